@@ -1,0 +1,163 @@
+"""The one recipe that turns a file's bytes into the picture that a person sees."""
+
+import io
+import warnings
+from functools import lru_cache
+
+import numpy as np
+import pi_heif
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+
+from imgattr_dist.imaging.formats import HEAD_BYTES, MAX_BYTES, MAX_PIXELS, has_image_signature
+from imgattr_dist.imaging.picture import Picture
+
+# Part of every family's version: raise it whenever the same bytes would give other pixels.
+RECIPE = 1
+SIDE = 512
+
+pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False, decode_threads=1)
+# Pillow's own guard would refuse a 200-megapixel phone photo.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
+_SHRINK_GAP = 2
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class UnreadableImage(Exception):
+    """A file gives no picture. `reason` is a row's `status`, `detail` its `error`."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason, self.detail = reason, detail
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"
+
+
+def check_file(head: bytes, size: int) -> None:
+    """Refuse a file that its first bytes and its size already rule out."""
+    if size == 0:
+        raise UnreadableImage("empty", "the file has no bytes")
+    if not has_image_signature(head):
+        raise UnreadableImage("unsupported", "the content is not JPEG, PNG, WebP, TIFF, GIF, BMP, AVIF or HEIC")
+    if size > MAX_BYTES:
+        raise UnreadableImage("too large", f"{size:,} bytes; the limit is {MAX_BYTES:,}")
+
+
+def decode(data: bytes) -> Picture:
+    """The first frame: upright, in sRGB, on white, shrunk (never enlarged) to `SIDE` on the long side."""
+    check_file(data[:HEAD_BYTES], len(data))
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            return _picture(image)
+    except UnreadableImage:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UnreadableImage("too large", f"the limit is {MAX_PIXELS:,} pixels") from error
+    except MemoryError as error:
+        raise UnreadableImage("too large", "decoding needs more memory than is allowed") from error
+    except UnidentifiedImageError as error:
+        raise UnreadableImage("corrupt", "the header cannot be read") from error
+    except Exception as error:  # Decoders raise every kind of exception on damaged input.
+        raise UnreadableImage("corrupt", f"{type(error).__name__}: {error}") from error
+
+
+def _picture(image: Image.Image) -> Picture:
+    width, height = image.size
+    if width * height > MAX_PIXELS:
+        raise UnreadableImage("too large", f"{width}x{height} pixels; the limit is {MAX_PIXELS:,}")
+    columns, rows = _fitted(width, height)
+    drafted = image.draft(None, (columns * _SHRINK_GAP, rows * _SHRINK_GAP))
+    image.load()
+    if not drafted:
+        width, height = image.size  # Loading turns a TIFF upright.
+    orientation, profile = _orientation(image), image.info.get("icc_profile")
+
+    image = _eight_bit(image)
+    if (size := _fitted(width, height)) != image.size:
+        box = drafted[1] if drafted else None
+        image = image.resize(size, Image.Resampling.BICUBIC, box=box, reducing_gap=_SHRINK_GAP)
+    image, warning = _srgb_on_white(image, profile)
+    if orientation in _TO_UPRIGHT:
+        image = image.transpose(_TO_UPRIGHT[orientation])
+        if orientation >= 5:
+            width, height = height, width
+    return Picture(np.array(image), width, height, warning)
+
+
+def _fitted(width: int, height: int) -> tuple[int, int]:
+    scale = min(1, SIDE / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Viewers show a photo with damaged tags as it is stored.
+        return 1
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """The image in one of the modes L, LA, RGB, RGBA and CMYK."""
+    if image.mode.startswith(("I", "F")):
+        return _deep_grey(image)
+    if image.mode == "CMYK":
+        return image
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    mode += "A" if image.has_transparency_data else ""
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _deep_grey(image: Image.Image) -> Image.Image:
+    """Scale 16-bit, 32-bit and float grey, which Pillow would clip."""
+    stored = np.asarray(image)
+    levels = np.nan_to_num(stored.astype(np.float32), copy=False, posinf=0, neginf=0)
+    if image.mode.startswith("I;16"):
+        bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, (16,))[0]
+        white = 2.0**bits - 1
+    else:
+        # These types have no fixed white. The margin admits the overshoot that filters leave.
+        peak = float(levels.max())
+        white = next((level for level in (1.0, 255.0, 65535.0) if peak <= 1.5 * level), peak)
+    levels *= 255 / white
+    if "transparency" in image.info:
+        levels[stored == image.info["transparency"]] = 255
+    return Image.fromarray(levels.round(out=levels).clip(0, 255, out=levels).astype(np.uint8))
+
+
+def _srgb_on_white(image: Image.Image, profile: bytes | None) -> tuple[Image.Image, str | None]:
+    alpha, warning = None, None
+    if image.mode in ("LA", "RGBA"):
+        alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
+    try:
+        if profile and (transform := _to_srgb(profile, image.mode)):
+            image = transform.apply(image)
+    except (ImageCms.PyCMSError, OSError, TypeError):
+        warning = "the colour profile is unusable and was ignored"
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    if alpha is not None:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    return image, warning
+
+
+@lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """The transform from a profile to sRGB, or None when the profile is sRGB under another name."""
+    transform = ImageCms.buildTransform(
+        ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB"), mode, "RGB"
+    )
+    if mode == "RGB":
+        cube = (np.indices((6, 6, 6)).reshape(3, 1, -1).transpose(1, 2, 0) * 51).astype(np.uint8)
+        if np.abs(np.asarray(transform.apply(Image.fromarray(cube)), dtype=int) - cube).max() <= 2:
+            return None
+    return transform

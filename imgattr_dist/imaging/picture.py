@@ -1,0 +1,60 @@
+"""A decoded image, with the views of it that families share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+View = TypeVar("View")
+
+_LUMA = np.array([[0.2125, 0.7154, 0.0721]], dtype=np.float32)
+
+
+@dataclass(eq=False)
+class Picture:
+    """Upright sRGB pixels, (rows, columns, 3), at most 512 on the long side.
+
+    `width` and `height` are the upright original's. Views are computed once and must not be written to.
+    """
+
+    rgb: NDArray[np.uint8]
+    width: int
+    height: int
+    warning: str | None = None
+    views: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, rgb: NDArray[np.uint8]) -> "Picture":
+        """A picture that is its own original."""
+        return cls(np.ascontiguousarray(rgb), rgb.shape[1], rgb.shape[0])
+
+    @cached_property
+    def unit_rgb(self) -> NDArray[np.float32]:
+        """RGB in 0..1."""
+        return self.rgb * np.float32(1 / 255)
+
+    @cached_property
+    def grey(self) -> NDArray[np.float32]:
+        """Luma in 0..1, with the Rec. 709 weights."""
+        return cv2.transform(self.unit_rgb, _LUMA)
+
+    @cached_property
+    def lab(self) -> NDArray[np.float32]:
+        """CIE Lab under D65, (rows, columns, 3), with L in 0..100."""
+        return cv2.cvtColor(self.unit_rgb, cv2.COLOR_RGB2Lab)
+
+
+def shared_view(compute: Callable[[Picture], View]) -> Callable[[Picture], View]:
+    """Make a function of a picture run once for each picture, however many families call it."""
+
+    @wraps(compute)
+    def view(picture: Picture) -> View:
+        if compute not in picture.views:
+            picture.views[compute] = compute(picture)
+        return picture.views[compute]
+
+    return view

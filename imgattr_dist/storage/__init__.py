@@ -1,0 +1,1 @@
+"""Objects in a folder or a bucket, and the table kept in them."""
