@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 View = TypeVar("View")
 
-_LUMA = np.array([[0.2125, 0.7154, 0.0721]], dtype=np.float32)
+# Whole numbers are exact in single precision, so equal colours give equal greys on any processor.
+_LUMA = (2125, 7154, 721)
 
 
 @dataclass(eq=False)
@@ -33,6 +34,11 @@ class Picture:
         return cls(np.ascontiguousarray(rgb), rgb.shape[1], rgb.shape[0])
 
     @cached_property
+    def planes(self) -> tuple[NDArray[np.uint8], ...]:
+        """Red, green and blue, each contiguous."""
+        return cv2.split(self.rgb)
+
+    @cached_property
     def unit_rgb(self) -> NDArray[np.float32]:
         """RGB in 0..1."""
         return self.rgb * np.float32(1 / 255)
@@ -40,7 +46,17 @@ class Picture:
     @cached_property
     def grey(self) -> NDArray[np.float32]:
         """Luma in 0..1, with the Rec. 709 weights."""
-        return cv2.transform(self.unit_rgb, _LUMA)
+        red, green, blue = self.planes
+        grey = red * np.float32(_LUMA[0])
+        grey += green * np.float32(_LUMA[1])
+        grey += blue * np.float32(_LUMA[2])
+        grey /= 255 * sum(_LUMA)
+        return grey
+
+    @cached_property
+    def grey_bytes(self) -> NDArray[np.uint8]:
+        """Luma rounded to 0..255."""
+        return cv2.convertScaleAbs(self.grey, alpha=255)
 
     @cached_property
     def lab(self) -> NDArray[np.float32]:

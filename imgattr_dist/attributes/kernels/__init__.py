@@ -1,0 +1,1 @@
+"""Array routines that the model-free families share."""
