@@ -4,7 +4,7 @@ import numpy as np
 
 from imgattr_dist.attributes.family import Column, Family, each_picture
 from imgattr_dist.attributes.kernels.hsv import COLOUR_NAMES, colour_shares, hsv, mean_direction
-from imgattr_dist.attributes.kernels.summaries import counts, mean_and_sd
+from imgattr_dist.attributes.kernels.summaries import histogram, mean_and_sd
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 _HUE_BINS = 1440
@@ -71,7 +71,7 @@ def measure(picture: Picture) -> dict[str, float]:
         "saturation_mean": saturation,
         "saturation_sd": saturation_sd,
         "value_sd": value_sd,
-        "hue_variance": max(0, 1 - abs(mean_direction(counts(planes.hue, _HUE_BINS, top=1)))),
+        "hue_variance": max(0, 1 - abs(mean_direction(histogram(planes.hue, _HUE_BINS)))),
         "pleasure": 0.69 * light + 0.22 * saturation,
         "arousal": -0.31 * light + 0.60 * saturation,
         "dominance": -0.76 * light + 0.32 * saturation,

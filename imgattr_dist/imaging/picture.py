@@ -14,6 +14,10 @@ View = TypeVar("View")
 # Whole numbers are exact in single precision, so equal colours give equal greys on any processor.
 _LUMA = (2125, 7154, 721)
 
+# glibc gives freed memory back to the system, and faulting it in again for each picture costs as much as measuring.
+# Once it has freed one block this large, it keeps up to twice as much for reuse. The block is never touched.
+np.empty(24 * 2**20, np.uint8)
+
 
 @dataclass(eq=False)
 class Picture:

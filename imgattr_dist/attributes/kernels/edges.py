@@ -17,6 +17,15 @@ _DIFFERENCE, _BOX = np.array([-1, 0, 1], f32), np.ones(3, f32)
 _BIN_SLOPES = tuple(f32(np.tan(step * np.pi / DIRECTIONS) - 1e-5) for step in range(1, DIRECTIONS // 2))
 
 
+def difference(plane: Plane | Bytes, axis: int) -> Plane:
+    """The central difference, with mirrored borders."""
+    return cv2.Sobel(plane, cv2.CV_32F, axis, 1 - axis, ksize=1, scale=0.5, borderType=cv2.BORDER_REFLECT)
+
+
+def gradient(plane: Plane | Bytes) -> tuple[Plane, Plane]:
+    return difference(plane, axis=1), difference(plane, axis=0)
+
+
 def sobel(plane: Plane, scale: float = 1) -> tuple[Plane, Plane]:
     """The gradients to the right and downward, with mirrored borders."""
     dx, dy = (cv2.Sobel(plane, -1, x, 1 - x, scale=scale, borderType=cv2.BORDER_REFLECT) for x in (1, 0))
@@ -64,20 +73,22 @@ def _smooth(plane: Plane) -> Plane:
 @compiled
 def _mark_ridges(dx: Plane, dy: Plane, size: Plane, marks: Bytes) -> None:
     """Mark the pixels whose gradient is at least as large as those one step ahead of it and behind it."""
+
+    def peak(lean: float, centre: float, ahead: float, behind: float, corner: float, opposite: float) -> bool:
+        return (centre >= ahead + lean * (corner - ahead)) & (centre >= behind + lean * (opposite - behind))
+
     for y in range(size.shape[0] - 2):
+        above, level, below = size[y], size[y + 1], size[y + 2]
         for x in range(size.shape[1] - 2):
-            north_west, north, north_east = size[y, x], size[y, x + 1], size[y, x + 2]
-            west, centre, east = size[y + 1, x], size[y + 1, x + 1], size[y + 1, x + 2]
-            south_west, south, south_east = size[y + 2, x], size[y + 2, x + 1], size[y + 2, x + 2]
-            across, down = dx[y + 1, x + 1], dy[y + 1, x + 1]
+            centre, across, down = level[x + 1], dx[y + 1, x + 1], dy[y + 1, x + 1]
             steep, falling = abs(down) > abs(across), across * down >= f32(0)
             lean = abs((across if steep else down) / (down if steep else across))
-            ahead = south if steep else (east if falling else west)
-            behind = north if steep else (west if falling else east)
-            ahead += lean * ((south_east if falling else south_west) - ahead)
-            behind += lean * ((north_west if falling else north_east) - behind)
-            ridge = (centre >= _LOW) & (centre >= ahead) & (centre >= behind)
-            marks[y + 1, x + 1] = (_STRONG if centre >= _HIGH else _WEAK) if ridge else 0
+            # Trying all four octants is faster than branching, as the loop then runs eight pixels at a time.
+            ridge = steep & falling & peak(lean, centre, below[x + 1], above[x + 1], below[x + 2], above[x])
+            ridge |= steep & ~falling & peak(lean, centre, below[x + 1], above[x + 1], below[x], above[x + 2])
+            ridge |= ~steep & falling & peak(lean, centre, level[x + 2], level[x], below[x + 2], above[x])
+            ridge |= ~steep & ~falling & peak(lean, centre, level[x], level[x + 2], below[x], above[x + 2])
+            marks[y + 1, x + 1] = (ridge & (centre >= _LOW)) * (_WEAK + (centre >= _HIGH))
 
 
 @compiled
