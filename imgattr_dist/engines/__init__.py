@@ -1,0 +1,58 @@
+"""Engines: each only maps a function over tasks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Protocol, TypeVar
+
+from imgattr_dist.errors import InputError
+
+ENGINES = ("dask", "spark", "inline")
+# What a worker needs before it loads any model.
+_BARE_WORKER_MB = 700
+
+Task, Result = TypeVar("Task"), TypeVar("Result")
+
+
+class Engine(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many tasks run at once."""
+
+    def map_unordered(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """Results as they finish. Tasks are drawn lazily, and one may run more than once."""
+
+
+class InlineEngine:
+    slots = 1
+
+    def map_unordered(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        return map(function, tasks)
+
+
+def check_engine(name: str, workers: int | None, address: str | None) -> None:
+    if name not in ENGINES:
+        raise InputError(f"there is no engine {name!r}; choose from: {', '.join(ENGINES)}")
+    if workers is not None and workers < 1:
+        raise InputError("--workers must be at least 1")
+    if name == "inline" and address:
+        raise InputError("--address needs --engine dask or --engine spark")
+
+
+def local_workers(model_mb: int) -> int:
+    """As many workers as this machine's, or this container's, cores and memory allow."""
+    from dask.system import CPU_COUNT
+    from distributed.system import MEMORY_LIMIT
+
+    return max(1, min(CPU_COUNT, int(0.8 * MEMORY_LIMIT / 2**20 // (_BARE_WORKER_MB + model_mb))))
+
+
+def open_engine(name: str, workers: int | None, address: str | None, model_mb: int) -> AbstractContextManager[Engine]:
+    if name == "dask":
+        from imgattr_dist.engines.dask import open_dask
+
+        return open_dask(workers or local_workers(model_mb), address)
+    if name == "spark":
+        from imgattr_dist.engines.spark import open_spark
+
+        return open_spark(workers or local_workers(model_mb), address)
+    return nullcontext(InlineEngine())

@@ -1,0 +1,101 @@
+"""Tasks on Dask: a local cluster of processes, or the scheduler at an address."""
+
+import logging
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+
+import dask
+from distributed import Client, KilledWorker, LocalCluster, as_completed
+from distributed.client import FutureCancelledError
+from distributed.comm import CommClosedError
+
+from imgattr_dist.engines import Result, Task
+from imgattr_dist.errors import InputError, JobError
+
+_WORKER_WAIT_SECONDS = 300
+_LOCAL_CONFIG = {
+    # Workers hold no results, so there is nothing to spill, and pausing one would only stall the run.
+    **{f"distributed.worker.memory.{level}": False for level in ("target", "spill", "pause")},
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
+
+
+class DaskEngine:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    @property
+    def slots(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+    def map_unordered(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        waiting, running = iter(tasks), as_completed(loop=self._client.loop)
+
+        def top_up() -> None:
+            for task in islice(waiting, max(0, 2 * self.slots - running.count())):
+                # Hidden in a closure, the task is not searched for Dask collections, key by key.
+                running.add(self._client.submit(lambda task=task: function(task), pure=False))
+
+        try:
+            top_up()
+            for future in running:
+                result = future.result()
+                future.release()
+                top_up()
+                yield result
+        except KilledWorker as error:
+            raise JobError("one task killed several Dask workers, most likely for lack of memory") from error
+        except (FutureCancelledError, CommClosedError) as error:
+            raise JobError("lost the Dask scheduler; finished work is kept for the next run") from error
+        finally:
+            running.clear()
+
+
+@contextmanager
+def open_dask(workers: int, address: str | None) -> Iterator[DaskEngine]:
+    with ExitStack() as stack:
+        target = address or stack.enter_context(_local_cluster(workers))
+        try:
+            client = stack.enter_context(Client(target, set_as_default=False, timeout=15))
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+        except TimeoutError as error:
+            raise JobError(f"no worker joined the Dask scheduler at {address}") from error
+        except OSError as error:
+            raise JobError(f"cannot reach a Dask scheduler at {address}") from error
+        except ValueError as error:
+            raise InputError(f"{address} is not a Dask address such as tcp://HOST:8786") from error
+        yield DaskEngine(client)
+
+
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[LocalCluster]:
+    with (
+        dask.config.set(_LOCAL_CONFIG),
+        _main_script_hidden(),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
+
+
+@contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """New workers import the main script, which would run a user's unguarded script again in each of them."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main

@@ -1,0 +1,53 @@
+"""The objects below IMAGES, and the category of each."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from statistics import median
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imgattr_dist.storage.objects import Entry, Objects
+
+UNCATEGORISED = "uncategorised"
+LISTING_SCHEMA = pa.schema([("image", pa.string()), ("token", pa.string()), ("bytes", pa.int64())])
+
+# (at least this many top folders, at most this many files in the typical one) look like products.
+_PRODUCT_SHAPES = ((20, 12), (300, 60), (10_000, float("inf")))
+
+
+def category_of(image: str, depth: int) -> str:
+    return "/".join(image.split("/")[:-1][:depth]) or UNCATEGORISED
+
+
+def categories_of(images: pa.ChunkedArray, depth: int) -> pa.ChunkedArray:
+    chunks = (images.slice(start, 2**16).to_pylist() for start in range(0, len(images), 2**16))
+    return pa.chunked_array([[category_of(image, depth) for image in chunk] for chunk in chunks], pa.string())
+
+
+def guess_depth(images: pa.ChunkedArray) -> int:
+    """1, or 0 where the top folders are so many and so small that each must be a product."""
+    sizes = Counter(categories_of(images, 1).to_pylist()).values()
+    return int(not any(len(sizes) >= folders and median(sizes) <= files for folders, files in _PRODUCT_SHAPES))
+
+
+def list_images(source: Objects, store_url: str = "", categories: Sequence[str] = (), depth: int = 1) -> pa.Table:
+    """Every object, or those of some categories, sorted by key. A store that lies below IMAGES is left out."""
+    entries = source.list() if not categories or depth == 0 else _in_categories(source, categories, depth)
+    if store_url.startswith(f"{source.url}/"):
+        inside = f"{store_url.removeprefix(f'{source.url}/')}/"
+        entries = (entry for entry in entries if not entry.key.startswith(inside))
+    batches = []
+    while batch := list(islice(entries, 2**16)):
+        batches.append(pa.record_batch([list(column) for column in zip(*batch, strict=True)][:3], LISTING_SCHEMA.names))
+    listing = pa.Table.from_batches(batches, LISTING_SCHEMA)
+    return listing.take(pc.sort_indices(listing["image"]))
+
+
+def _in_categories(source: Objects, categories: Sequence[str], depth: int) -> Iterator[Entry]:
+    for category in categories:
+        if category == UNCATEGORISED:
+            yield from source.list(recursive=False)
+        # Folders below a category that is shallower than the depth are categories of their own.
+        yield from source.list(category, recursive=category.count("/") + 1 == depth)

@@ -1,0 +1,112 @@
+"""Which objects must be read, and for which families. Pure: tables in, tasks out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from imgattr_dist.attributes.family import Family
+from imgattr_dist.extraction.goal import Goal
+from imgattr_dist.extraction.tasks import MeasureTask, Recipe
+from imgattr_dist.storage.parts import NOT_AN_IMAGE, OK
+
+# Reading, decoding and hashing one photo, on top of what its families cost.
+READ_COST_MS = 5
+_TASK_MS = 15_000
+_TASK_IMAGES = (8, 512)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One element for each row of `listing`. Positions are -1 where there is no such row.
+
+    `stored_at` is the object's row in the table's index and `staged_at` the staged row that does its work.
+    `needs` has a bit for each of the goal's wanted families that takes reading the object; `derives` says that a
+    derived one is missing.
+    """
+
+    listing: pa.Table
+    stored_at: NDArray[np.int64]
+    staged_at: NDArray[np.int64]
+    needs: NDArray[np.int64]
+    derives: NDArray[np.bool_]
+
+    @property
+    def to_read(self) -> NDArray[np.bool_]:
+        return (self.needs != 0) & (self.staged_at < 0)
+
+
+def make_plan(goal: Goal, listing: pa.Table, index: pa.Table, staged: pa.Table) -> Plan:
+    """`index` and `staged` have the index columns of the stored rows and of the rows in staged pieces."""
+    measured = _bits(goal, [family.name for family in goal.wanted if family.measure])
+    derived = _bits(goal, [family.name for family in goal.wanted if family.derive])
+    outdated = measured | derived if goal.rebuild else _bits(goal, goal.stale)
+
+    stored_at = positions(listing["image"], index["image"])
+    stored = index.select(["token", "status", "families"]).take(pa.array(stored_at, mask=stored_at < 0))
+    unchanged, ok = _equal(stored["token"], listing["token"]), _equal(stored["status"], OK)
+    missing = np.where(unchanged, ~_held(goal, stored) | outdated, -1)
+    settled = unchanged & ~ok & (not goal.retry_failed)
+    missing[settled] = 0
+    needs = missing & measured
+
+    listed_at = positions(staged["image"], listing["image"])
+    listed_token = listing["token"].take(pa.array(listed_at, mask=listed_at < 0))
+    their_needs = np.append(needs, 0)[listed_at]
+    enough = (their_needs & ~_held(goal, staged) == 0) | ~_equal(staged["status"], OK)
+    usable = np.flatnonzero(_equal(staged["token"], listed_token) & (their_needs != 0) & enough)
+    staged_at = np.full(len(listing), -1)
+    staged_at[listed_at[usable]] = usable
+    return Plan(listing, stored_at, staged_at, needs, (missing & derived != 0) & unchanged)
+
+
+def work_of(goal: Goal, plan: Plan, rows: NDArray[np.bool_]) -> Iterator[tuple[list[Family], pa.Table]]:
+    """Some rows of the listing, in sets that need the same families."""
+    for needs in np.unique(plan.needs[rows]):
+        families = [family for bit, family in enumerate(goal.wanted) if needs >> bit & 1]
+        yield families, plan.listing.filter(rows & (plan.needs == needs))
+
+
+def cost_ms(families: Sequence[Family]) -> float:
+    return READ_COST_MS + sum(family.cost_ms for family in families)
+
+
+def measure_tasks(
+    recipe: Recipe, families: Sequence[Family], listing: pa.Table, source: str, staging: str | None, slots: int
+) -> Iterator[MeasureTask]:
+    """Tasks of at most some seconds each, shrinking towards the end so that all workers finish together."""
+    fewest, most = _TASK_IMAGES
+    most, start = min(most, int(_TASK_MS / cost_ms(families))), 0
+    while start < len(listing):
+        size = max(fewest, min(most, (len(listing) - start) // (2 * slots)))
+        rows = listing.slice(start, size)
+        names = tuple(family.name for family in families)
+        yield MeasureTask(recipe, source, rows["image"].to_pylist(), rows["bytes"].to_pylist(), names, staging)
+        start += size
+
+
+def outcomes(table: pa.Table) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which rows are measured images, and which are broken ones. The rest are not images."""
+    ok = _equal(table["status"], OK)
+    return ok, ~ok & ~_equal(table["status"], NOT_AN_IMAGE)
+
+
+def positions(values: pa.ChunkedArray, among: pa.ChunkedArray | pa.Array) -> NDArray[np.int64]:
+    return pc.index_in(values, among).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _equal(left: pa.ChunkedArray, right: pa.ChunkedArray | str) -> NDArray[np.bool_]:
+    return pc.equal(left, right).fill_null(False).to_numpy().astype(bool)
+
+
+def _bits(goal: Goal, names: Sequence[str] | frozenset[str]) -> int:
+    return sum(1 << bit for bit, family in enumerate(goal.wanted) if family.name in names)
+
+
+def _held(goal: Goal, table: pa.Table) -> NDArray[np.int64]:
+    kinds = pc.unique(table["families"])
+    bits = np.array([_bits(goal, (names or "").split(",")) for names in kinds.to_pylist()], np.int64)
+    return bits[positions(table["families"], kinds)]

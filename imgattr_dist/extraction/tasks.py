@@ -1,0 +1,88 @@
+"""What the driver sends to workers, and what comes back. Tasks hold keys only: never pixels or secrets."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from imgattr_dist.attributes.family import Family
+from imgattr_dist.attributes.registry import build_families
+from imgattr_dist.errors import JobError
+from imgattr_dist.storage.commit import StoredColumn, StoredFamily
+from imgattr_dist.version import __version__
+
+INDEX_COLUMNS = ("image", "token", "status", "families")
+
+
+def describe(family: Family) -> StoredFamily:
+    columns = tuple(StoredColumn(**vars(column)) for column in family.columns)
+    settings = dict(family.settings)
+    return StoredFamily(
+        name=family.name, version=family.version, settings=settings, reads=family.reads, columns=columns
+    )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The families that a run brings up to date, in a form from which a worker builds the same ones."""
+
+    versions: dict[str, str]
+    settings: dict[str, dict[str, str]]
+    package_version: str = field(default_factory=lambda: __version__)
+
+    @classmethod
+    def of(cls, families: list[Family]) -> "Recipe":
+        return cls({f.name: f.version for f in families}, {f.name: dict(f.settings) for f in families})
+
+    def families(self) -> list[Family]:
+        if self.package_version != __version__:
+            raise JobError(f"a worker runs imgattr {__version__} and the driver {self.package_version}: install one")
+        families = build_families(self.versions, self.settings)
+        for family in families:
+            if family.version != (expected := self.versions.get(family.name)):
+                raise JobError(f"family {family.name} is {family.version} on a worker and {expected} on the driver")
+        return families
+
+
+@dataclass(frozen=True)
+class MeasureTask:
+    """Read images and measure some of the recipe's families.
+
+    The rows go to a new piece in the folder `staging`, or, without one, back to the driver.
+    """
+
+    recipe: Recipe
+    source: str
+    images: list[str]
+    sizes: list[int]
+    families: tuple[str, ...]
+    staging: str | None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`rows` has only `INDEX_COLUMNS` if the whole of them went to a `piece`. `refused` maps images to the reason."""
+
+    rows: pa.Table
+    piece: str | None
+    vanished: list[str]
+    refused: dict[str, str]
+
+
+@dataclass(frozen=True)
+class AssembleTask:
+    """Write one part from earlier parts and staged pieces.
+
+    `images` are its rows, or None for all those of `old_parts`, with nothing derived anew. `fresh` maps the
+    measured ones to their piece. Values of the `stale` families in `old_parts` are out of date.
+    """
+
+    recipe: Recipe
+    store: str
+    folder: str
+    file: str
+    category: str
+    families: tuple[StoredFamily, ...]
+    stale: frozenset[str]
+    old_parts: list[str]
+    images: list[str] | None = None
+    fresh: dict[str, str] = field(default_factory=dict)

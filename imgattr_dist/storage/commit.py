@@ -1,0 +1,76 @@
+"""The commit file: everything that makes a folder of Parquet parts a snapshot."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from imgattr_dist.errors import InputError
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class StoredColumn(Record):
+    name: str
+    label: str
+    description: str
+    unit: str
+    length: int | None = None
+
+
+class StoredFamily(Record):
+    """A family as it was when measured, so that a table explains itself without the code that made it."""
+
+    name: str
+    version: str
+    settings: dict[str, str] = {}
+    reads: tuple[str, ...] = ()
+    columns: tuple[StoredColumn, ...]
+
+
+class Part(Record):
+    """`file` is relative to the snapshot's folder. `skipped` counts the files beside its images that are not images."""
+
+    file: str
+    category: str
+    rows: int
+    failed: int
+    skipped: int
+
+
+class Commit(Record):
+    """`parent` is the snapshot that `rollback` returns to. `summary` is that of the run that made this one."""
+
+    format: int = FORMAT
+    number: int
+    parent: int | None
+    created: str
+    writer: str
+    source: str
+    folder: str
+    category_depth: int
+    recipe: int
+    families: tuple[StoredFamily, ...]
+    parts: tuple[Part, ...]
+    summary: dict[str, Any] = {}
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    def family(self, name: str) -> StoredFamily | None:
+        return next((family for family in self.families if family.name == name), None)
+
+    @classmethod
+    def parse(cls, data: bytes, url: str) -> "Commit":
+        try:
+            fields = json.loads(data)
+            if fields["format"] > FORMAT:
+                raise InputError(f"{url} has table format {fields['format']}, newer than {FORMAT}: upgrade imgattr")
+            return cls.model_validate(fields)
+        except (json.JSONDecodeError, KeyError, TypeError, UnicodeDecodeError, ValidationError):
+            raise InputError(f"{url} is damaged; remove that file to return to the snapshot before it") from None

@@ -1,0 +1,109 @@
+"""What imgattr needs of a folder or an S3 prefix. Keys are relative, use `/`, and are never patterns."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import IO, NamedTuple, Protocol, TypeVar
+
+from imgattr_dist.errors import InputError, JobError
+
+Location = str | os.PathLike[str]
+Result = TypeVar("Result")
+# Given an object's first bytes and its size: is the rest worth fetching?
+Wanted = Callable[[bytes, int], bool]
+
+
+class StorageError(JobError):
+    """The storage did not do as asked, even after retries."""
+
+
+class ObjectRefused(StorageError):
+    """The storage works, but will not give up this one object: no permission, or archived."""
+
+
+class Entry(NamedTuple):
+    key: str
+    token: str
+    size: int
+    modified: float
+
+
+class Fetched(NamedTuple):
+    """An object as it was when read. `data` holds only its first bytes if the rest was not wanted."""
+
+    data: bytes
+    token: str
+    size: int
+
+
+class Objects(Protocol):
+    """Reading a key that is not there raises FileNotFoundError. Writes are all or nothing."""
+
+    url: str
+
+    def check(self) -> None:
+        """Fail soon, naming the cause, if the storage cannot be used at all."""
+
+    def list(self, folder: str = "", *, recursive: bool = True) -> Iterator[Entry]: ...
+
+    def fetch(self, key: str, wanted: Wanted) -> Fetched: ...
+
+    def read(self, key: str) -> bytes: ...
+
+    def read_with(self, key: str, reader: Callable[[IO[bytes]], Result]) -> Result:
+        """Give `reader` a seekable file. It is called again if the storage fails under it."""
+
+    def write(self, key: str, data: bytes) -> None: ...
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write only if the key is new. False if it already holds something else."""
+
+    def copy(self, source: str, target: str) -> None: ...
+
+    def remove(self, key: str) -> None:
+        """Remove a key, if it is there."""
+
+
+def normalise(location: Location) -> str:
+    """The one spelling of a location that means the same on every worker."""
+    text = os.fspath(location)
+    scheme, separator, rest = text.partition("://")
+    if not separator:
+        if not text:
+            raise InputError("a location is empty")
+        return os.path.realpath(os.path.expanduser(text))
+    if scheme.lower() not in ("s3", "s3a"):
+        raise InputError(f"{scheme}:// is not supported: give a local path or an s3:// URL")
+    if "@" in rest.partition("/")[0]:
+        raise InputError("keep keys out of s3:// URLs: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+    return f"s3://{rest.strip('/')}"
+
+
+def open_objects(location: Location) -> Objects:
+    url = normalise(location)
+    if url.startswith("s3://"):
+        from imgattr_dist.storage.s3 import S3Objects
+
+        return S3Objects(url)
+    from imgattr_dist.storage.local import LocalObjects
+
+    return LocalObjects(url)
+
+
+def connect(location: Location) -> Objects:
+    """Open a location that a user has just named, and see that it answers."""
+    objects = open_objects(location)
+    objects.check()
+    return objects
+
+
+def read_file(location: Location) -> bytes:
+    folder, _, name = normalise(location).rpartition("/")
+    try:
+        return connect(folder or "/").read(name)
+    except FileNotFoundError:
+        raise InputError(f"there is no file {location}") from None
+
+
+def write_file(location: Location, data: bytes) -> None:
+    folder, _, name = normalise(location).rpartition("/")
+    connect(folder or "/").write(name, data)

@@ -1,0 +1,128 @@
+"""One Parquet file of the table: its schema, its name and its bytes."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from imgattr_dist.storage.commit import StoredColumn, StoredFamily
+from imgattr_dist.storage.objects import Objects
+
+OK = "ok"
+# The status of a file that is no image. It has no row: a part's footer remembers it, so that it is not read again.
+NOT_AN_IMAGE = "not an image"
+
+BASE_SCHEMA = pa.schema(
+    [
+        ("image", pa.string()),
+        ("category", pa.string()),
+        ("status", pa.string()),
+        ("error", pa.string()),
+        ("token", pa.string()),
+        ("bytes", pa.int64()),
+        ("width", pa.int32()),
+        ("height", pa.int32()),
+        ("content_hash", pa.string()),
+        ("perceptual_hash", pa.string()),
+        ("families", pa.string()),
+    ]
+)
+
+_SKIPPED_KEY = b"imgattr.skipped"
+_HIVE_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
+_MAX_PARTITION_BYTES = 200
+
+
+def schema_of(families: Iterable[StoredFamily]) -> pa.Schema:
+    columns = [column for family in families for column in family.columns]
+    return pa.schema([*BASE_SCHEMA, *((c.name, pa.binary() if c.length else pa.float32()) for c in columns)])
+
+
+def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table under another schema, with nulls for the columns that it lacks."""
+    present = set(table.column_names)
+    columns = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in schema]
+    return pa.table(columns, schema=schema)
+
+
+def to_column(values: NDArray[np.floating], column: StoredColumn) -> pa.Array:
+    """Values as they are stored: null where not finite, and a vector as little-endian half-precision bytes."""
+    if column.length:
+        rows = np.asarray(values, dtype="<f2").reshape(-1, column.length)
+        return pa.array([row.tobytes() if np.isfinite(row).all() else None for row in rows], pa.binary())
+    floats = np.asarray(values, dtype=np.float32)
+    return pa.array(floats, mask=~np.isfinite(floats))
+
+
+def half_vectors(stored: pa.ChunkedArray, length: int) -> NDArray[np.float16]:
+    """A vector column as (rows, length), with NaN rows for nulls."""
+    array = stored.combine_chunks().cast(pa.large_binary())
+    if array.null_count:
+        array = array.fill_null(np.full(length, np.nan, "<f2").tobytes())
+    if not len(array):
+        return np.empty((0, length), np.float16)
+    start = np.frombuffer(array.buffers()[1], np.int64)[array.offset]
+    return np.frombuffer(array.buffers()[2], "<f2", len(array) * length, start).reshape(-1, length)
+
+
+def from_column(stored: pa.ChunkedArray, column: StoredColumn) -> NDArray[np.float32]:
+    return half_vectors(stored, column.length).astype(np.float32) if column.length else stored.to_numpy()
+
+
+def digest(*inputs: Any) -> str:
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:24]
+
+
+def partition_of(category: str) -> str:
+    """The Hive folder of a category. It starts with a letter, so that no reader takes `007` for a number."""
+    escaped = _HIVE_ESCAPED.sub(lambda match: f"%{ord(match[0]):02X}", category)
+    if len(escaped.encode()) > _MAX_PARTITION_BYTES:
+        escaped = digest(category)
+    return f"part=c-{escaped}"
+
+
+def encode_part(table: pa.Table) -> bytes:
+    """Parquet bytes of a table whose `NOT_AN_IMAGE` rows move to the footer."""
+    is_image = pc.not_equal(table["status"], NOT_AN_IMAGE)
+    skipped = table.filter(pc.invert(is_image)).select(["image", "token"]).to_pylist()
+    floats = [field.name for field in table.schema if field.type == pa.float32()]
+    vectors = {field.name for field in table.schema if field.type == pa.binary()}
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        # Vectors are all but random: compressing them saves little and slows every search.
+        compression={name: "none" if name in vectors else "zstd" for name in table.column_names},
+        use_dictionary=["category", "status", "error", "families"],
+        write_statistics=[*BASE_SCHEMA.names, *floats],
+        store_schema=False,
+    ) as writer:
+        writer.write_table(table.filter(is_image))
+        if skipped:
+            writer.add_key_value_metadata({_SKIPPED_KEY: json.dumps(skipped)})
+    return sink.getvalue().to_pybytes()
+
+
+def read_part(objects: Objects, key: str, columns: Sequence[str] | None = None, *, skipped: bool = False) -> pa.Table:
+    """A part's rows; with `skipped`, also a `NOT_AN_IMAGE` row for each file in its footer."""
+
+    def reader(file: IO[bytes]) -> pa.Table:
+        parquet = pq.ParquetFile(file, pre_buffer=False)
+        table = parquet.read(columns, use_threads=False).replace_schema_metadata(None)
+        footer: Mapping[bytes, bytes] = parquet.metadata.metadata or {}
+        if skipped and _SKIPPED_KEY in footer:
+            rows = [row | {"status": NOT_AN_IMAGE} for row in json.loads(footer[_SKIPPED_KEY])]
+            return pa.concat_tables([table, pa.Table.from_pylist(rows, schema=table.schema)])
+        return table
+
+    # Beyond a few columns, one request for the whole file beats one for each.
+    if columns is None or len(columns) > 6:
+        return reader(pa.BufferReader(objects.read(key)))
+    return objects.read_with(key, reader)

@@ -1,0 +1,128 @@
+"""A store: numbered commits, each naming a folder of parts that never changes."""
+
+import re
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TypeVar
+
+import pyarrow as pa
+
+from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.storage.commit import Commit, Part
+from imgattr_dist.storage.objects import Location, Objects, connect
+from imgattr_dist.storage.parts import conform, read_part, schema_of
+
+COMMITS, SNAPSHOTS, STAGING = "_commits", "snapshots", "_staging"
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+
+def overlapped(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16) -> Iterator[Result]:
+    """Map in order on threads, holding at most `ahead` results, so that requests wait together."""
+    with ThreadPoolExecutor(ahead) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) >= ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def new_folder(number: int) -> str:
+    """A snapshot folder of this attempt's own, so that two runs never write into one."""
+    return f"{SNAPSHOTS}/{number:06d}-{uuid.uuid4().hex[:12]}"
+
+
+class Store:
+    def __init__(self, location: Location) -> None:
+        self.objects = connect(location)
+        self.url = self.objects.url
+
+    def numbers(self) -> list[int]:
+        """The snapshots that exist, oldest first."""
+        matches = (re.fullmatch(rf"{COMMITS}/(\d+)\.json", entry.key) for entry in self.objects.list(COMMITS))
+        return sorted(int(match[1]) for match in matches if match)
+
+    def read_commit(self, number: int) -> Commit:
+        return Commit.parse(self.objects.read(commit_key(number)), f"{self.url}/{commit_key(number)}")
+
+    def latest(self) -> Commit | None:
+        numbers = self.numbers()
+        return self.read_commit(numbers[-1]) if numbers else None
+
+    def current(self) -> "Snapshot":
+        commit = self.latest()
+        if commit is None:
+            raise InputError(f"{self.url} holds no attribute table: make one with `imgattr extract IMAGES STORE`")
+        return Snapshot(self.objects, commit)
+
+    def is_next(self, number: int) -> bool:
+        return max(self.numbers(), default=0) == number - 1
+
+    def publish(self, commit: Commit) -> bool:
+        """Make a finished folder the current snapshot. False if another run got there first."""
+        # `gc` frees old numbers, so a free number alone does not prove that nobody has moved on.
+        return self.is_next(commit.number) and self.objects.create(
+            commit_key(commit.number), commit.model_dump_json(indent=1).encode()
+        )
+
+    def copy_parts(self, parts: Iterable[Part], source: str, target: str) -> None:
+        deque(overlapped(lambda part: self.objects.copy(f"{source}/{part.file}", f"{target}/{part.file}"), parts), 0)
+
+    def remove(self, keys: Iterable[str]) -> None:
+        deque(overlapped(self.objects.remove, keys), 0)
+
+    def check_exclusive_create(self) -> None:
+        """Commits are safe only where a second create of one key fails."""
+        key = f"{STAGING}/probe-{uuid.uuid4().hex}"
+        exclusive = self.objects.create(key, b"first") and not self.objects.create(key, b"second")
+        self.objects.remove(key)
+        if not exclusive:
+            raise InputError(f"{self.url} ignores create-only writes (If-None-Match), so commits there are not safe")
+
+
+def commit_key(number: int) -> str:
+    return f"{COMMITS}/{number:06d}.json"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    objects: Objects
+    commit: Commit
+
+    @property
+    def path(self) -> str:
+        """The folder that any Parquet reader can open."""
+        return f"{self.objects.url}/{self.commit.folder}"
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return schema_of(self.commit.families)
+
+    def scan(self, columns: Sequence[str] | None = None, parts: Iterable[Part] | None = None) -> Iterator[pa.Table]:
+        """The table a part at a time, so that memory does not grow with it."""
+        if unknown := sorted(set(columns or ()) - set(self.schema.names)):
+            raise InputError(f"the table has no column {unknown[0]!r}; `imgattr attributes` lists them")
+
+        def read(part: Part) -> pa.Table:
+            try:
+                return read_part(self.objects, f"{self.commit.folder}/{part.file}", columns)
+            except FileNotFoundError:
+                raise JobError(f"{self.path}/{part.file} is gone; if `gc` removed this snapshot, run again") from None
+
+        return overlapped(read, [part for part in (self.commit.parts if parts is None else parts) if part.rows], 3)
+
+    def read(self, columns: Sequence[str] | None = None, parts: Iterable[Part] | None = None) -> pa.Table:
+        tables = list(self.scan(columns, parts))
+        schema = self.schema if columns is None else pa.schema([self.schema.field(name) for name in columns])
+        return pa.concat_tables([conform(table, schema) for table in tables] or [schema.empty_table()])
