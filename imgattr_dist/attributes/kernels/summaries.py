@@ -14,7 +14,7 @@ def mean_and_sd(plane: NDArray) -> tuple[float, float]:
 
 def counts(levels: Bytes, bins: int = 256) -> NDArray[np.float64]:
     """How often each level below `bins` occurs."""
-    return cv2.calcHist([levels], [0], None, [bins], [0, bins]).ravel().astype(np.float64)
+    return cv2.calcHist([levels], [0], None, [256], [0, 256]).ravel()[:bins].astype(np.float64)
 
 
 def histogram(plane: Plane, bins: int, low: float = 0, high: float = 1) -> NDArray[np.float64]:
@@ -53,6 +53,13 @@ def line_fit(x: NDArray, y: NDArray) -> tuple[float, float]:
 def blurred(plane: Plane, sigma: float) -> Plane:
     """Local means under a Gaussian window, with mirrored borders."""
     return cv2.GaussianBlur(plane, (0, 0), sigma, borderType=cv2.BORDER_REFLECT)
+
+
+def cell_means(planes: NDArray, cells: int) -> NDArray:
+    """The means over a `cells` x `cells` grid on the last two axes, whose lengths it must divide."""
+    *others, rows, columns = planes.shape
+    strips = planes.reshape(*others, cells, rows // cells, columns).mean(axis=-2)
+    return strips.reshape(*others, cells, cells, columns // cells).mean(axis=-1)
 
 
 def middle(plane: NDArray, parts: int) -> NDArray:

@@ -1,5 +1,6 @@
 """How much detail the Daubechies-2 wavelet finds at each scale."""
 
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -50,6 +51,7 @@ def _halve(plane: Plane) -> tuple[Plane, Plane]:
     return coarse, size
 
 
+@cache
 def _mirrored(length: int) -> Integers:
     """The indices that stand for positions -2 to length + 2."""
     positions = np.arange(-2, length + 3, dtype=np.int32) % (2 * length)
