@@ -25,6 +25,7 @@ BUILT_IN = (
     "content",
     "embedding",
     "concepts",
+    "style",
 )
 ALIASES = {
     "pixel": ("colour", "shape", "texture"),

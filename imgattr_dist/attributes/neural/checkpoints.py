@@ -1,0 +1,118 @@
+"""A pretrained model's files and identity, from the Hugging Face hub or a folder."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from imgattr_dist.errors import InputError
+
+SIGLIP = "google/siglip-base-patch16-224"
+DETR = "facebook/detr-resnet-50"
+
+_WANTED_FILES = ["*.safetensors", "*.json", "*.model", "*.txt"]
+_CONFIGS = ("config.json", "preprocessor_config.json")
+_NEEDED_FILES = ("*.safetensors", *_CONFIGS)
+
+
+@dataclass(frozen=True)
+class _Pin:
+    commit: str
+    digest: str
+    extras: tuple[str, ...] = ()
+
+
+# Knowing the default models beforehand lets their families be built with no download.
+_PINS = {
+    SIGLIP: _Pin("7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", "8b09330f49eb", ("tokenizer_config.json", "spiece.model")),
+    DETR: _Pin("1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", "7d424d607091"),
+}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model as the user names it: a hub name or a folder."""
+
+    location: str
+
+    @classmethod
+    def at(cls, location: str) -> "Checkpoint":
+        """Folders are made absolute, as workers may have another working directory."""
+        folder = Path(location).expanduser()
+        return cls(str(folder.absolute()) if location and folder.is_dir() else location)
+
+    @property
+    def folder(self) -> Path:
+        """Where the files lie, after downloading them if need be."""
+        return _folder(self.location)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / "config.json").read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"the config.json of model {self.location} is damaged: {error}") from error
+
+    @property
+    def digest(self) -> str:
+        """Of the weights and their configuration, so the same wherever they are kept."""
+        return _PINS[self.location].digest if self.location in _PINS else digest_of(self.folder)
+
+    @property
+    def default_name(self) -> str | None:
+        """The hub name, if this is one of the default models or a copy of it."""
+        return next((name for name, pin in _PINS.items() if pin.digest == self.digest), None)
+
+    @property
+    def revision(self) -> str:
+        # A folder does not know its hub name, so other models go by their architecture.
+        return f"{self.default_name or self.config.get('model_type')}@{self.digest}"
+
+
+@cache
+def digest_of(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in [*sorted(folder.glob("*.safetensors")), *(folder / name for name in _CONFIGS)]:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:12]
+
+
+@cache
+def _folder(location: str) -> Path:
+    folder = Path(location)
+    if not folder.is_absolute():
+        folder = _download(location)
+    elif not folder.is_dir():
+        raise InputError(f"there is no model folder {location}; it must exist on the driver and on every worker")
+    if missing := _missing(folder, _NEEDED_FILES):
+        raise InputError(f"model {location} has no {missing}; use a transformers model with safetensors weights")
+    return folder
+
+
+def _missing(folder: Path, patterns: tuple[str, ...]) -> str | None:
+    return next((pattern for pattern in patterns if not any(folder.glob(pattern))), None)
+
+
+def _download(name: str) -> Path:
+    """A model that is in the cache is used as it is, with no request."""
+    from huggingface_hub import snapshot_download
+
+    pin = _PINS.get(name)
+    fetch = partial(snapshot_download, name, revision=pin.commit if pin else None, allow_patterns=_WANTED_FILES)
+    with suppress(OSError, ValueError):
+        # Another program may have cached only the files that it needed.
+        if not _missing(cached := Path(fetch(local_files_only=True)), _NEEDED_FILES + (pin.extras if pin else ())):
+            return cached
+    try:
+        return Path(fetch())
+    except Exception as error:  # The hub client, its HTTP library and the disk each have their own kinds.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"model {name} is not a folder here and could not be downloaded ({cause}). Check the name and the "
+            f"connection, or run `hf download {name} --local-dir FOLDER` on a machine with internet, copy FOLDER "
+            "here and name it as the model. `--families pixel,composition` needs no model."
+        ) from error
