@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from imgattr_dist.attributes.family import Column
 from imgattr_dist.attributes.kernels.compiled import Bytes, Plane
 from imgattr_dist.attributes.kernels.congestion import congestion
-from imgattr_dist.attributes.kernels.edges import difference, gradient
+from imgattr_dist.attributes.kernels.edges import difference, gradient, magnitude
 from imgattr_dist.attributes.kernels.subbands import subband_entropy
-from imgattr_dist.attributes.kernels.summaries import entropy, line_fit
+from imgattr_dist.attributes.kernels.summaries import entropy, line_fit, mean_gaps
 from imgattr_dist.imaging.picture import Picture
 
 _HALF_SATURATION = 0.25
@@ -61,7 +61,7 @@ COLUMNS = (
 
 def measure(picture: Picture) -> dict[str, float]:
     lab = [plane / 100 for plane in cv2.split(picture.lab)]
-    steepness = cv2.magnitude(*gradient(picture.grey))
+    steepness = magnitude(*gradient(picture.grey))
     return {
         "congestion": congestion(lab),
         "subband_entropy": subband_entropy(lab),
@@ -97,9 +97,5 @@ def _patch_entropy(planes: NDArray) -> float:
 
 def _fractal_dimension(grey: Plane) -> float:
     """3 less the rate at which grey differences grow with distance."""
-    gaps = {}
-    for lag in _LAGS:
-        pairs = [(a, b) for a, b in ((grey[lag:], grey[:-lag]), (grey[:, lag:], grey[:, :-lag])) if a.size]
-        if total := sum(cv2.norm(a, b, cv2.NORM_L1) for a, b in pairs):
-            gaps[lag] = total / sum(a.size for a, _ in pairs)
+    gaps = {lag: np.mean(found) for lag in _LAGS if any(found := mean_gaps(grey, lag, cv2.NORM_L1))}
     return 3 - line_fit(np.log(list(gaps)), np.log(list(gaps.values())))[0] if gaps else 2.0

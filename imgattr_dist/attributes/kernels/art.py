@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.kernels.compiled import Plane
-from imgattr_dist.attributes.kernels.edges import gradient, sobel
+from imgattr_dist.attributes.kernels.edges import gradient, magnitude, sobel
 from imgattr_dist.attributes.kernels.hsv import colour_shares, hsv
 from imgattr_dist.attributes.kernels.saliency import spectral_residual
 from imgattr_dist.attributes.kernels.summaries import blurred, cell_means, histogram, middle, shares
@@ -27,7 +27,7 @@ _FIXATIONS, _SEEN_RADIUS = 10, 12
 
 def balance(square: Picture) -> Iterator[float]:
     _, saturation, value = hsv(square)
-    edges = cv2.magnitude(*sobel(value))
+    edges = magnitude(*sobel(value))
     planes = value, saturation, edges / (edges.max() or 1)
     for plane in planes:
         for mirrored in (plane[:, ::-1], plane[::-1], plane.T, plane[::-1, ::-1].T):

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from imgattr_dist.attributes.kernels.compiled import Bytes
-from imgattr_dist.attributes.kernels.edges import canny, sobel
+from imgattr_dist.attributes.kernels.edges import canny, magnitude, sobel
 from imgattr_dist.attributes.kernels.fractal import Code, fractal_codes
 from imgattr_dist.attributes.kernels.hsv import mean_direction
 from imgattr_dist.attributes.kernels.summaries import counts, line_fit, mean_and_sd
@@ -21,7 +21,7 @@ _ROUND_THE_CIRCLE = np.minimum(np.arange(256), 256 - np.arange(256))
 def filtered(levels: Bytes) -> dict[str, Bytes]:
     """The plane under each of the seven filters. H keeps horizontal edges, V vertical ones."""
     dx, dy = (np.abs(slope) for slope in sobel(levels.astype(np.float32), scale=1 / 4))
-    strength = cv2.convertScaleAbs(cv2.magnitude(dx, dy))
+    strength = cv2.convertScaleAbs(magnitude(dx, dy))
     edges = strength * canny(levels / np.float32(255))
     return {
         "NoFilter": levels,

@@ -26,6 +26,13 @@ def gradient(plane: Plane | Bytes) -> tuple[Plane, Plane]:
     return difference(plane, axis=1), difference(plane, axis=0)
 
 
+def magnitude(dx: Plane, dy: Plane) -> Plane:
+    """Not OpenCV's, whose last digit depends on where the arrays lie in memory, and so differs from run to run."""
+    squares = dx * dx
+    squares += dy * dy
+    return np.sqrt(squares, out=squares)
+
+
 def sobel(plane: Plane, scale: float = 1) -> tuple[Plane, Plane]:
     """The gradients to the right and downward, with mirrored borders."""
     dx, dy = (cv2.Sobel(plane, -1, x, 1 - x, scale=scale, borderType=cv2.BORDER_REFLECT) for x in (1, 0))
@@ -39,7 +46,7 @@ def canny(plane: Plane) -> Bytes:
     """
     dx, dy = sobel(_smooth(plane))
     marks = np.zeros(plane.shape, np.uint8)
-    _mark_ridges(dx, dy, cv2.magnitude(dx, dy), marks)
+    _mark_ridges(dx, dy, magnitude(dx, dy), marks)
     _follow_edges(marks.ravel(), plane.shape[1], np.empty(plane.size, np.int32))
     marks &= _EDGE
     return marks

@@ -8,7 +8,7 @@ from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.summaries import blurred
 
 # Drawn shapes have exact zeros in their spectra, whose logarithms would swamp the rest.
-_FLOOR = 0.1
+_FLOOR = 0.01
 _FLAT = 1e-5
 
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from imgattr_dist.attributes.kernels.compiled import Plane
-from imgattr_dist.attributes.kernels.edges import sobel
-from imgattr_dist.attributes.kernels.summaries import entropy, line_fit, ratio, shares
+from imgattr_dist.attributes.kernels.edges import magnitude, sobel
+from imgattr_dist.attributes.kernels.summaries import entropy, line_fit, mean_gaps, ratio, shares
 
 SMALLEST_SPECTRUM = 32
 
@@ -36,9 +36,9 @@ def fourier_slope(grey: Plane) -> float:
 def orientations(grey: Plane) -> dict[str, float]:
     """From histograms of gradient strength by direction, in each cell of an 8x8 grid at half size."""
     dx, dy = sobel(cv2.pyrDown(grey), scale=1 / 8)
-    strength, angle = cv2.cartToPolar(dx, dy)
+    strength, angle = magnitude(dx, dy), np.arctan2(dy, dx)
     # Bins are centred on the axes, where so many edges lie.
-    bins = (angle * np.float32(_ORIENTATIONS / np.pi) + 0.5).astype(np.int32) & (_ORIENTATIONS - 1)
+    bins = np.rint(angle * np.float32(_ORIENTATIONS / np.pi)).astype(np.int32) & (_ORIENTATIONS - 1)
     rows, columns = (np.arange(side, dtype=np.int32) * _CELLS // side for side in bins.shape)
     bins += (rows[:, None] * _CELLS + columns) * _ORIENTATIONS
     strength *= strength >= _FAINT
@@ -53,12 +53,8 @@ def sharpness(grey: Plane) -> float:
 
     After Crete et al. (2007). A box blur's difference of neighbours is the difference 5 pixels apart, over 5.
     """
-
-    def energy(lag: int) -> float:
-        pairs = (grey[lag:], grey[:-lag]), (grey[:, lag:], grey[:, :-lag])
-        return sum(cv2.norm(a, b, cv2.NORM_L2SQR) / a.size for a, b in pairs if a.size) / lag**2
-
-    return max(0, 1 - ratio(energy(_REBLUR), energy(1)) ** 0.5) if energy(1) else 0.0
+    now, reblurred = (sum(mean_gaps(grey, lag, cv2.NORM_L2SQR)) ** 0.5 / lag for lag in (1, _REBLUR))
+    return max(0, ratio(now - reblurred, now))
 
 
 def noise(grey: Plane) -> float:

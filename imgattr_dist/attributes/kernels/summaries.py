@@ -50,6 +50,12 @@ def line_fit(x: NDArray, y: NDArray) -> tuple[float, float]:
     return float(x @ y / (x @ x)), float((x @ y) ** 2 / (x @ x) / (y @ y))
 
 
+def mean_gaps(plane: Plane, lag: int, norm: int) -> list[float]:
+    """An OpenCV norm, per pair, of the differences between pixels `lag` apart, along each axis that is long enough."""
+    pairs = (plane[lag:], plane[:-lag]), (plane[:, lag:], plane[:, :-lag])
+    return [cv2.norm(a, b, norm) / a.size for a, b in pairs if a.size]
+
+
 def blurred(plane: Plane, sigma: float) -> Plane:
     """Local means under a Gaussian window, with mirrored borders."""
     return cv2.GaussianBlur(plane, (0, 0), sigma, borderType=cv2.BORDER_REFLECT)
