@@ -10,7 +10,8 @@ ENGINES = ("dask", "spark", "inline")
 # What a worker needs before it loads any model.
 _BARE_WORKER_MB = 700
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 class Engine(Protocol):

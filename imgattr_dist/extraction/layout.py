@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -101,5 +102,5 @@ def _part_sized(rows: pa.Table) -> Iterator[pa.Table]:
     start = 0
     for count in pc.value_counts(rows["category"]).field("counts").to_pylist():
         edges = np.linspace(start, start + count, -(-count // PART_ROWS) + 1).astype(int)
-        yield from (rows.slice(low, high - low) for low, high in zip(edges, edges[1:], strict=False))
+        yield from (rows.slice(low, high - low) for low, high in pairwise(edges))
         start += count

@@ -58,7 +58,7 @@ class _Decoder:
         with theirs:
             command = [sys.executable, "-P", "-m", __name__]
             quiet = subprocess.DEVNULL
-            process = subprocess.Popen(command, stdin=theirs, stdout=quiet, stderr=quiet, env=environment)
+            process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, env=environment)
         self._stream = self._socket.makefile("rb")
         self.stop = weakref.finalize(self, _stop, process, self._stream, self._socket)
         self._socket.settimeout(_START_SECONDS)

@@ -1,8 +1,10 @@
 """Objects in a folder on disk."""
 
 import errno
+import io
 import logging
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -60,11 +62,14 @@ class LocalObjects:
             return reader(file)
 
     def write(self, key: str, data: bytes) -> None:
-        with self._draft(key, data) as draft:
+        self.upload(key, io.BytesIO(data))
+
+    def upload(self, key: str, file: IO[bytes]) -> None:
+        with self._draft(key, file) as draft:
             draft.replace(self._root / key)
 
     def create(self, key: str, data: bytes) -> bool:
-        with self._draft(key, data) as draft:
+        with self._draft(key, io.BytesIO(data)) as draft:
             try:
                 os.link(draft, self._root / key)
             except FileExistsError:
@@ -84,14 +89,15 @@ class LocalObjects:
                 (self._root / folder).rmdir()
 
     @contextmanager
-    def _draft(self, key: str, data: bytes) -> Iterator[Path]:
+    def _draft(self, key: str, source: IO[bytes]) -> Iterator[Path]:
         """The data, safely on disk under a hidden name beside `key`."""
         draft = (self._root / key).with_name(f".{uuid.uuid4().hex}.tmp")
         with _explained(self._root / key):
             draft.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with open(draft, "wb") as file:
-                    file.write(data)
+                    source.seek(0)
+                    shutil.copyfileobj(source, file)
                     file.flush()
                     os.fsync(file.fileno())
                 yield draft

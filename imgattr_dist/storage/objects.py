@@ -1,7 +1,9 @@
 """What imgattr needs of a folder or an S3 prefix. Keys are relative, use `/`, and are never patterns."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, NamedTuple, Protocol, TypeVar
 
 from imgattr_dist.errors import InputError, JobError
@@ -54,6 +56,9 @@ class Objects(Protocol):
 
     def write(self, key: str, data: bytes) -> None: ...
 
+    def upload(self, key: str, file: IO[bytes]) -> None:
+        """`write`, for what may not fit in memory."""
+
     def create(self, key: str, data: bytes) -> bool:
         """Write only if the key is new. False if it already holds something else."""
 
@@ -96,14 +101,23 @@ def connect(location: Location) -> Objects:
     return objects
 
 
-def read_file(location: Location) -> bytes:
+def read_file(location: Location, limit: int) -> bytes:
     folder, _, name = normalise(location).rpartition("/")
     try:
-        return connect(folder or "/").read(name)
+        fetched = connect(folder or "/").fetch(name, lambda head, size: size <= limit)
     except FileNotFoundError:
         raise InputError(f"there is no file {location}") from None
+    if fetched.size > limit:
+        raise InputError(f"{location} has {fetched.size:,} bytes; the limit is {limit:,}")
+    return fetched.data
 
 
-def write_file(location: Location, data: bytes) -> None:
+@contextmanager
+def writing(location: Location) -> Iterator[IO[bytes]]:
+    """A scratch file that becomes `location` only if the block finishes."""
     folder, _, name = normalise(location).rpartition("/")
-    connect(folder or "/").write(name, data)
+    objects = connect(folder or "/")
+    with tempfile.NamedTemporaryFile(prefix="imgattr-") as file:
+        yield file
+        file.flush()
+        objects.upload(name, file)

@@ -73,6 +73,9 @@ class S3Objects:
     def write(self, key: str, data: bytes) -> None:
         self._call("put_object", key, Body=data)
 
+    def upload(self, key: str, file: IO[bytes]) -> None:
+        patiently(partial(self._fs.put_file, file.name, f"{self.url}/{key}"), f"{self.url}/{key}")
+
     def create(self, key: str, data: bytes) -> bool:
         def attempt() -> bool:
             try:

@@ -14,12 +14,12 @@ import pyarrow as pa
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.storage.commit import Commit, Part
-from imgattr_dist.storage.objects import Location, Objects, connect
+from imgattr_dist.storage.objects import Location, Objects, Result, connect
 from imgattr_dist.storage.parts import conform, read_part, schema_of
 
 COMMITS, SNAPSHOTS, STAGING = "_commits", "snapshots", "_staging"
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
 
 
 def overlapped(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16) -> Iterator[Result]:

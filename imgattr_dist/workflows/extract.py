@@ -11,6 +11,7 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.goal import Compute, ExtractOptions
 from imgattr_dist.extraction.run import Summary, run_extraction
 from imgattr_dist.imaging.decode import UnreadableImage
+from imgattr_dist.imaging.formats import MAX_BYTES
 from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.imaging.sandbox import decode_safely
 from imgattr_dist.names import name_list
@@ -63,7 +64,7 @@ def measure(
 
 def load_picture(image: Image) -> Picture:
     try:
-        return decode_safely(image if isinstance(image, bytes) else read_file(image))
+        return decode_safely(image if isinstance(image, bytes) else read_file(image, MAX_BYTES))
     except UnreadableImage as error:
         raise InputError(f"cannot read {'the image' if isinstance(image, bytes) else image}: {error}") from None
 

@@ -1,0 +1,110 @@
+"""Groups of images that must stay together in a fold: those that the user links, and near-duplicates."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from imgattr_dist.imaging.fingerprint import MIRROR_MASK
+from imgattr_dist.learning.arrays import Floats, Integers, codes_of
+
+# (most differing hash bits, least embedding cosine), from loose to strict.
+_LIKENESS = ((8, 0.95), (6, 0.96), (4, 0.97), (2, 0.985), (0, 0.995))
+# Likeness chains: products on white are each a little like the next. A chain this long is not one photo.
+_LARGEST_SHARE = 0.25
+_CHUNK_BITS = (22, 21, 21)
+_BLOCK_ROWS = 4096
+
+# (rows, other rows, how alike)
+Pairs = tuple[Integers, Integers, np.ndarray]
+
+
+def find_groups(
+    links: Sequence[tuple[Integers, Integers]], hashes: Sequence[str | None], embeddings: Floats | None
+) -> Integers:
+    """A group number for each image. Each link pairs rows with codes, and rows that share a code share a group."""
+    count = len(hashes)
+    hashed = np.array([row for row, text in enumerate(hashes) if text], int)
+    values = np.array([int(text, 16) for text in hashes if text], np.uint64)
+    distinct, first, copy_of = np.unique(values, return_index=True, return_inverse=True)
+    certain = [_chained(rows, codes) for rows, codes in [*links, (hashed, copy_of)] if len(rows)]
+    left, right, bits = _close_hashes(distinct)
+    similar = _close_embeddings(embeddings) if embeddings is not None else _joined([])
+
+    largest = max(np.bincount(_components(count, certain)).max(), _LARGEST_SHARE * count)
+    for most_bits, least_cosine in _LIKENESS:
+        near, alike = bits <= most_bits, similar[2] >= least_cosine
+        edges = [(hashed[first[left[near]]], hashed[first[right[near]]]), (similar[0][alike], similar[1][alike])]
+        groups = _components(count, certain + edges)
+        if np.bincount(groups).max() <= largest:
+            break
+    return groups
+
+
+def _chained(rows: Integers, codes: Integers) -> tuple[Integers, Integers]:
+    _, first = np.unique(codes, return_index=True)
+    return rows, rows[first[codes_of(codes)]]
+
+
+def _components(count: int, edges: Sequence[tuple[Integers, Integers]]) -> Integers:
+    left, right = (np.concatenate([np.empty(0, int), *(edge[side] for edge in edges)]) for side in (0, 1))
+    return connected_components(sparse.coo_array((np.ones(len(left)), (left, right)), (count, count)), directed=False)[
+        1
+    ]
+
+
+def _close_hashes(hashes: np.ndarray) -> Pairs:
+    """Pairs within 8 bits, mirrored or not, without comparing all with all.
+
+    Two such hashes differ by at most 2 bits in one of three chunks, so looking those variants up finds every pair.
+    """
+    queries = np.concatenate([hashes, hashes ^ np.uint64(MIRROR_MASK)])
+    found, shift = [], 0
+    for width in _CHUNK_BITS:
+        keys, asked = (((array >> np.uint64(shift)) % np.uint64(2**width)).astype(int) for array in (hashes, queries))
+        order, sizes = np.argsort(keys), np.bincount(keys, minlength=2**width).astype(np.int32)
+        starts = np.cumsum(sizes) - sizes
+        for flipped in (chosen for flips in range(3) for chosen in combinations(range(width), flips)):
+            buckets = asked ^ sum(1 << bit for bit in flipped)
+            hits = np.flatnonzero(sizes[buckets])
+            counts = sizes[buckets[hits]]
+            left = np.repeat(hits, counts)
+            right = order[np.repeat(starts[buckets[hits]] - np.cumsum(counts) + counts, counts) + np.arange(len(left))]
+            bits = np.bitwise_count(queries[left] ^ hashes[right])
+            left %= max(1, len(hashes))
+            close = (bits <= _LIKENESS[0][0]) & (left < right)
+            found.append((left[close], right[close], bits[close]))
+        shift += width
+    return _joined(found)
+
+
+def _close_embeddings(embeddings: Floats) -> Pairs:
+    """Crops and edits, which a hash misses. Each row keeps its few best matches, so that pairs stay few."""
+    random, found = np.random.default_rng(0), []
+    for _ in range(1 if len(embeddings) <= _BLOCK_ROWS else 4):
+        for rows in _blocks(embeddings, np.arange(len(embeddings)), random):
+            block = np.nan_to_num(embeddings[rows].astype(np.float32))
+            cosines = block @ block.T
+            np.fill_diagonal(cosines, 0)
+            active = np.flatnonzero(cosines.max(1) >= _LIKENESS[0][1])
+            for best in np.argsort(-cosines[active], axis=1)[:, :16].T:
+                found.append((rows[active], rows[best], cosines[active, best]))
+    return _joined(found)
+
+
+def _blocks(embeddings: Floats, rows: Integers, random: np.random.Generator) -> Iterator[Integers]:
+    """Halve along random directions until blocks are small; close rows seldom part."""
+    if len(rows) <= _BLOCK_ROWS:
+        yield rows
+        return
+    one, other = np.nan_to_num(embeddings[random.choice(rows, 2, replace=False)].astype(np.float32))
+    along = np.concatenate([embeddings[chunk] @ (one - other) for chunk in np.array_split(rows, len(rows) // 2048)])
+    for half in np.array_split(rows[np.argsort(along)], 2):
+        yield from _blocks(embeddings, half, random)
+
+
+def _joined(found: Sequence[Pairs]) -> Pairs:
+    left, right, likeness = (np.concatenate([np.empty(0, int), *(pairs[i] for pairs in found)]) for i in range(3))
+    return left, right, likeness

@@ -1,0 +1,46 @@
+"""Slopes with standard errors that hold when the images of a group are alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from imgattr_dist.learning.arrays import Floats, Integers, sums_by
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """One element for each regressor. An `error` is infinite where nothing can be said."""
+
+    slope: Floats
+    error: Floats
+    freedom: Floats
+
+    @property
+    def p(self) -> Floats:
+        """Two-sided."""
+        return 2 * stats.t.sf(np.abs(self.slope) / self.error, self.freedom)
+
+    def margin(self, level: float) -> Floats:
+        return stats.t.isf((1 - level) / 2, self.freedom) * self.error
+
+
+def group_robust_slopes(regressors: Floats, target: Floats, weights: Floats, groups: Integers, absorbed: int) -> Slopes:
+    """The slope of `target` on each regressor alone, after `absorbed` parameters were taken out of both.
+
+    The error is the larger of the leave-one-group-out jackknife and the classical one. The degrees of freedom are
+    those of the groups that really carry the regressor: few, for an attribute that few images show.
+    """
+    weighted = regressors * weights[:, None]
+    spreads, products = sums_by(groups, weighted * regressors), sums_by(groups, weighted * target[:, None])
+    spread, product, total = spreads.sum(0), products.sum(0), weights @ target**2
+    rest = spread - spreads
+    testable = (spread > 1e-6 * len(target)) & (rest.min(0) > 1e-6 * spread) & (total > 1e-10 * len(target))
+    testable &= len(target) > absorbed + 2
+    spread, rest = np.where(testable, spread, 1), np.where(testable, rest, 1)
+    slope = np.where(testable, product / spread, 0)
+    jackknife = (((product - products) / rest - slope) ** 2).sum(0)
+    classical = np.maximum(total - slope * product, 1e-12 * total) / max(1, len(target) - absorbed - 1) / spread
+    error = np.where(testable, np.sqrt(np.maximum(jackknife, classical)), np.inf)
+    carriers = 1 / np.where(testable, ((spreads / spread) ** 2).sum(0), 1)
+    return Slopes(slope, error, np.clip(carriers, 1, max(1, len(target) - absorbed - 1)))

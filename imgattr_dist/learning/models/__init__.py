@@ -1,0 +1,1 @@
+"""Selectors and models, as scikit-learn estimators. They expect standardised attributes."""

@@ -1,0 +1,55 @@
+"""Fitted things as plain data: JSON and arrays, with no pickle and no library's private state."""
+
+import io
+from dataclasses import fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+
+class Portable:
+    """A frozen dataclass of numbers, text, arrays, lists and other portables.
+
+    Its `tag` and field names are part of the run-folder format: renaming one needs a migration.
+    """
+
+    tag: ClassVar[str]
+    by_tag: ClassVar[dict[str, type["Portable"]]] = {}
+
+    def __init_subclass__(cls, tag: str | None = None) -> None:
+        if tag:
+            cls.tag, Portable.by_tag[tag] = tag, cls
+
+
+def pack(thing: Portable) -> tuple[dict[str, Any], bytes]:
+    """A description fit for JSON, and the .npz file that holds its arrays."""
+    arrays: dict[str, Any] = {}
+
+    def described(value: Any) -> Any:
+        if isinstance(value, Portable):
+            return {"tag": value.tag} | {f.name: described(getattr(value, f.name)) for f in fields(value)}  # type: ignore[arg-type]
+        if isinstance(value, np.ndarray):
+            arrays[f"a{len(arrays)}"] = value
+            return {"array": f"a{len(arrays) - 1}"}
+        if isinstance(value, list):
+            return [described(item) for item in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    description, file = described(thing), io.BytesIO()
+    np.savez_compressed(file, allow_pickle=False, **arrays)
+    return description, file.getvalue()
+
+
+def unpack(description: dict[str, Any], npz: bytes) -> Any:
+    arrays = np.load(io.BytesIO(npz), allow_pickle=False)
+
+    def built(value: Any) -> Any:
+        if isinstance(value, list):
+            return [built(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if "tag" not in value:
+            return arrays[value["array"]]
+        return Portable.by_tag[value["tag"]](**{name: built(item) for name, item in value.items() if name != "tag"})
+
+    return built(description)

@@ -1,0 +1,147 @@
+"""The figures of a training run. Each is None where the run has nothing to show in it."""
+
+from typing import Any
+
+import numpy as np
+
+from imgattr_dist.learning.analysis import Analysis
+from imgattr_dist.learning.arrays import Floats, pearson, sample_rows
+from imgattr_dist.learning.comparison import MEASURES, measures_by_model
+from imgattr_dist.learning.models.registry import SELECTORS
+from imgattr_dist.report.drawing import BLUE, GREY, ORANGE, Drawing, drawing
+
+_HEAT_MAP_ATTRIBUTES = 18
+_NAMES = {"lasso": "Lasso", "lassonet": "LassoNet"}
+
+
+def draw_figures(analysis: Analysis, target: str) -> dict[str, Drawing]:
+    figures = {
+        "predictions": _scatter(analysis, target) if analysis.data.kind == "score" else _confusion(analysis),
+        "comparison": _comparison(analysis),
+        "path": _path(analysis),
+        "shares": _family_shares(analysis),
+        "correlations": _heat_map(analysis, target),
+    }
+    return {name: figure for name, figure in figures.items() if figure}
+
+
+def _selectors(analysis: Analysis) -> dict[str, Any]:
+    entries = analysis.evaluation.final.entries
+    return {name: entries[name].model for name in SELECTORS if name in entries}
+
+
+def _scatter(analysis: Analysis, target: str) -> Drawing:
+    rows, scale = sample_rows(len(analysis.data), 5000, 0), analysis.evaluation.final.outcome.scale
+    observed, predicted = analysis.data.observed[rows, 0], analysis.held.predicted[rows, 0]
+    with drawing() as figure:
+        axes = figure.axes
+        axes.scatter(observed, predicted, s=12, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
+        ends = [
+            max(observed.min(), predicted.min() - observed.std()),
+            min(observed.max(), predicted.max() + observed.std()),
+        ]
+        axes.plot(ends, ends, color=GREY, linewidth=1, label="perfect")
+        if scale and scale.offset is not None:
+            for set_scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
+                set_scale("symlog", linthresh=scale.offset or observed.min())
+                axis.set_major_formatter("{x:,.10g}")
+        axes.set(xlabel=f"observed {target}", ylabel="predicted, out of fold")
+        axes.legend(loc="upper left")
+    return figure
+
+
+def _confusion(analysis: Analysis) -> Drawing:
+    names, held = analysis.evaluation.final.outcome.classes, analysis.held
+    counts = np.zeros((len(names), len(names)), int)
+    np.add.at(counts, (held.observed_class, held.predicted_class), 1)
+    with drawing(height=4.4) as figure:
+        figure.axes.imshow(counts, cmap="Blues", vmin=0)
+        _label_grid(figure.axes, names)
+        figure.axes.set(xlabel="predicted, out of fold", ylabel="observed")
+        for (row, column), count in np.ndenumerate(counts if len(names) <= 10 else []):
+            colour = "white" if count > counts.max() / 2 else "black"
+            figure.axes.text(column, row, count, ha="center", va="center", color=colour)
+    return figure
+
+
+def _comparison(analysis: Analysis) -> Drawing | None:
+    if analysis.protocol.repeats < 2:
+        return None
+    measures = measures_by_model(analysis.evaluation, analysis.data.kind)
+    with drawing(height=1.2 + 0.28 * len(measures)) as figure:
+        means = [values.mean(1) for values in measures.values()]
+        figure.axes.boxplot(means, orientation="horizontal", tick_labels=list(measures), medianprops={"color": BLUE})
+        figure.axes.invert_yaxis()
+        figure.axes.set(xlabel=f"{MEASURES[analysis.data.kind]}, out of fold")
+    return figure
+
+
+def _path(analysis: Analysis) -> Drawing | None:
+    if not (selectors := _selectors(analysis)):
+        return None
+    outcome = analysis.evaluation.final.outcome
+    classes = outcome.class_of(analysis.data.observed[~analysis.dropped])
+    with drawing() as figure:
+        axes = figure.axes
+        for (name, model), colour in zip(selectors.items(), (BLUE, ORANGE), strict=False):
+            sizes = [step.used.sum() for step in model.path_]
+            hits = [100 * np.mean(outcome.class_of(outcome.own_units(s.out_of_fold)) == classes) for s in model.path_]
+            axes.plot(sizes, hits, color=colour, label=_NAMES[name])
+            axes.plot(sizes[model.best_step_], hits[model.best_step_], "o", color=colour)
+        axes.axhline(100 * np.bincount(classes).max() / len(classes), color=GREY, linestyle=":", label="chance")
+        axes.set_xscale("symlog", linthresh=10, linscale=0.7)
+        axes.xaxis.set_major_formatter("{x:.0f}")
+        axes.set(xlabel="attributes kept", ylabel="accuracy on inner folds, %", xlim=(0, None))
+        axes.legend()
+    return figure
+
+
+def _importances(analysis: Analysis) -> Floats:
+    """Of the selected attributes; 0 for the others."""
+    selectors = _selectors(analysis)
+    if "lassonet" in selectors:
+        return selectors["lassonet"].feature_importances_ * selectors["lassonet"].get_support()
+    if "lasso" in selectors:
+        return np.abs(selectors["lasso"].predictor_.weights).sum(1)
+    columns, effects = [f.column for f in analysis.findings], [abs(f.effect) for f in analysis.findings]
+    return np.bincount(np.array(columns, int), effects, len(analysis.data.attributes)).astype(float)
+
+
+def _family_shares(analysis: Analysis) -> Drawing | None:
+    importances, family_of = _importances(analysis), np.array([a.family for a in analysis.data.attributes])
+    if not importances.any():
+        return None
+    families = list(dict.fromkeys(family_of.tolist()))
+    sums = np.array([importances[family_of == family].sum() for family in families])
+    means = sums / [max(1, np.count_nonzero(importances[family_of == family])) for family in families]
+    rows = np.arange(len(families))
+    with drawing() as figure:
+        figure.axes.barh(rows - 0.2, 100 * sums / sums.sum(), 0.4, color=BLUE, label="by sum")
+        figure.axes.barh(rows + 0.2, 100 * means / means.sum(), 0.4, color=ORANGE, label="by mean")
+        figure.axes.set_yticks(rows, families)
+        figure.axes.invert_yaxis()
+        figure.axes.set(xlabel="share of importance, %")
+        figure.axes.figure.legend(loc="outside upper right", ncols=2)
+    return figure
+
+
+def _heat_map(analysis: Analysis, target: str) -> Drawing | None:
+    data, fit = analysis.data.rows(sample_rows(len(analysis.data), 20_000, 0)), analysis.evaluation.final
+    values, working = fit.scaler.transform(data.values), fit.outcome.working(data.observed)[:, -1]
+    strength = np.array([abs(pearson(column, working)) for column in values.T])
+    strength[[finding.column for finding in analysis.findings]] += 1
+    columns = [column for column in np.argsort(-strength)[:_HEAT_MAP_ATTRIBUTES] if strength[column]]
+    if not columns:
+        return None
+    names = [target if data.kind == "score" else data.outcomes[-1], *(data.attributes[c].name for c in columns)]
+    with drawing(5.6, 5.2) as figure:
+        cells = figure.axes.imshow(np.corrcoef(working, values[:, columns].T), cmap="RdBu", vmin=-1, vmax=1)
+        _label_grid(figure.axes, [name.removeprefix("concept_") for name in names])
+        figure.axes.figure.colorbar(cells, shrink=0.6, label="Pearson correlation")
+    return figure
+
+
+def _label_grid(axes: Any, names: list[str]) -> None:
+    short = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]
+    axes.set_xticks(range(len(names)), short, rotation=60, ha="right", rotation_mode="anchor", fontsize=9)
+    axes.set_yticks(range(len(names)), short, fontsize=9)

@@ -1,0 +1,37 @@
+"""Templates, with every value escaped, and the number formats that they share."""
+
+import math
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from imgattr_dist.version import __version__
+
+
+def amount(value: float | None, sign: str = "") -> str:
+    """Three significant digits, and no exponent for the sizes that targets have."""
+    if value is None:
+        return ""
+    decimals = min(8, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0
+    return f"{value:{sign},.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def two_places(value: float | None) -> str:
+    return "" if value is None else f"{round(value, 2) + 0.0:.2f}".replace("-", "\N{MINUS SIGN}")
+
+
+_environment = Environment(
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_environment.filters |= {
+    "amount": amount,
+    "signed": lambda value: amount(value, "+"),
+    "two": two_places,
+    "percent": "{:.0%}".format,
+    "thousands": "{:,.0f}".format,
+}
+_environment.tests["contains"] = lambda text, part: part in text
+
+
+def render(template: str, **context: Any) -> bytes:
+    return _environment.get_template(template).render(version=__version__, **context).encode()

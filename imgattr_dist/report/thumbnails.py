@@ -1,0 +1,55 @@
+"""Small copies of images, as data URLs."""
+
+import base64
+import io
+import logging
+from collections.abc import Iterable
+
+from PIL import Image
+
+from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.imaging.decode import UnreadableImage
+from imgattr_dist.imaging.formats import MAX_BYTES
+from imgattr_dist.imaging.sandbox import decode_safely
+from imgattr_dist.storage.objects import ObjectRefused, connect
+from imgattr_dist.storage.store import overlapped
+
+log = logging.getLogger(__name__)
+
+_SIDE = 168
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def load_thumbnails(source: str, images: Iterable[str]) -> dict[str, str]:
+    """Those that can be had: a report is still worth having without them."""
+    wanted, thumbnails = sorted(set(images)), {}
+
+    def fetch(image: str) -> bytes:
+        try:
+            return objects.fetch(image, lambda head, size: size <= MAX_BYTES).data
+        except (FileNotFoundError, ObjectRefused):
+            return b""
+
+    try:
+        objects = connect(source)
+        for image, data in zip(wanted, overlapped(fetch, wanted, 8), strict=True):
+            if data and (thumbnail := _thumbnail(data)):
+                thumbnails[image] = thumbnail
+    except (InputError, JobError) as error:
+        log.warning("%s", error)
+    if len(thumbnails) < len(wanted):
+        log.warning("%d images could not be read from %s for the report", len(wanted) - len(thumbnails), source)
+    return thumbnails
+
+
+def _thumbnail(data: bytes) -> str | None:
+    try:
+        image, file = Image.fromarray(decode_safely(data).rgb), io.BytesIO()
+    except UnreadableImage:
+        return None
+    image.thumbnail((_SIDE, _SIDE))
+    image.save(file, "JPEG", quality=70, optimize=True)
+    return data_url(file.getvalue(), "image/jpeg")

@@ -1,0 +1,86 @@
+"""`doctor`: whether this machine, and some locations, are fit for a job."""
+
+import io
+import os
+import platform
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from itertools import islice
+
+from PIL import Image
+
+from imgattr_dist.attributes.registry import build_families, expand_aliases
+from imgattr_dist.engines import local_workers
+from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.imaging.decode import UnreadableImage
+from imgattr_dist.names import name_list
+from imgattr_dist.storage.objects import Location
+from imgattr_dist.storage.store import Store
+from imgattr_dist.version import __version__
+from imgattr_dist.workflows.extract import measure
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+
+
+def doctor(locations: Sequence[Location] = (), families: str | Sequence[str] | None = None) -> list[Check]:
+    """Each of `families` measures a test image, which fetches its models. By default only those with none do."""
+    checks: dict[str, Callable[[], str]] = {"imgattr": _installation, "workers": _workers, "spark": _spark, "gpu": _gpu}
+    checks |= {f"family {name}": partial(_family, name) for name in expand_aliases(name_list(families) or ["pixel"])}
+    checks |= {f"location {number}": partial(_location, location) for number, location in enumerate(locations, 1)}
+    return [_run(name, check) for name, check in checks.items()]
+
+
+def _run(name: str, check: Callable[[], str]) -> Check:
+    try:
+        return Check(name, True, check())
+    except (InputError, JobError, UnreadableImage, ImportError) as error:
+        return Check(name, False, str(error))
+
+
+def _installation() -> str:
+    return f"{__version__} on Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+
+
+def _workers() -> str:
+    model_mb = sum(family.memory_mb for family in build_families(["default"]))
+    return f"room for {local_workers(0)} here with pixel families, and {local_workers(model_mb)} with the default ones"
+
+
+def _spark() -> str:
+    if not find_spec("pyspark"):
+        return 'not installed; only --engine spark needs it: pip install ".[spark]"'
+    java = shutil.which(
+        "java", path=os.path.join(os.environ["JAVA_HOME"], "bin") if "JAVA_HOME" in os.environ else None
+    )
+    return f"installed, with {java}" if java else "installed, but --engine spark also needs Java 17 or later"
+
+
+def _gpu() -> str:
+    import torch
+
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else "none; models run on the CPU"
+
+
+def _family(name: str) -> str:
+    file = io.BytesIO()
+    Image.radial_gradient("L").save(file, "PNG")
+    return f"measured {len(measure(file.getvalue(), [name]))} columns of a test image"
+
+
+def _location(location: Location) -> str:
+    store = Store(location)
+    if commit := store.latest():
+        store.check_exclusive_create()
+        return f"{store.url} is a writable store at snapshot {commit.number}, and commits there are safe"
+    for entry in islice(store.objects.list(), 1):
+        store.objects.fetch(entry.key, lambda head, size: False)
+        return f"{store.url} can be listed and read"
+    return f"{store.url} can be reached, and is empty"

@@ -1,0 +1,61 @@
+"""Reading and exporting the attribute table."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from imgattr_dist.errors import InputError
+from imgattr_dist.learning.concepts import EMBEDDING, Phrases, read_phrases
+from imgattr_dist.learning.sheets.writer import table_csv_bytes
+from imgattr_dist.names import choices
+from imgattr_dist.storage.objects import Location, normalise, writing
+from imgattr_dist.storage.parts import half_vectors
+from imgattr_dist.storage.store import Snapshot, Store
+
+
+def read_table(store: Location, columns: Sequence[str] | None = None, categories: Sequence[str] = ()) -> pa.Table:
+    """The current snapshot, or some columns or categories of it, sorted by image."""
+    snapshot = Store(store).current()
+    known = dict.fromkeys(part.category for part in snapshot.commit.parts)
+    for name in categories:
+        if name not in known:
+            raise InputError(f"the table has no category {name!r}; {choices(name, known)}")
+    parts = [part for part in snapshot.commit.parts if not categories or part.category in categories]
+    table = snapshot.read(None if columns is None else list(dict.fromkeys(["image", *columns])), parts).sort_by("image")
+    return table if columns is None else table.select(columns)
+
+
+def export(store: Location, out: Location, *, concepts: Location | None = None) -> int:
+    """Write the table as one .parquet or .csv file, and count its rows. CSV leaves out vectors."""
+    suffix = normalise(out).rpartition(".")[2].lower()
+    if suffix not in ("parquet", "csv"):
+        raise InputError(f"{out} must end in .parquet or .csv")
+    snapshot = Store(store).current()
+    if normalise(out).startswith(f"{snapshot.objects.url}/snapshots/"):
+        raise InputError(f"{out} lies inside a snapshot, and those never change: export to another place")
+    tables = _tables(snapshot, read_phrases(concepts, snapshot.commit) if concepts else None)
+    empty = next(tables)
+    with writing(out) as file:
+        if suffix == "parquet":
+            with pq.ParquetWriter(file.name, empty.schema, compression="zstd") as writer:
+                for table in tables:
+                    writer.write_table(table)
+        else:
+            scalars = [field.name for field in empty.schema if field.type != pa.binary()]
+            file.write(table_csv_bytes(empty.select(scalars), header=True))
+            for table in tables:
+                file.write(table_csv_bytes(table.select(scalars)))
+    return snapshot.commit.rows
+
+
+def _tables(snapshot: Snapshot, phrases: Phrases | None) -> Iterator[pa.Table]:
+    """An empty table first, for its schema."""
+    for tables in ([snapshot.schema.empty_table()], snapshot.scan()):
+        for table in tables:
+            if phrases:
+                scores = phrases.score(half_vectors(table[EMBEDDING], phrases.vectors.shape[1]))
+                for column, values in zip(phrases.columns, scores.T, strict=True):
+                    table = table.append_column(column.name, pa.array(values, mask=np.isnan(values)))
+            yield table

@@ -1,0 +1,132 @@
+"""`train`: from a table and a sheet of labels to a run folder."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from imgattr_dist.errors import InputError
+from imgattr_dist.learning.analysis import Analysis, analyse
+from imgattr_dist.learning.concepts import Phrases, read_phrases
+from imgattr_dist.learning.dataset import Dataset, choose_families, load_dataset
+from imgattr_dist.learning.evaluation import check_learnable
+from imgattr_dist.learning.labels import LabelColumns, read_labels
+from imgattr_dist.learning.models.registry import line_up
+from imgattr_dist.learning.procedure import Protocol
+from imgattr_dist.learning.run_files import run_files
+from imgattr_dist.learning.run_folder import FORMAT, RunFolder, json_bytes
+from imgattr_dist.learning.sheets.keys import LeftOut
+from imgattr_dist.learning.study import Arm
+from imgattr_dist.learning.trained import TrainedModel
+from imgattr_dist.names import name_list
+from imgattr_dist.progress import Progress, no_progress
+from imgattr_dist.report.training import clusters_of, sentence, training_report
+from imgattr_dist.storage.objects import Location
+from imgattr_dist.storage.store import Snapshot, Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    """The options of `imgattr train`, under the same names. `note` is shown at the top of the report."""
+
+    target: str
+    key: str = "image"
+    key_pattern: str | None = None
+    group: str | None = None
+    controls: str | Sequence[str] = ()
+    weight: str | None = None
+    families: str | Sequence[str] | None = None
+    models: str | Sequence[str] | None = None
+    concepts: Location | None = None
+    classes: int = 2
+    folds: int = 5
+    repeats: int = 1
+    seed: int = 0
+    drop_outliers: bool = False
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        for name, least in (("classes", 2), ("folds", 2), ("repeats", 1), ("seed", 0)):
+            if not least <= getattr(self, name) < 2**31:
+                raise InputError(f"--{name} must be at least {least}")
+
+    @property
+    def columns(self) -> LabelColumns:
+        controls = [self.controls] if isinstance(self.controls, str) else list(self.controls)
+        return LabelColumns(self.target, self.key, self.key_pattern, self.group, controls, self.weight)
+
+
+@dataclass(frozen=True)
+class Run:
+    """`metrics` is the content of metrics.json, and `headlines` the findings in sentences, most prominent first."""
+
+    path: str
+    metrics: dict[str, Any]
+    headlines: list[str]
+    model: TrainedModel
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Input that has passed every check."""
+
+    snapshot: Snapshot
+    folder: RunFolder
+    options: TrainOptions
+    data: Dataset
+    protocol: Protocol
+    phrases: Phrases | None
+    left_out: list[LeftOut]
+
+
+def train(store: Location, labels: Location, run: Location, *, progress: Progress = no_progress, **options: Any) -> Run:
+    """Learn which attributes go with a target, and save a model that predicts it. See `TrainOptions`."""
+    prepared = prepare(store, labels, run, TrainOptions(**options))
+    return save(prepared, analyse(prepared.data, prepared.protocol, prepared.left_out, progress))
+
+
+def prepare(store: Location, labels: Location, run: Location, options: TrainOptions) -> Prepared:
+    snapshot, folder = Store(store).current(), RunFolder(run)
+    families = choose_families(snapshot.commit, name_list(options.families))
+    images = sorted(snapshot.read(["image"])["image"].to_pylist())
+    labelled = read_labels(labels, options.columns, images)
+    candidates = line_up(name_list(options.models), labelled.kind)
+    protocol = Protocol(
+        candidates, options.classes, options.folds, options.repeats, options.seed, options.drop_outliers
+    )
+    phrases = read_phrases(options.concepts, snapshot.commit) if options.concepts else None
+    data, left_out = load_dataset(snapshot, images, labelled, families, phrases)
+    check_learnable(data, protocol, "".join(f". {item}" for item in left_out))
+    folder.check_writable()
+    for item in left_out:
+        log.warning("left out: %s", item)
+    return Prepared(snapshot, folder, options, data, protocol, phrases, left_out)
+
+
+def save(
+    prepared: Prepared, analysis: Analysis, arms: Sequence[Arm] = (), extra: Mapping[str, bytes] | None = None
+) -> Run:
+    snapshot, options = prepared.snapshot, prepared.options
+    about = {"target": options.target, "snapshot": snapshot.path}
+    model = TrainedModel.of(
+        analysis.data,
+        analysis.evaluation.final,
+        snapshot.commit,
+        prepared.phrases,
+        verdict=analysis.evidence.verdict,
+        **about,
+    )
+    metrics = json_bytes(
+        {"format": FORMAT} | about | analysis.metrics | ({"study": {a.name: a.metrics for a in arms}} if arms else {})
+    )
+    files = run_files(analysis) | dict(extra or {})
+    files |= {
+        "report.html": training_report(analysis, snapshot, options.columns, options.note, arms),
+        "metrics.json": metrics,
+    }
+    prepared.folder.save("train", model.card.model_dump(), model.parameters, files)
+    headlines = [sentence(lead, analysis.data.kind, options.target) for lead, *_ in clusters_of(analysis.findings)]
+    return Run(prepared.folder.url, json.loads(metrics), headlines, model)
