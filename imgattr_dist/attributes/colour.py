@@ -58,7 +58,7 @@ COLUMNS = (
 
 def family() -> Family:
     description = "Brightness, saturation, colourfulness and the shares of eleven named colours."
-    return Family("colour", "1", description, COLUMNS, each_picture(measure), cost_ms=2)
+    return Family("colour", "1", description, COLUMNS, each_picture(measure), cost_ms=1.5)
 
 
 @shared_view

@@ -134,7 +134,7 @@ COLUMNS = (
 
 def family() -> Family:
     description = "Symmetry, balance, focal point, empty space, sharpness, noise, colour moments and micro-texture."
-    return Family("composition", "1", description, COLUMNS, each_picture(measure), cost_ms=8)
+    return Family("composition", "1", description, COLUMNS, each_picture(measure), cost_ms=10)
 
 
 def measure(picture: Picture) -> dict[str, float]:

@@ -79,12 +79,11 @@ _MEAN_HUE = ("hue round the wheel from red by green to purple", "The mean hue, a
 def _columns(edge_filter: str, plane: str) -> list[Column]:
     subject = _FILTERS[edge_filter].format(_PLANES[plane])
     texts = _MEASURES | ({("AVG", "value"): _MEAN_HUE} if _is_circular(edge_filter, plane) else {})
-    return [
-        Column(
-            f"{metric}({edge_filter}({plane}), {argument})", *(text.format(subject) for text in texts[metric, argument])
-        )
-        for metric, argument in (_JOINT_MEASURES if plane == _JOINT else _MEASURES)
-    ]
+    columns = []
+    for metric, argument in _JOINT_MEASURES if plane == _JOINT else _MEASURES:
+        label, description, unit = (text.format(subject) for text in texts[metric, argument])
+        columns.append(Column(f"{metric}({edge_filter}({plane}), {argument})", label, description, unit))
+    return columns
 
 
 def _is_circular(edge_filter: str, plane: str) -> bool:
@@ -97,7 +96,7 @@ COLUMNS = tuple(column for edge_filter in _FILTERS for plane in _PLANES for colu
 def family() -> Family:
     revision = f"1-libjpeg{features.version('libjpeg_turbo') or features.version('jpg')}"
     description = "Visual complexity: how well the colour planes and their edges compress, and their power laws."
-    return Family("compression", revision, description, COLUMNS, each_picture(measure), cost_ms=100, memory_mb=20)
+    return Family("compression", revision, description, COLUMNS, each_picture(measure), cost_ms=130, memory_mb=20)
 
 
 def measure(picture: Picture) -> dict[str, float]:

@@ -52,7 +52,7 @@ COLUMNS = (
 def family() -> Family:
     revision = f"1-colour{colour.family().revision}-texture{texture.family().revision}"
     description = "The elements of art: colour, texture and straight lines."
-    return Family("elements", revision, description, COLUMNS, each_picture(measure), cost_ms=15)
+    return Family("elements", revision, description, COLUMNS, each_picture(measure), cost_ms=17)
 
 
 def measure(picture: Picture) -> dict[str, float]:

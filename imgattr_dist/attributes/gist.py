@@ -40,7 +40,7 @@ COLUMNS = tuple(
 
 def family() -> Family:
     description = "The scene's gist: texture of 4 sizes and 8 directions in each cell of a 4x4 grid."
-    return Family("gist", "1", description, COLUMNS, each_picture(measure), cost_ms=12, memory_mb=30)
+    return Family("gist", "1", description, COLUMNS, each_picture(measure), cost_ms=10, memory_mb=30)
 
 
 def measure(picture: Picture) -> dict[str, float]:
@@ -60,7 +60,8 @@ def _whitened(grey: Plane) -> Plane:
 
     detail = np.log1p(255 * grey)
     detail -= low_pass(detail)
-    return detail / (0.2 + np.sqrt(np.abs(low_pass(detail**2))))
+    detail /= 0.2 + np.sqrt(np.abs(low_pass(detail**2)))
+    return detail
 
 
 @cache

@@ -100,7 +100,7 @@ COLUMNS = tuple(
 
 def family() -> Family:
     description = "The principles of art: balance, emphasis, harmony, variety, gradation and movement."
-    return Family("principles", "1", description, COLUMNS, each_picture(measure), cost_ms=5)
+    return Family("principles", "1", description, COLUMNS, each_picture(measure), cost_ms=6)
 
 
 def measure(picture: Picture) -> dict[str, float]:

@@ -92,7 +92,7 @@ COLUMNS = (
 
 def family() -> Family:
     description = "Fine and coarse detail, smoothness, contrast and direction of texture."
-    return Family("texture", "1", description, COLUMNS, each_picture(measure), cost_ms=4)
+    return Family("texture", "1", description, COLUMNS, each_picture(measure), cost_ms=5)
 
 
 @shared_view

@@ -79,7 +79,8 @@ def gradation(square: Picture) -> Iterator[float]:
 
 def movement(square: Picture) -> Iterator[float]:
     """A simulated gaze goes to the most salient point not yet seen. A flat picture draws no gaze."""
-    unseen, path = _saliency(square).copy(), []
+    unseen = _saliency(square).copy()
+    path: list[tuple[int, int]] = []
     while len(path) < _FIXATIONS and unseen.any():
         path.append(cv2.minMaxLoc(unseen)[3])
         cv2.circle(unseen, path[-1], _SEEN_RADIUS, 0, cv2.FILLED)

@@ -22,7 +22,7 @@ def filtered(levels: Bytes) -> dict[str, Bytes]:
     """The plane under each of the seven filters. H keeps horizontal edges, V vertical ones."""
     dx, dy = (np.abs(slope) for slope in sobel(levels.astype(np.float32), scale=1 / 4))
     strength = cv2.convertScaleAbs(magnitude(dx, dy))
-    edges = strength * canny(levels / np.float32(255))
+    edges = strength * canny(np.divide(levels, 255, dtype=np.float32))
     return {
         "NoFilter": levels,
         "Sobel": strength,

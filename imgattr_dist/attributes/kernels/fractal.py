@@ -39,7 +39,7 @@ def _quadtree(errors: dict[int, Plane], first: int, last: int) -> Code:
         split = visited & (errors[level] > _TOLERATED_RMSE**2) & (level < last)
         leaves = errors[level][visited & ~split]
         mean_square += leaves.sum(dtype=np.float64) / visited.size
-        bits += _LEAF_BITS * leaves.size + np.count_nonzero(visited)
+        bits += _LEAF_BITS * leaves.size + int(visited.sum())
         visited = split.repeat(2, axis=0).repeat(2, axis=1)
     return Code(mean_square**0.5, bits / 8)
 

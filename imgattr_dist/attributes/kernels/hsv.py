@@ -26,7 +26,8 @@ class Hsv(NamedTuple):
 @shared_view
 def hsv(picture: Picture) -> Hsv:
     planes = Hsv(*np.empty((3, *picture.rgb.shape[:2]), np.float32))
-    _convert(*(plane.ravel() for plane in (*picture.planes, *planes)))
+    red, green, blue = map(np.ravel, picture.planes)
+    _convert(red, green, blue, *map(np.ravel, planes))
     return planes
 
 
@@ -34,7 +35,8 @@ def hsv(picture: Picture) -> Hsv:
 def colour_shares(picture: Picture) -> NDArray[np.float64]:
     """The share of pixels with each of `COLOUR_NAMES`."""
     names = np.empty(picture.rgb.shape[:2], np.uint8)
-    _name_colours(*(plane.ravel() for plane in (*hsv(picture), names)))
+    hue, saturation, value = map(np.ravel, hsv(picture))
+    _name_colours(hue, saturation, value, names.ravel())
     return counts(names, len(COLOUR_NAMES)) / names.size
 
 
