@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _SHOWN = {
     "score": ("pearson", "spearman", "accuracy"),
-    "classes": ("accuracy", "balanced_accuracy"),
+    "classes": ("accuracy", "balanced_accuracy", "auc"),
     "distribution": ("kl", "ssd"),
 }
 _EXPLAINED = 8
@@ -31,6 +31,7 @@ def register(commands: Commands) -> None:
     parser = commands.add(
         "score", "rank a folder, a prefix or a store with a saved run", _score, "RUN", "IMAGES", "OUT"
     )
+    parser.add_argument("--points", metavar="FILE", help="clicks on these images, for a run trained with --points")
     add_settings_option(parser)
     add_engine_options(parser)
     add_settings_option(
@@ -48,6 +49,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add("--key-pattern", metavar="REGEX", help="draws the key out of each image's path")
     add("--families", metavar="A,B", help="learn from these only")
     add("--concepts", metavar="FILE", help="add an attribute for each phrase in FILE, one a line")
+    add("--points", metavar="FILE", help="clicks or fixations (image, viewer, order, x, y) that weight the grid")
     add("--models", metavar="A,B", help="compare these only, such as lasso,lassonet,forest")
     add("--drop-outliers", action="store_true", help="set aside badly fitting rows, in training folds only")
     add("--classes", type=int, metavar="N", help="cut a numeric target into this many (default: 2)")
@@ -59,7 +61,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 def run_lines(run: "Run") -> list[str]:
     metrics = run.metrics
     shown = _SHOWN[metrics["kind"]]
-    chance = {"pearson": 0, "spearman": 0, "accuracy": metrics["chance"], "kl": metrics.get("kl_of_mean")}
+    chance = {"pearson": 0, "spearman": 0, "auc": 0.5, "accuracy": metrics["chance"], "kl": metrics.get("kl_of_mean")}
     rows = [("whole procedure", metrics), ("chance", chance), *((f"  {m['name']}", m) for m in metrics["models"])]
     table = [
         [name, *("" if row.get(measure) is None else f"{row[measure]:.3f}" for measure in shown)] for name, row in rows

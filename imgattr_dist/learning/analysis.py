@@ -107,7 +107,7 @@ class Analysis:
         selector, _, method = name.rpartition("+")
         entry = {"name": name, "selector": selector or (name if name in SELECTORS else "none"), "model": method}
         figures: dict[str, Any] = {}
-        for measure in folds[0].measures[name]:
+        for measure in [key for key in folds[0].measures[name] if all(key in f.measures[name] for f in folds)]:
             values = [fold.measures[name][measure] for fold in folds]
             figures |= {measure: np.mean(values), f"{measure}_sd": np.std(values, ddof=1)}
         figures["attributes"] = np.mean([fold.used[name].sum() for fold in folds])

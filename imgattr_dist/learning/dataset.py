@@ -39,6 +39,8 @@ class Dataset:
     categories: np.ndarray
     controls: Floats
     exposure: Floats | None = None
+    # With interest points, models see only this many last columns, as they are; findings only the others.
+    unscaled: int = 0
 
     def __len__(self) -> int:
         return len(self.images)
@@ -57,7 +59,8 @@ def choose_families(commit: Commit, names: Sequence[str]) -> list[StoredFamily]:
     usable = {family.name: family for family in commit.families if any(not c.length for c in family.columns)}
     for name in expand_aliases(names):
         if name not in usable:
-            raise InputError(f"the table has no attributes of family {name!r}; {choices(name, usable)}")
+            problem = f"the table has no attributes of family {name!r} (`imgattr extract --families` adds one)"
+            raise InputError(f"{problem}; {choices(name, usable)}")
     return [family for name, family in usable.items() if not names or name in expand_aliases(names)]
 
 

@@ -39,40 +39,52 @@ class Finding:
     low: float
     high: float
     q: float
+    # The attribute's deviation once category and controls are held equal, as a share of its whole deviation.
+    free_spread: float
     selected_share: float = 0
     cluster: int = 0
 
     @property
     def prominence(self) -> float:
-        """Strong, and not just an echo of another attribute."""
-        return abs(self.effect) * (1 + self.selected_share)
+        """Strong over the range that comparable images span, and not just an echo of another attribute."""
+        return abs(self.effect) * self.free_spread * (1 + self.selected_share)
 
 
 def find(data: Dataset, fit: Fit, weights: Floats, seed: int) -> list[Finding]:
     """Strongest first; clusters are numbered from 1 in that order."""
     baseline, groups = Baseline(data.categories, data.controls, weights), codes_of(data.groups)
-    values = baseline.residuals(fit.scaler.transform(data.values))
+    values = baseline.residuals(fit.scaler.transform(data.values)[:, : -data.unscaled or None])
     target, outcomes = baseline.residuals(fit.outcome.working(data.observed)), data.outcomes
     if len(outcomes) == 2:  # One share says it all.
         target, outcomes = target[:, 1:], outcomes[1:]
     units = fit.outcome.scale.slope(data.observed) if fit.outcome.scale else 1
 
-    tests = []
+    tests, spreads = [], values.std(0)
     for outcome, column_target in zip(outcomes, target.T, strict=True):
-        for start in range(0, len(data.attributes), _BLOCK_COLUMNS):
+        for start in range(0, values.shape[1], _BLOCK_COLUMNS):
             block = values[:, start : start + _BLOCK_COLUMNS]
             slopes = group_robust_slopes(block, column_target, weights, groups, baseline.parameters)
             rows = zip(units * slopes.slope, units * slopes.margin(INTERVAL), slopes.p, strict=True)
             for column, (effect, margin, p) in enumerate(rows, start):
                 if np.isfinite(margin):
                     tests.append(
-                        Finding(data.attributes[column], column, outcome, effect, effect - margin, effect + margin, p)
+                        Finding(
+                            data.attributes[column],
+                            column,
+                            outcome,
+                            effect,
+                            effect - margin,
+                            effect + margin,
+                            p,
+                            spreads[column],
+                        )
                     )
     adjusted = false_discovery_control([test.q for test in tests]) if tests else []
     passed = [replace(test, q=float(q)) for test, q in zip(tests, adjusted, strict=True) if q <= FALSE_DISCOVERY_RATE]
     if not passed:
         return []
     passed.sort(key=lambda finding: -abs(finding.effect))
+    values /= np.where(spreads > 1e-3, spreads, np.inf).astype(values.dtype)
     shares = _selected_shares(Sample(values, target, weights, groups), seed)
     columns = sorted({finding.column for finding in passed})
     cluster_of = dict(zip(columns, _clusters(values[sample_rows(len(data), 20_000, seed)][:, columns]), strict=True))

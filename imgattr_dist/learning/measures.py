@@ -65,6 +65,8 @@ def all_measures(
 ) -> dict[str, float]:
     measures = class_measures(classes, called)
     if kind == "score":
+        if classes.max() == 1:
+            measures["auc"] = mean_auc(classes, np.hstack([-predicted, predicted]))
         return score_measures(observed[:, 0], predicted[:, 0]) | measures
     if kind == "distribution":
         return distribution_measures(observed, predicted) | measures

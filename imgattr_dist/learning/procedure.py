@@ -12,7 +12,7 @@ from scipy.special import log_softmax, softmax
 
 from imgattr_dist.learning.arrays import Floats, Integers
 from imgattr_dist.learning.baseline import Baseline
-from imgattr_dist.learning.dataset import Dataset
+from imgattr_dist.learning.dataset import Attribute, Dataset
 from imgattr_dist.learning.folds import splits
 from imgattr_dist.learning.measures import divergence
 from imgattr_dist.learning.models.base import Model, Sample
@@ -59,9 +59,12 @@ def fit_procedure(data: Dataset, protocol: Protocol) -> Fit:
         scores = Outcome.fit(data, protocol.classes).working(data.observed)[:, 0]
         flagged = flag_outliers(Scaler.fit(data.values).transform(data.values), scores)
         data, dropped = data.rows(~flagged), list(data.images[flagged])
-    scaler, outcome = Scaler.fit(data.values), Outcome.fit(data, protocol.classes)
+    scaler, outcome = Scaler.fit(data.values, data.unscaled), Outcome.fit(data, protocol.classes)
     working = outcome.working(data.observed)
-    plain = Sample(scaler.transform(data.values), working, precision_weights(working, data.exposure), data.groups)
+    seen = slice(-data.unscaled or None, None)
+    plain = Sample(
+        scaler.transform(data.values)[:, seen], working, precision_weights(working, data.exposure), data.groups
+    )
     adjusted = replace(plain, target=working - _effect_of_controls(data, plain))
     as_classes = replace(plain, target=np.eye(len(outcome.classes))[outcome.class_of(data.observed)])
 
@@ -73,7 +76,7 @@ def fit_procedure(data: Dataset, protocol: Protocol) -> Fit:
         calibrated = data.kind != "score" and not method.gives_shares
         cross_fit = calibrated or (candidate.name in rivals and len(rivals) > 1)
         selector = entries[candidate.selector].model if candidate.selector else None
-        entry = _fit_candidate(candidate, sample, selector, protocol.seed, cross_fit)
+        entry = _fit_candidate(candidate, sample, data.attributes[seen], selector, protocol.seed, cross_fit)
         entries[candidate.name] = replace(entry, classes_only=candidate.name not in rivals)
     if len(members := [entries[name] for name in BLENDED if name in entries]) > 1:
         mean = np.mean([np.asarray(member.out_of_fold) for member in members], axis=0)
@@ -82,6 +85,9 @@ def fit_procedure(data: Dataset, protocol: Protocol) -> Fit:
     if data.kind != "score":
         ready = {candidate.name for candidate in protocol.candidates if candidate.method.gives_shares}
         entries = {name: entry if name in ready else _calibrated(entry, plain) for name, entry in entries.items()}
+    if data.unscaled:
+        last = np.arange(len(data.attributes))[seen]
+        entries = {name: replace(entry, predictor=OnColumns(last, entry.predictor)) for name, entry in entries.items()}
 
     def loss(name: str) -> float:
         outputs = entries[name].out_of_fold
@@ -92,13 +98,23 @@ def fit_procedure(data: Dataset, protocol: Protocol) -> Fit:
     return Fit(scaler, outcome, entries, min(rivals, key=loss) if len(rivals) > 1 else rivals[0], dropped)
 
 
-def _fit_candidate(candidate: Candidate, sample: Sample, selector: Model | None, seed: int, cross_fit: bool) -> Entry:
+def _fit_candidate(
+    candidate: Candidate,
+    sample: Sample,
+    attributes: list[Attribute],
+    selector: Model | None,
+    seed: int,
+    cross_fit: bool,
+) -> Entry:
     def fit(rows: Sample, selection: Predictor | None) -> tuple[Predictor, Model | None]:
         columns: Integers | None = np.flatnonzero(selection.used(rows.values.shape[1])) if selection else None
         if columns is not None and not len(columns):
             return rows.constant(), None
         model = candidate.method.build()
         model.random_state = seed
+        kept = attributes if columns is None else [attributes[column] for column in columns]
+        model.attribute_families = [attribute.family for attribute in kept]
+        model.attribute_groups = [a.name.partition("(")[0] if "(" in a.name else a.family for a in kept]
         seen = rows if columns is None else rows.columns(columns)
         model.fit(seen.values, seen.target, seen.weights, seen.groups)
         return model.predictor_ if columns is None else OnColumns(columns, model.predictor_), model

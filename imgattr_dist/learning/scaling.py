@@ -30,26 +30,32 @@ class Scaler(Portable, tag="scaler"):
     high: Floats
     mean: Floats
     deviation: Floats
+    # This many last columns pass through as they are.
+    unscaled: int = 0
 
     @classmethod
-    def fit(cls, values: Floats) -> "Scaler":
+    def fit(cls, values: Floats, unscaled: int = 0) -> "Scaler":
         sample = values[sample_rows(len(values), 20_000, seed=0)].astype(np.float64)
         fill = np.nanmedian(np.where(np.isnan(sample).all(0), 0, sample), axis=0)
         sample = np.where(np.isnan(sample), fill, sample)
         low, high = _fences(sample)
         sample = sample.clip(low, high)
         mean, deviation = sample.mean(0), sample.std(0)
-        return cls(fill, low, high, mean, np.where(deviation > 1e-9 + 1e-6 * np.abs(mean), deviation, np.inf))
+        return cls(fill, low, high, mean, np.where(deviation > 1e-9 + 1e-6 * np.abs(mean), deviation, np.inf), unscaled)
 
     def transform(self, values: Floats, *, fenced: bool = True) -> Floats:
-        fill, low, high, mean, deviation = (array.astype(np.float32) for array in vars(self).values())
+        arrays = (self.fill, self.low, self.high, self.mean, self.deviation)
+        fill, low, high, mean, deviation = (array.astype(np.float32) for array in arrays)
         scaled = np.where(np.isnan(values), fill, values)
         if fenced:
             scaled.clip(low, high, out=scaled)
         scaled -= mean
         scaled /= deviation
         # Rare attributes, such as buses, stay within the fences yet lie many deviations out.
-        return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled)
+        scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled)
+        if self.unscaled:
+            scaled[:, -self.unscaled :] = np.nan_to_num(values[:, -self.unscaled :])
+        return scaled
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from imgattr_dist.learning.arrays import Floats, Mask
 from imgattr_dist.learning.concepts import CUSTOM, EMBEDDING, Phrases
 from imgattr_dist.learning.dataset import Attribute, Dataset, is_measured, matrix_of
 from imgattr_dist.learning.familiarity import Familiarity
-from imgattr_dist.learning.models import registry  # noqa: F401  Makes every kind of predictor known by its tag.
+from imgattr_dist.learning.interest import POINTS, Clicks
+from imgattr_dist.learning.models import interest, registry  # noqa: F401  Makes every kind of predictor known by its tag.
 from imgattr_dist.learning.models.predictors import Predictor
 from imgattr_dist.learning.outcome import Outcome
 from imgattr_dist.learning.portable import Portable
@@ -58,7 +59,7 @@ class TrainedModel:
         names = {a.family for a, is_used in zip(data.attributes, used, strict=True) if is_used} or {
             data.attributes[0].family
         }
-        columns = np.flatnonzero([attribute.family in names for attribute in data.attributes])
+        columns = np.flatnonzero([attribute.family in names - {POINTS} for attribute in data.attributes])
         familiarity = Familiarity.fit(fit.scaler.transform(data.values, fenced=False), columns, data.groups, seed=0)
         names |= {EMBEDDING} if CUSTOM in names else set()
         for family in reversed(commit.families):
@@ -90,10 +91,17 @@ class TrainedModel:
                     f"the model needs family {family.name} {family.version}, but {where} has {has}: {remedy}"
                 )
 
-    def values_of(self, table: pa.Table) -> Floats:
+    @property
+    def takes_points(self) -> bool:
+        return self.card.attributes[-1].family == POINTS
+
+    def values_of(self, table: pa.Table, clicks: Clicks | None = None) -> Floats:
         vectors = self.parameters.phrase_vectors
         phrases = None if vectors is None else Phrases(self.card.phrases, [], vectors)
-        return matrix_of(table, self.card.attributes, phrases)
+        values = matrix_of(table, self.card.attributes, phrases)
+        if clicks:
+            values[:, -clicks.width :] = clicks.of(table["image"].to_pylist())
+        return values
 
     def predict(self, table: pa.Table) -> Floats:
         """For rows of an attribute table: a score each, or a row of shares each. NaN where a row was not measured."""

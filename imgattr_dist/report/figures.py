@@ -90,7 +90,8 @@ def _path(analysis: Analysis) -> Drawing | None:
             axes.plot(sizes[model.best_step_], hits[model.best_step_], "o", color=colour)
         axes.axhline(100 * np.bincount(classes).max() / len(classes), color=GREY, linestyle=":", label="chance")
         axes.set_xscale("symlog", linthresh=10, linscale=0.7)
-        axes.xaxis.set_major_formatter("{x:.0f}")
+        ticks = [tick for tick in (0, 5, 10, 20, 50, 100, 200, 500, 1000) if tick <= len(analysis.data.attributes)]
+        axes.set_xticks(ticks, map(str, ticks))
         axes.set(xlabel="attributes kept", ylabel="accuracy on inner folds, %", xlim=(0, None))
         axes.legend()
     return figure

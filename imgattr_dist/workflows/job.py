@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, Val
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction.goal import Compute
+from imgattr_dist.learning.models.interest import WEIGHTINGS
 from imgattr_dist.learning.models.registry import METHODS
 from imgattr_dist.learning.run_folder import json_bytes
 from imgattr_dist.names import choices, name_list
@@ -70,6 +71,7 @@ class TrainSection(_Section):
     families: Names | None = None
     models: Names | None = None
     concepts: Path | None = None
+    points: Path | None = None
     classes: int | None = None
     folds: int | None = None
     repeats: int | None = None
@@ -81,6 +83,7 @@ class ScoreSection(_Section):
     out: Path
     run: Path | None = None
     images: Path | None = None
+    points: Path | None = None
 
 
 class Job(_Section):
@@ -106,7 +109,7 @@ def read_job(location: Location) -> Job:
     Compute(**job.compute.given())
     if job.train:
         TrainOptions(**job.train.given("labels", "run"))
-        known = dict.fromkeys(method.name for method in METHODS)
+        known = dict.fromkeys([*(method.name for method in METHODS), *WEIGHTINGS])
         for name in set(name_list(job.train.models)) - set(known):
             raise InputError(f"{location}: there is no model {name!r}; {choices(name, known)}")
     if job.score and not (job.score.run or job.train):
@@ -131,7 +134,12 @@ def run_job(job: Job, *, dry_run: bool = False, progress: Progress = no_progress
             summary["train"] = {"path": run.path} | figures
         if job.score and not dry_run and (saved := job.score.run or (job.train and job.train.run)):
             ranked = score(
-                saved, job.score.images or job.store, job.score.out, settings=job.extract.settings, **compute
+                saved,
+                job.score.images or job.store,
+                job.score.out,
+                points=job.score.points,
+                settings=job.extract.settings,
+                **compute,
             )
             summary["score"] = {"path": job.score.out, "images": len(ranked), "failed": ranked["score"].null_count}
         summary["ok"] = True

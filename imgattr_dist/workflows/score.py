@@ -1,7 +1,7 @@
 """`score` and `explain`: using a saved run."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,9 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.goal import Compute
 from imgattr_dist.extraction.listing import list_images
 from imgattr_dist.extraction.streaming import measure_listing
+from imgattr_dist.learning.interest import Clicks, grid_size, read_clicks
 from imgattr_dist.learning.run_folder import RunFolder
-from imgattr_dist.learning.sheets.writer import table_csv_bytes
+from imgattr_dist.learning.sheets.writer import csv_bytes
 from imgattr_dist.learning.trained import Card, TrainedModel
 from imgattr_dist.progress import Progress, no_progress
 from imgattr_dist.storage.objects import Location, writing
@@ -52,6 +53,7 @@ def score(
     images: Location,
     out: Location | None = None,
     *,
+    points: Location | None = None,
     settings: Settings | None = None,
     engine: str = "dask",
     workers: int | None = None,
@@ -60,21 +62,25 @@ def score(
 ) -> pa.Table:
     """Rank the images of a folder, a prefix or a store, best first, and write the ranking to `out` as CSV."""
     model, compute = _usable_model(run), Compute(engine, workers, address)
-    ranked = pa.concat_tables(
-        [_scored(model, rows) for rows in _rows(model, images, settings, compute, progress)] or [pa.table({})]
-    )
+    names, tables = _rows(model, images, settings, compute, progress)
+    clicks = _clicks(model, points, names)
+    ranked = pa.concat_tables([_scored(model, rows, clicks) for rows in tables] or [pa.table({})])
     if not len(ranked):
         raise InputError(f"there are no images in {images}")
     ranked = ranked.sort_by([("score", "descending"), ("image", "ascending")])
     if out is not None:
         with writing(out) as file:
-            file.write(table_csv_bytes(ranked, header=True))
+            file.write(csv_bytes([ranked.column_names]))
+            for batch in ranked.to_batches(2**16):
+                file.write(csv_bytes(zip(*(column.to_pylist() for column in batch.columns), strict=True)))
     return ranked
 
 
 def explain(run: Location, image: Image, *, settings: Settings | None = None) -> Explanation:
     """Which attributes raise and lower one image's score, largest first."""
     model = _usable_model(run)
+    if model.takes_points:
+        raise InputError("a run trained with --points has no named attributes to explain a score by")
     measured = measure_picture(load_picture(image), _families(model, settings))
     columns = [column for family in model.card.families for column in family.columns]
     (values,) = model.values_of(pa.table({c.name: to_column(np.array([measured[c.name]]), c) for c in columns}))
@@ -116,17 +122,33 @@ def _families(model: TrainedModel, overrides: Settings | None) -> list[Family]:
 
 def _rows(
     model: TrainedModel, images: Location, settings: Settings | None, compute: Compute, progress: Progress
-) -> Iterator[pa.Table]:
+) -> tuple[Callable[[], pa.Table], Iterator[pa.Table]]:
+    """A way to get the images' names, and their attributes in batches."""
     store = Store(images)
     if commit := store.latest():
         versions = {family.name: family.version for family in commit.families}
         model.check_versions(versions, store.url, "bring the store up to date with `imgattr extract`, or train again")
-        return Snapshot(store.objects, commit).scan(["image", "status", "families", *model.columns])
-    return measure_listing(store.url, list_images(store.objects), _families(model, settings), compute, progress)
+        snapshot = Snapshot(store.objects, commit)
+        return lambda: snapshot.read(["image"]), snapshot.scan(["image", "status", "families", *model.columns])
+    families, listing = _families(model, settings), list_images(store.objects)
+    return lambda: listing, measure_listing(store.url, listing, families, compute, progress)
 
 
-def _scored(model: TrainedModel, rows: pa.Table) -> pa.Table:
-    values, unusable = model.values_of(rows), ~model.can_score(rows)
+def _clicks(model: TrainedModel, points: Location | None, names: Callable[[], pa.Table]) -> Clicks | None:
+    if points is None:
+        if model.takes_points:
+            log.warning("this run was trained with --points; without them, all cells of an image weigh the same")
+        return None
+    if not model.takes_points:
+        raise InputError("this run was trained without --points, so it has no use for them")
+    clicks = read_clicks(points, names()["image"].to_pylist(), grid_size(model.card.attributes))
+    for item in clicks.left_out:
+        log.warning("left out: %s", item)
+    return clicks
+
+
+def _scored(model: TrainedModel, rows: pa.Table, clicks: Clicks | None) -> pa.Table:
+    values, unusable = model.values_of(rows, clicks), ~model.can_score(rows)
     predicted, outcome = model.predict_values(values), model.parameters.outcome
     lacking = pc.and_(pc.equal(rows["status"], OK), unusable)
     columns = [
@@ -136,6 +158,8 @@ def _scored(model: TrainedModel, rows: pa.Table) -> pa.Table:
         ("unfamiliar", pa.array(model.unfamiliar(values), pa.bool_(), mask=unusable)),
         ("status", pc.if_else(lacking, "not measured", rows["status"])),
     ]
+    if clicks:
+        columns.append(("points", pa.array(values[:, -clicks.width :].sum(1).astype(int))))
     taken = {name for name, _ in columns}
     for position, name in enumerate([] if model.card.kind == "score" else outcome.classes):
         shares = pa.array(predicted[:, position], pa.float64(), mask=unusable)

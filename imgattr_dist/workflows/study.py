@@ -28,6 +28,8 @@ def study(store: Location, labels: Location, run: Location, *, progress: Progres
     """Takes `train`'s options. `families` are those of the first study, by default the 59 pixel attributes."""
     given = TrainOptions(**options)
     first = [name for name in name_list(given.families) or ["pixel"] if name != CONTENT]
+    if given.points:
+        raise InputError("the study does not take --points")
     if not first:
         raise InputError("the study compares --families without and with content: name another family too")
     prepared = prepare(store, labels, run, replace(given, families=[*first, CONTENT]))

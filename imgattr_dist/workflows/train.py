@@ -11,7 +11,9 @@ from imgattr_dist.learning.analysis import Analysis, analyse
 from imgattr_dist.learning.concepts import Phrases, read_phrases
 from imgattr_dist.learning.dataset import Dataset, choose_families, load_dataset
 from imgattr_dist.learning.evaluation import check_learnable
+from imgattr_dist.learning.interest import GRID, grid_size, read_clicks, with_clicks
 from imgattr_dist.learning.labels import LabelColumns, read_labels
+from imgattr_dist.learning.models.interest import interest_line_up
 from imgattr_dist.learning.models.registry import line_up
 from imgattr_dist.learning.procedure import Protocol
 from imgattr_dist.learning.run_files import run_files
@@ -41,6 +43,7 @@ class TrainOptions:
     families: str | Sequence[str] | None = None
     models: str | Sequence[str] | None = None
     concepts: Location | None = None
+    points: Location | None = None
     classes: int = 2
     folds: int = 5
     repeats: int = 1
@@ -52,6 +55,9 @@ class TrainOptions:
         for name, least in (("classes", 2), ("folds", 2), ("repeats", 1), ("seed", 0)):
             if not least <= getattr(self, name) < 2**31:
                 raise InputError(f"--{name} must be at least {least}")
+
+        if self.points and self.concepts:
+            raise InputError("--points compares models of the grid alone, so it does not go with --concepts")
 
     @property
     def columns(self) -> LabelColumns:
@@ -91,14 +97,19 @@ def train(store: Location, labels: Location, run: Location, *, progress: Progres
 def prepare(store: Location, labels: Location, run: Location, options: TrainOptions) -> Prepared:
     snapshot, folder = Store(store).current(), RunFolder(run)
     families = choose_families(snapshot.commit, name_list(options.families))
+    if options.points:
+        families = [family for family in families if family.name != GRID] + choose_families(snapshot.commit, [GRID])
     images = sorted(snapshot.read(["image"])["image"].to_pylist())
     labelled = read_labels(labels, options.columns, images)
-    candidates = line_up(name_list(options.models), labelled.kind)
+    candidates = (interest_line_up if options.points else line_up)(name_list(options.models), labelled.kind)
     protocol = Protocol(
         candidates, options.classes, options.folds, options.repeats, options.seed, options.drop_outliers
     )
     phrases = read_phrases(options.concepts, snapshot.commit) if options.concepts else None
     data, left_out = load_dataset(snapshot, images, labelled, families, phrases)
+    if options.points:
+        data, unused = with_clicks(data, read_clicks(options.points, images, grid_size(data.attributes)))
+        left_out += unused
     check_learnable(data, protocol, "".join(f". {item}" for item in left_out))
     folder.check_writable()
     for item in left_out:

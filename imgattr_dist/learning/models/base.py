@@ -63,6 +63,9 @@ class Model(RegressorMixin, BaseEstimator):
     # For methods that cannot scale: fit on a random sample of this many rows.
     max_rows: ClassVar[int | None] = None
     random_state: int = 0
+    # For methods that treat columns in sets, a label for each column. The procedure sets them before `fit`.
+    attribute_groups: Sequence[str] | None = None
+    attribute_families: Sequence[str] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         values, target = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=[np.float32, np.float64])
