@@ -11,6 +11,7 @@ import pytest
 from imgattr_dist.attributes import clutter
 from imgattr_dist.attributes.family import Family, each_picture
 from imgattr_dist.attributes.registry import BUILT_IN, build_families
+from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
 from tests.support.pictures import MODEL_FREE, photo, picture, speckle
 
 FAMILIES = [*build_families(MODEL_FREE), Family("clutter", "", "", clutter.COLUMNS, each_picture(clutter.measure))]
@@ -77,6 +78,10 @@ def test_kernels_stay_in_bounds_and_need_no_cache_folder():
     )
     root = Path(__file__).parents[2]
     done = subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | settings, cwd=root, capture_output=True, text=True
+        [sys.executable, "-c", script],
+        env=os.environ | ONE_THREAD_ENVIRONMENT | settings,
+        cwd=root,
+        capture_output=True,
+        text=True,
     )
     assert done.stdout.strip() == str(sum(len(family.columns) for family in FAMILIES)), done.stderr
