@@ -1,6 +1,7 @@
 """Family `concepts`: how much an image is like each of a list of phrases, read from its stored embedding."""
 
 import hashlib
+import logging
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -10,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Column, Family
-from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
 from imgattr_dist.attributes.neural.vocabulary import Concept, read_vocabulary, vocabulary_family
 from imgattr_dist.errors import InputError
 
 _PREFIX = "concept"
 _LONGEST_SLUG = 48
+
+log = logging.getLogger(__name__)
 
 
 def family(embedding: Family) -> Family:
@@ -29,9 +32,13 @@ def phrase_vectors(embedding: Family, phrases: Sequence[str]) -> NDArray[np.floa
         raise InputError("a phrase is empty")
     if not phrases:
         return np.empty((0, embedding.columns[0].length or 0), np.float32)
+    checkpoint = Checkpoint(embedding.settings["model"])
+    for phrase in phrases:
+        if checkpoint.default_name == SIGLIP and not re.search("[A-Za-z0-9]", phrase):
+            log.warning("%s was trained on English, so %r may mean nothing to it", SIGLIP, phrase)
     from imgattr_dist.attributes.neural.encoding import encode_phrases
 
-    return encode_phrases(Checkpoint(embedding.settings["model"]), phrases)
+    return encode_phrases(checkpoint, phrases)
 
 
 def phrase_column(phrase: str) -> Column:

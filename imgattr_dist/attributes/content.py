@@ -7,6 +7,7 @@ from imgattr_dist.attributes import clutter
 from imgattr_dist.attributes.family import Family, Values, each_picture
 from imgattr_dist.attributes.neural import scene
 from imgattr_dist.attributes.neural.checkpoints import DETR, Checkpoint
+from imgattr_dist.attributes.neural.converted import converted_file
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.picture import Picture
 
@@ -18,10 +19,12 @@ def family(detector: str = DETR, confidence: str = "0.9") -> Family:
         raise InputError(f"model {checkpoint.location} is not an object detector; try {DETR}")
 
     def prepare() -> None:
-        checkpoint.folder  # noqa: B018 (a model that cannot be had is reported before the slow imports)
-        from imgattr_dist.attributes.neural import detection
+        if checkpoint.default_name:
+            converted_file(checkpoint)
+        else:
+            from imgattr_dist.attributes.neural import loading
 
-        detection.prepare(checkpoint)
+            loading.check(loading.Detector, checkpoint)
 
     def measure(pictures: Sequence[Picture]) -> Values:
         from imgattr_dist.attributes.neural import detection

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from imgattr_dist.attributes.family import Column, Family, Values
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.converted import converted_file
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.picture import Picture
 
@@ -15,10 +16,12 @@ def family(model: str = SIGLIP) -> Family:
     checkpoint = Checkpoint.at(model)
 
     def prepare() -> None:
-        checkpoint.folder  # noqa: B018 (a model that cannot be had is reported before the slow imports)
-        from imgattr_dist.attributes.neural import encoding
+        if checkpoint.default_name:
+            converted_file(checkpoint)
+        else:
+            from imgattr_dist.attributes.neural import loading
 
-        encoding.prepare(checkpoint)
+            loading.check(loading.ImageEncoder, checkpoint)
 
     def measure(pictures: Sequence[Picture]) -> Values:
         from imgattr_dist.attributes.neural import encoding

@@ -41,7 +41,7 @@ def spacing(boxes: Boxes) -> float:
 
 def holds(boxes: Boxes, points: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Whether each box holds each point, as (points, boxes)."""
-    return ((boxes[:, :2] <= points[:, None]) & (points[:, None] <= boxes[:, 2:])).all(axis=2)
+    return np.all((boxes[:, :2] <= points[:, None]) & (points[:, None] <= boxes[:, 2:]), axis=2)
 
 
 def upper_bodies(people: Boxes, faces: Boxes) -> Boxes:

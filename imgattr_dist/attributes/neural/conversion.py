@@ -60,7 +60,7 @@ def convert_encoder(checkpoint: Checkpoint, target: Path) -> None:
     for name, layer in list(layers.named_modules()):
         if isinstance(layer, torch.nn.Linear):
             layers.set_submodule(name, _IntegerLinear(layer))
-    _export(encoder, encoder_input(checkpoint, skimage.data.coffee()), target)
+    _export(encoder, encoder_input(checkpoint, skimage.data.coffee()), target, external_data=False)
 
 
 def convert_detector(checkpoint: Checkpoint, target: Path) -> None:
@@ -94,7 +94,7 @@ class _Samples(quantization.CalibrationDataReader):
 
 
 def _export(module: torch.nn.Module, sample: torch.Tensor, target: Path, **options: object) -> None:
-    torch.onnx.export(module.eval(), (sample,), target, input_names=["pixels"], external_data=False, **options)
+    torch.onnx.export(module.eval(), (sample,), target, input_names=["pixels"], **options)
 
 
 def _fold_batch_norms(source: Path, target: Path) -> None:

@@ -23,11 +23,6 @@ _LIKELY_PERSON = 0.5
 _VOC_NAMES = {"airplane": "aeroplane", "motorcycle": "motorbike", "sofa": "couch", "diningtable": "dining table"}
 
 
-def prepare(checkpoint: Checkpoint) -> None:
-    image_processor(checkpoint)
-    runtime.prepare(Detector, checkpoint)
-
-
 def find_scenes(checkpoint: Checkpoint, pictures: Sequence[Picture], confidence: float) -> list[Scene]:
     images = [at_working_size(picture.rgb) for picture in pictures]
     outputs = runtime.network(Detector, checkpoint)([detector_input(checkpoint, image) for image in images])

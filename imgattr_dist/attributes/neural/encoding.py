@@ -1,6 +1,5 @@
 """Images and phrases as unit vectors in an image-text model's shared space."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,17 +9,10 @@ from numpy.typing import NDArray
 from imgattr_dist.attributes.neural import runtime
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.inputs import encoder_input
-from imgattr_dist.attributes.neural.loading import ImageEncoder, device, image_processor, image_text_model, tokenizer
+from imgattr_dist.attributes.neural.loading import ImageEncoder, device, image_text_model, tokenizer
 from imgattr_dist.imaging.picture import Picture
 
 _PHRASES_AT_ONCE = 16
-
-log = logging.getLogger(__name__)
-
-
-def prepare(checkpoint: Checkpoint) -> None:
-    image_processor(checkpoint)
-    runtime.prepare(ImageEncoder, checkpoint)
 
 
 def encode_pictures(checkpoint: Checkpoint, pictures: Sequence[Picture]) -> NDArray[np.float32]:
@@ -30,13 +22,10 @@ def encode_pictures(checkpoint: Checkpoint, pictures: Sequence[Picture]) -> NDAr
 
 @torch.inference_mode()
 def encode_phrases(checkpoint: Checkpoint, phrases: Sequence[str]) -> NDArray[np.float32]:
-    model, tokenize = image_text_model(checkpoint), tokenizer(checkpoint)
+    model, tokenize = image_text_model(checkpoint).to(device()), tokenizer(checkpoint)
     # SigLIP reads the last position, and was trained with every text padded to the full length.
     length = model.config.text_config.max_position_embeddings
     tokens = tokenize(list(phrases), padding="max_length", max_length=length, truncation=True, return_tensors="pt")
-    if tokenize.unk_token_id not in (None, tokenize.eos_token_id):
-        for index in (tokens.input_ids == tokenize.unk_token_id).any(dim=1).nonzero():
-            log.warning("%s cannot read some characters of %r; try English", checkpoint.location, phrases[index])
     batches = tokens.input_ids.to(device()).split(_PHRASES_AT_ONCE)
     return _unit_rows([model.get_text_features(input_ids=batch).pooler_output for batch in batches])
 

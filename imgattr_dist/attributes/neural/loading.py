@@ -53,11 +53,17 @@ class Detector(torch.nn.Module):
         return outputs.logits, outputs.pred_boxes
 
 
+def check(module: type[torch.nn.Module], checkpoint: Checkpoint) -> None:
+    """Raise now what loading would raise on a worker."""
+    image_processor(checkpoint)
+    module(checkpoint)
+
+
 def _model(loader: Any, checkpoint: Checkpoint) -> Any:
     model, report = _load(loader, checkpoint, use_safetensors=True, dtype=torch.float32, output_loading_info=True)
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers.
         raise InputError(f"model {checkpoint.location} lacks weights that it needs here, such as {missing[0]}")
-    return model.eval().requires_grad_(False).to(device())
+    return model.eval().requires_grad_(False)
 
 
 def _load(loader: Any, checkpoint: Checkpoint, **options: object) -> Any:

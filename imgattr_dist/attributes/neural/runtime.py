@@ -1,22 +1,15 @@
 """Runs a network: as 8-bit integers in ONNX Runtime for the default models on a CPU, otherwise in torch."""
 
-import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from pathlib import Path
 
 import onnxruntime
 import torch
 
-from imgattr_dist.attributes.neural.cache import cached_file
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.converted import converted_file
 from imgattr_dist.attributes.neural.loading import device
-from imgattr_dist.errors import JobError
-
-# Raise it, and the revisions of `embedding` and `content`, whenever conversion.py would write another network.
-_CONVERSION = 1
 
 Outputs = Sequence[torch.Tensor]
 # Inputs and outputs are batches of one, since images differ in shape.
@@ -25,21 +18,14 @@ Network = Callable[[Sequence[torch.Tensor]], list[Outputs]]
 
 @cache
 def network(module: type[torch.nn.Module], checkpoint: Checkpoint) -> Network:
-    if not _runs_converted(checkpoint):
-        return partial(run_in_torch, module(checkpoint))
+    # What rounding costs in accuracy has been measured for the default models only.
+    if checkpoint.default_name is None or device() != "cpu":
+        return partial(run_in_torch, module(checkpoint).to(device()))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # It would keep a plan for every shape of image.
-    session = onnxruntime.InferenceSession(_converted(checkpoint), options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(converted_file(checkpoint), options, providers=["CPUExecutionProvider"])
     return partial(_run_in_onnx, session)
-
-
-def prepare(module: type[torch.nn.Module], checkpoint: Checkpoint) -> None:
-    """Convert a default model, or check that another one loads."""
-    if _runs_converted(checkpoint):
-        _converted(checkpoint)
-    else:
-        module(checkpoint)
 
 
 @torch.inference_mode()
@@ -58,19 +44,3 @@ def run_in_torch(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> lis
 def _run_in_onnx(session: onnxruntime.InferenceSession, inputs: Sequence[torch.Tensor]) -> list[Outputs]:
     """One at a time: rounding steps follow the range of the whole input, and one image already fills a core."""
     return [[torch.from_numpy(output) for output in session.run(None, {"pixels": one.numpy()})] for one in inputs]
-
-
-def _runs_converted(checkpoint: Checkpoint) -> bool:
-    """What rounding costs in accuracy has been measured for the default models only."""
-    return checkpoint.default_name is not None and device() == "cpu"
-
-
-def _converted(checkpoint: Checkpoint) -> Path:
-    def convert(target: Path) -> None:
-        # A process of its own gives back the exporter's memory and keeps its chatter.
-        command = [sys.executable, "-P", "-m", f"{__package__}.conversion", str(checkpoint.folder), str(target)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            raise JobError(f"converting {checkpoint.location} ended with code {done.returncode}: {done.stderr[-1000:]}")
-
-    return cached_file(f"{checkpoint.digest}-int8-{_CONVERSION}.onnx", convert)

@@ -1,0 +1,32 @@
+"""The 8-bit copy of a default model, made on first use."""
+
+import logging
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from imgattr_dist.attributes.neural.cache import cached_file
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.errors import JobError
+from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
+
+# Raise it, and the revisions of `embedding` and `content`, whenever conversion.py would write another network.
+_CONVERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+def converted_file(checkpoint: Checkpoint) -> Path:
+    """The ONNX file. This also fetches the original, whose configuration is still needed to run it."""
+    folder = checkpoint.folder
+
+    def convert(target: Path) -> None:
+        log.info("Converting %s for the CPU; this is done once and takes under a minute", checkpoint.location)
+        # A process of its own gives back the exporter's memory and keeps its chatter.
+        command = [sys.executable, "-P", "-m", f"{__package__}.conversion", str(folder), str(target)]
+        done = subprocess.run(command, env=os.environ | ONE_THREAD_ENVIRONMENT, capture_output=True, errors="replace")
+        if done.returncode:
+            raise JobError(f"converting {checkpoint.location} ended with code {done.returncode}: {done.stderr[-1000:]}")
+
+    return cached_file(f"{checkpoint.digest}-int8-{_CONVERSION}.onnx", convert)

@@ -1,0 +1,124 @@
+"""`embedding`, `concepts` and `style` with the real model."""
+
+import re
+
+import cv2
+import numpy as np
+import pytest
+
+from imgattr_dist.attributes.concepts import phrase_column, phrase_vectors
+from imgattr_dist.attributes.neural import runtime
+from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.inputs import encoder_input
+from imgattr_dist.attributes.neural.loading import ImageEncoder, device
+from imgattr_dist.attributes.neural.vocabulary import FOLDER, encode_concepts, read_vocabulary
+from imgattr_dist.attributes.registry import build_families
+from imgattr_dist.errors import InputError
+from tests.support.pictures import photo, picture
+
+EMBEDDING, CONCEPTS, STYLE = build_families(["concepts", "style"])
+PHOTOS = {
+    "cat": photo("chelsea"),
+    "coffee": photo("coffee"),
+    "astronaut": photo("astronaut"),
+    "page": photo("page"),
+    "blurred": cv2.GaussianBlur(photo("coffee"), (0, 0), 3),
+    "grey": photo("coffee").mean(axis=2),
+    "negative": 255 - photo("coffee"),
+}
+
+
+def embed(*images):
+    return EMBEDDING.measure([picture(image) for image in images])["embedding"]
+
+
+@pytest.fixture(scope="module")
+def embeddings():
+    return embed(*PHOTOS.values())
+
+
+def ranked(scores):
+    return [list(PHOTOS)[index] for index in np.argsort(-scores)]
+
+
+def test_embeddings_have_unit_length_even_for_tiny_pictures():
+    vectors = embed(np.zeros((1, 1)), np.full((1, 512), 255), np.zeros((3, 2)))
+    assert vectors.shape == (3, EMBEDDING.columns[0].length)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=1e-5)
+
+
+def test_values_do_not_depend_on_the_batch(embeddings):
+    alone = embed(PHOTOS["coffee"])
+    np.testing.assert_allclose(alone[0], embeddings[1], atol=0 if device() == "cpu" else 1e-4, rtol=0)
+    few, many = CONCEPTS.derive({"embedding": embeddings[:1]}), CONCEPTS.derive({"embedding": embeddings})
+    assert all(few[name][0] == many[name][0] for name in many)
+
+
+def test_the_converted_model_agrees_with_torch(embeddings):
+    checkpoint = Checkpoint(SIGLIP)
+    inputs = [encoder_input(checkpoint, PHOTOS[name]) for name in ("cat", "coffee")]
+    plain = np.concatenate([row for (row,) in runtime.run_in_torch(ImageEncoder(checkpoint).to(device()), inputs)])
+    assert ((plain * embeddings[:2]).sum(axis=1) / np.linalg.norm(plain, axis=1)).min() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("column", "best"),
+    [
+        ("concept_cat", "cat"),
+        ("concept_uniform", "astronaut"),
+        ("concept_document", "page"),
+        ("concept_blur", "blurred"),
+        ("style_negative_image", "negative"),
+    ],
+)
+def test_a_concept_is_highest_for_the_photo_that_shows_it(embeddings, column, best):
+    family = STYLE if column.startswith("style") else CONCEPTS
+    assert ranked(family.derive({"embedding": embeddings})[column])[0] == best
+
+
+def test_black_and_white_is_highest_for_the_photos_with_no_colour(embeddings):
+    assert set(ranked(CONCEPTS.derive({"embedding": embeddings})["concept_black_and_white"])[:2]) == {"grey", "page"}
+
+
+def test_a_phrase_finds_its_photo_and_gives_what_a_built_in_concept_gives(embeddings):
+    scores = embeddings @ phrase_vectors(EMBEDDING, ["an astronaut", "a cat", "word " * 200]).T
+    assert ranked(scores[:, 0])[0] == "astronaut"
+    np.testing.assert_allclose(scores[:, 1], CONCEPTS.derive({"embedding": embeddings})["concept_cat"], atol=2e-4)
+
+
+def test_no_phrases_give_no_rows_and_a_blank_one_is_refused():
+    assert phrase_vectors(EMBEDDING, []).shape == (0, 768)
+    with pytest.raises(InputError, match="empty"):
+        phrase_vectors(EMBEDDING, ["a cat", " "])
+
+
+def test_a_phrase_in_another_script_draws_a_warning(caplog):
+    phrase_vectors(EMBEDDING, ["a cat", "夕焼け"])
+    assert [record.args[1] for record in caplog.records if record.name.startswith("imgattr")] == ["夕焼け"]
+
+
+@pytest.mark.parametrize("name", ["concepts", "style"])
+def test_the_shipped_vectors_are_current(name):
+    """If not, run `python -m imgattr_dist.attributes.neural.vocabulary`."""
+    vocabulary, checkpoint = read_vocabulary(name), Checkpoint(SIGLIP)
+    shipped, step = np.load(FOLDER / vocabulary.vectors_name(checkpoint)), len(vocabulary.concepts) // 3
+    assert len(shipped) == len(vocabulary.concepts)
+    np.testing.assert_allclose(shipped[::step], encode_concepts(vocabulary.concepts[::step], checkpoint), atol=1e-3)
+
+
+def test_the_vocabulary_holds_no_verdicts_and_no_guesses_about_people():
+    concepts = read_vocabulary("concepts").concepts
+    words = {word for concept in concepts for word in f"{concept.phrase} {concept.opposite}".split()}
+    assert not words & {"beautiful", "ugly", "good", "bad", "pretty", "attractive", "happy", "sad", "complex"}
+    assert not words & {"man", "woman", "boy", "girl", "child", "baby", "young", "elderly", "sick", "asian", "fat"}
+    assert 150 <= len({concept.name for concept in concepts}) == len(concepts) <= 300
+    assert len(STYLE.columns) == 14
+
+
+def test_every_phrase_gets_a_safe_name_of_its_own():
+    phrases = ["a red door", "A red door", "a_red_door", "café", "cafe", "夕焼け", "猫", "=1+1", "<b>", "cat", "\udc80"]
+    phrases += ["long " * 40 + ending for ending in "ab"]
+    names = [phrase_column(phrase).name for phrase in phrases]
+    assert names[0] == "concept_a_red_door"
+    assert all(re.fullmatch("concept_[a-z0-9_]{1,60}", name) for name in names)
+    assert len(set(names) - {column.name for column in CONCEPTS.columns}) == len(phrases)

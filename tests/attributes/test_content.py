@@ -1,0 +1,77 @@
+"""`content` with the real detectors."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+from imgattr_dist.attributes import content
+from imgattr_dist.attributes.neural import detection, runtime
+from imgattr_dist.attributes.neural.checkpoints import DETR, Checkpoint
+from imgattr_dist.attributes.neural.inputs import at_working_size, detector_input
+from imgattr_dist.attributes.neural.loading import Detector, device
+from imgattr_dist.errors import InputError
+from tests.support.pictures import photo, picture, values
+
+
+def test_a_portrait_has_one_person_with_a_face():
+    found = values("content", data.astronaut())
+    assert [found[f"{kind}_count"] for kind in ("person", "face", "body", "animal")] == [1, 1, 1, 0]
+    assert found["face_area"] < found["body_area"] < found["person_area"]
+    assert found["subject_x"] < 0.45
+    assert found["face_angle"] < 8
+
+
+def test_face_angle_follows_a_turned_photo():
+    assert values("content", np.array(Image.fromarray(data.astronaut()).rotate(-20)))["face_angle"] > 14
+
+
+def test_a_cat_is_an_animal_with_no_face_even_in_a_thumbnail():
+    found = values("content", photo("chelsea", (150, 100)))
+    assert [found[f"{kind}_count"] for kind in ("cat", "animal", "person", "face")] == [1, 1, 0, 0]
+
+
+def test_a_coco_class_is_counted_under_its_voc_name():
+    found = values("content", data.stereo_motorcycle()[0])
+    assert found["motorbike_count"] >= 1
+    assert found["vehicle_area"] > 0.3
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 512), (512, 1), (3, 3)])
+def test_tiny_pictures_have_every_column_and_no_objects(shape):
+    found = values("content", np.full(shape, 128))
+    assert set(found) == {column.name for column in content.family().columns}
+    assert np.isfinite(list(found.values())).all()
+    assert found["object_count"] == 0
+
+
+def test_values_do_not_depend_on_the_batch():
+    measure, cat = content.family().measure, picture(photo())
+    alone, together = measure([cat]), measure([picture(photo("coffee")), picture(data.astronaut()), cat])
+    assert {name: column[0] for name, column in alone.items()} == {name: column[2] for name, column in together.items()}
+
+
+def test_torch_finds_what_the_converted_detector_finds():
+    """Torch is what runs on a GPU, and for every other detector."""
+    checkpoint, photos = Checkpoint(DETR), [photo(), data.astronaut(), photo()[:, ::-1]]
+    images = [at_working_size(one) for one in photos]
+    inputs = [detector_input(checkpoint, image) for image in images]
+    outputs = runtime.run_in_torch(Detector(checkpoint).to(device()), inputs)
+    converted = detection.find_scenes(checkpoint, [picture(one) for one in photos], 0.9)
+    for image, output, ours, name in zip(images, outputs, converted, ["cat", "person", "cat"], strict=True):
+        plain = detection.scene_of(checkpoint, image, output, 0.9)
+        assert plain.classes.tolist() == ours.classes.tolist() == [name]
+        np.testing.assert_allclose(plain.objects, ours.objects, atol=0.05)
+
+
+def test_confidence_decides_what_counts_and_is_in_the_revision():
+    assert values("content", photo("coffee"), confidence="0.9999")["object_count"] == 0
+    assert values("content", photo("coffee"))["object_count"] > 0
+    assert content.family(confidence="0.90").revision == content.family().revision
+    assert content.family(confidence="0.5").revision != content.family().revision
+
+
+@pytest.mark.parametrize("confidence", ["high", "0", "90", "nan"])
+def test_a_confidence_that_is_no_probability_is_refused(confidence):
+    with pytest.raises(InputError, match="between 0 and 1"):
+        content.family(confidence=confidence)
