@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold, cross_val_predict
@@ -18,6 +19,7 @@ from imgattr_dist.attributes.neural.checkpoints import DETR, SIGLIP, Checkpoint
 from imgattr_dist.attributes.neural.inputs import at_working_size, detector_input, encoder_input
 from imgattr_dist.attributes.neural.loading import Detector, ImageEncoder, device
 from imgattr_dist.attributes.registry import build_families
+from imgattr_dist.storage.parts import half_vectors
 from imgattr_dist.threads import one_thread
 
 ENCODER, DETECTOR = Checkpoint(SIGLIP), Checkpoint(DETR)
@@ -91,7 +93,8 @@ def eager_oasis(images):
 
 def oasis_accuracy(table):
     labels = pd.read_csv(DATA / "oasis" / "labels.csv", index_col="image").loc[table.index]
-    plain, ours = eager_oasis(table.index), np.stack(table.embedding).astype(np.float32)
+    plain = eager_oasis(table.index)
+    ours = half_vectors(pa.chunked_array([table.embedding.tolist()]), plain.shape[1])
     cosines = (plain * ours).sum(axis=1)
     return {
         "eager_pearson": beauty_pearson(plain, labels),

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import DATA, OUT, store_of
+from imgattr_dist import read_table
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.imaging.decode import decode
 from imgattr_dist.imaging.picture import Picture
@@ -12,9 +13,7 @@ NINE_CLASSES = ["person", "aeroplane", "bicycle", "bottle", "bus", "car", "cat",
 
 
 def table_of(name):
-    from imgattr_dist import read_table
-
-    return read_table(store_of(name, workers=1)).set_index("image").sort_index()
+    return read_table(store_of(name, workers=1)).to_pandas().set_index("image")
 
 
 def picture_of(name, image):

@@ -38,7 +38,7 @@ def layered(subject, background, mask):
 
 def tinted(rgb, hue):
     grey = Image.fromarray(rgb).convert("L")
-    return np.array(ImageOps.colorize(grey, "black", "white", mid=tuple(colour(hue, 0.85))))
+    return np.array(ImageOps.colorize(grey, "black", "white", mid=tuple(colour(hue, 0.85).tolist())))
 
 
 def complementary_colours(rgb, box, random):

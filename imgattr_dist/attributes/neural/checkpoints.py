@@ -14,6 +14,7 @@ SIGLIP = "google/siglip-base-patch16-224"
 DETR = "facebook/detr-resnet-50"
 
 _WANTED_FILES = ["*.safetensors", "*.json", "*.model", "*.txt"]
+_PATIENCE_SECONDS = 10
 _CONFIGS = ("config.json", "preprocessor_config.json")
 _NEEDED_FILES = ("*.safetensors", *_CONFIGS)
 
@@ -42,7 +43,7 @@ class Checkpoint:
     def at(cls, location: str) -> "Checkpoint":
         """Folders are made absolute, as workers may have another working directory."""
         folder = Path(location).expanduser()
-        return cls(str(folder.absolute()) if location and folder.is_dir() else location)
+        return cls(str(folder.absolute()) if folder.is_dir() or location.startswith((".", "~")) else location)
 
     @property
     def folder(self) -> Path:
@@ -99,7 +100,7 @@ def _missing(folder: Path, patterns: tuple[str, ...]) -> str | None:
 
 def _download(name: str) -> Path:
     """A model that is in the cache is used as it is, with no request."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import model_info, snapshot_download
 
     pin = _PINS.get(name)
     fetch = partial(snapshot_download, name, revision=pin.commit if pin else None, allow_patterns=_WANTED_FILES)
@@ -108,11 +109,13 @@ def _download(name: str) -> Path:
         if not _missing(cached := Path(fetch(local_files_only=True)), _NEEDED_FILES + (pin.extras if pin else ())):
             return cached
     try:
+        model_info(name, timeout=_PATIENCE_SECONDS)  # With no network, the download would retry for half a minute.
         return Path(fetch())
     except Exception as error:  # The hub client, its HTTP library and the disk each have their own kinds.
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
             f"model {name} is not a folder here and could not be downloaded ({cause}). Check the name and the "
             f"connection, or run `hf download {name} --local-dir FOLDER` on a machine with internet, copy FOLDER "
-            "here and name it as the model. `--families pixel,composition` needs no model."
+            "here and give it as `--set embedding.model=FOLDER` or `--set content.detector=FOLDER`. "
+            "`--families pixel,composition` needs no model."
         ) from error
