@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.labels import Kind
-from imgattr_dist.learning.models import classifiers, linear, regressors
+from imgattr_dist.learning.models import classifiers, distributions, linear, regressors, shrinkage
 from imgattr_dist.learning.models.base import Model
+from imgattr_dist.learning.models.cgs import GeneticSearch
 from imgattr_dist.learning.models.lassonet import LassoNet
+from imgattr_dist.learning.models.multikernel import MultipleKernels
+from imgattr_dist.learning.models.sparse import SharedSparse
 from imgattr_dist.names import choices
 
 SELECTORS = ("lasso", "lassonet")
@@ -35,12 +38,30 @@ def _classifier(name: str, build: Callable[[], Model]) -> Method:
     return Method(name, build, ("score", "classes"), classifies=True)
 
 
+def _on_request(name: str, build: Callable[[], Model]) -> Method:
+    return Method(name, build, ("score",), default=False)
+
+
+def _of_distributions(name: str, build: Callable[[], Model]) -> Method:
+    return Method(name, build, ("distribution",), gives_shares=True)
+
+
 METHODS = (
     Method("lasso", linear.Lasso, ANY),
     Method("ridge", linear.Ridge, ANY),
     Method("lassonet", LassoNet, ANY),
     Method("svr", regressors.SupportVectorRegression, ("score", "distribution")),
-    Method("forest", regressors.RegressionForest, ("score",), default=False),
+    _on_request("elastic-net", shrinkage.ElasticNet),
+    _on_request("pls", shrinkage.PartialLeastSquares),
+    _on_request("forest", regressors.RegressionForest),
+    _on_request("forest-rfe", regressors.EliminationForest),
+    _on_request("fsmkl", MultipleKernels),
+    _on_request("cgs", GeneticSearch),
+    _of_distributions("sparse", SharedSparse),
+    _of_distributions("global", distributions.GlobalWeighting),
+    _of_distributions("nearest", distributions.NearestWeighting),
+    _of_distributions("softmax", distributions.SoftmaxRegression),
+    _of_distributions("mean", distributions.MeanDistribution),
     _classifier("bayes", classifiers.NaiveBayes),
     _classifier("knn", classifiers.NearestNeighbours),
     _classifier("tree", classifiers.DecisionTree),

@@ -6,9 +6,12 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
 
-from imgattr_dist.learning.models.base import Model, Sample
+from imgattr_dist.learning.arrays import Floats, sample_rows
+from imgattr_dist.learning.models.base import Model, Sample, Selector
 from imgattr_dist.learning.models.classifiers import export_machines, export_trees, gaussian_gram
-from imgattr_dist.learning.models.predictors import Predictor
+from imgattr_dist.learning.models.predictors import OnColumns, Predictor, Trees
+
+_KEPT_A_ROUND = 0.8
 
 
 class SupportVectorRegression(Model):
@@ -32,16 +35,45 @@ class SupportVectorRegression(Model):
 
 
 class RegressionForest(Model):
-    """Each split looks at a third of the attributes."""
-
     max_rows = 4000
 
     def __init__(self, trees: int = 500, random_state: int = 0) -> None:
         self.trees, self.random_state = trees, random_state
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
-        forest = RandomForestRegressor(
-            self.trees, max_features=1 / 3, min_samples_leaf=3, random_state=self.random_state
+        yield _grow(sample, self.trees, self.random_state)[0]
+
+
+class EliminationForest(Selector):
+    """Drops the least important fifth of the attributes each round, and keeps the round that cross-validates best.
+
+    The rounds grow small forests of `search_trees`, as there are over a hundred of them; the result has `trees`.
+    """
+
+    max_rows = 2000
+
+    def __init__(self, trees: int = 500, search_trees: int = 32, random_state: int = 0) -> None:
+        self.trees, self.search_trees, self.random_state = trees, search_trees, random_state
+
+    def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
+        columns = np.arange(sample.values.shape[1])
+        while len(columns):
+            forest, importances = _grow(sample.columns(columns), self.search_trees, self.random_state)
+            yield OnColumns(columns, forest)
+            columns = np.sort(columns[np.argsort(-importances, kind="stable")[: int(_KEPT_A_ROUND * len(columns))]])
+
+    def _tune(self, sample: Sample) -> None:
+        super()._tune(sample)
+        assert isinstance(self.predictor_, OnColumns) and self.max_rows
+        columns, rows = self.predictor_.columns, sample_rows(len(sample), self.max_rows, self.random_state)
+        self.predictor_ = OnColumns(
+            columns, _grow(sample.rows(rows).columns(columns), self.trees, self.random_state)[0]
         )
-        trees = forest.fit(sample.values, sample.target.squeeze(), sample.weights).estimators_
-        yield export_trees(trees, np.concatenate([tree.tree_.value[:, :, 0] for tree in trees]))
+
+
+def _grow(sample: Sample, trees: int, seed: int) -> tuple[Trees, Floats]:
+    """A forest whose splits each look at a third of the attributes, and the attributes' importances."""
+    forest = RandomForestRegressor(trees, max_features=1 / 3, min_samples_leaf=3, random_state=seed)
+    forest.fit(sample.values, sample.target[:, 0] if sample.target.shape[1] == 1 else sample.target, sample.weights)
+    outputs = np.concatenate([tree.tree_.value[:, :, 0] for tree in forest.estimators_])
+    return export_trees(forest.estimators_, outputs), forest.feature_importances_
