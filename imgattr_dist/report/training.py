@@ -11,6 +11,7 @@ from imgattr_dist.learning.analysis import Analysis
 from imgattr_dist.learning.findings import Finding
 from imgattr_dist.learning.labels import LabelColumns
 from imgattr_dist.learning.study import Arm
+from imgattr_dist.report.distribution import distribution_examples
 from imgattr_dist.report.figures import draw_figures
 from imgattr_dist.report.page import amount, render
 from imgattr_dist.report.thumbnails import load_thumbnails
@@ -52,9 +53,9 @@ def clusters_of(found: Sequence[Finding]) -> list[list[Finding]]:
 def training_report(
     analysis: Analysis, snapshot: Snapshot, columns: LabelColumns, note: str = "", arms: Sequence[Arm] = ()
 ) -> bytes:
-    data, misses = analysis.data, _worst_misses(analysis)
+    data, misses, examples = analysis.data, _worst_misses(analysis), distribution_examples(analysis)
     clusters = _illustrated(analysis, columns.target)
-    pictured = [image for cluster in clusters for shown in cluster for image in shown.low + shown.high]
+    pictured = [image for cluster in clusters for shown in cluster for image in shown.low + shown.high] + examples.images
     constant = np.isinf(analysis.evaluation.final.scaler.deviation)
     return render(
         "training.html",
@@ -65,6 +66,7 @@ def training_report(
         snapshot=snapshot,
         clusters=clusters,
         misses=misses,
+        examples=examples,
         constant=[attribute.name for attribute, flat in zip(data.attributes, constant, strict=True) if flat],
         figures=draw_figures(analysis, columns.target),
         arms=[(arm, draw_figures(arm.analysis, columns.target)) for arm in arms],
