@@ -34,6 +34,11 @@ class Examples:
     def images(self) -> list[str]:
         return [example.image for example in self.held_out] + [s[0] for e in self.rebuilt for s in e.sources]
 
+    @property
+    def largest_share(self) -> float:
+        """All bars are drawn to this one scale."""
+        return max(max(shares) for example in self.held_out + self.rebuilt for _, *shares in example.bars)
+
 
 def distribution_examples(analysis: Analysis) -> Examples:
     """Empty for other kinds of target."""

@@ -55,7 +55,8 @@ def training_report(
 ) -> bytes:
     data, misses, examples = analysis.data, _worst_misses(analysis), distribution_examples(analysis)
     clusters = _illustrated(analysis, columns.target)
-    pictured = [image for cluster in clusters for shown in cluster for image in shown.low + shown.high] + examples.images
+    pictured = [image for cluster in clusters for shown in cluster for image in shown.low + shown.high]
+    pictured += examples.images
     constant = np.isinf(analysis.evaluation.final.scaler.deviation)
     return render(
         "training.html",
