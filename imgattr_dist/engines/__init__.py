@@ -1,5 +1,6 @@
 """Engines: each only maps a function over tasks."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol, TypeVar
@@ -30,6 +31,11 @@ class InlineEngine:
         return map(function, tasks)
 
 
+def default_engine() -> str:
+    """Dask, unless `spark-submit` started this process."""
+    return "spark" if "PYSPARK_GATEWAY_PORT" in os.environ else "dask"
+
+
 def check_engine(name: str, workers: int | None, address: str | None) -> None:
     if name not in ENGINES:
         raise InputError(f"there is no engine {name!r}; choose from: {', '.join(ENGINES)}")
@@ -47,13 +53,13 @@ def local_workers(model_mb: int) -> int:
     return max(1, min(CPU_COUNT, int(0.8 * MEMORY_LIMIT / 2**20 // (_BARE_WORKER_MB + model_mb))))
 
 
-def open_engine(name: str, workers: int | None, address: str | None, model_mb: int) -> AbstractContextManager[Engine]:
+def open_engine(name: str, workers: int, address: str | None) -> AbstractContextManager[Engine]:
     if name == "dask":
         from imgattr_dist.engines.dask import open_dask
 
-        return open_dask(workers or local_workers(model_mb), address)
+        return open_dask(workers, address)
     if name == "spark":
         from imgattr_dist.engines.spark import open_spark
 
-        return open_spark(workers or local_workers(model_mb), address)
+        return open_spark(workers, address)
     return nullcontext(InlineEngine())

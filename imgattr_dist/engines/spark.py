@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from imgattr_dist.engines import Result, Task
+from imgattr_dist.engines import Result, Task, default_engine
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
 
@@ -74,7 +74,7 @@ def open_spark(workers: int, address: str | None) -> Iterator[SparkEngine]:
     for name, value in ONE_THREAD_ENVIRONMENT.items():
         builder = builder.config(f"spark.executorEnv.{name}", value)
     # Under spark-submit, its own options choose the master and the Python.
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+    if default_engine() != "spark":
         builder = _configured(builder, address or f"local[{workers},{_ATTEMPTS}]")
     elif address:
         builder = builder.master(address)

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.registry import Settings, build_families
-from imgattr_dist.engines import check_engine
+from imgattr_dist.engines import Engine, check_engine, default_engine, local_workers, open_engine
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.tasks import Recipe, describe
 from imgattr_dist.imaging.decode import RECIPE
@@ -19,12 +20,27 @@ from imgattr_dist.storage.parts import BASE_SCHEMA, schema_of
 class Compute:
     """Where tasks run."""
 
-    engine: str = "dask"
+    engine: str | None = None
     workers: int | None = None
     address: str | None = None
 
     def __post_init__(self) -> None:
-        check_engine(self.engine, self.workers, self.address)
+        check_engine(self.name, self.workers, self.address)
+
+    @property
+    def name(self) -> str:
+        return self.engine or default_engine()
+
+    def open(self, families: Sequence[Family]) -> AbstractContextManager[Engine]:
+        """Fetch the families' models, so that one that cannot be had stops the run here, then start the engine."""
+        for family in families:
+            if family.prepare:
+                family.prepare()
+        return open_engine(self.name, self.slots(families), self.address)
+
+    def slots(self, families: Sequence[Family]) -> int:
+        """How many local workers there would be."""
+        return 1 if self.name == "inline" else self.workers or local_workers(sum(f.memory_mb for f in families))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.engines import Engine, local_workers, open_engine
+from imgattr_dist.engines import Engine
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction import guards
 from imgattr_dist.extraction.goal import Compute, ExtractOptions, Goal
@@ -65,24 +65,18 @@ def run_extraction(
     goal = Goal.of(options, base)
     # A killed rebuild resumes, but takes up nothing from before the snapshot that it rebuilds.
     rebuilt = (base.number if base else 0) if options.rebuild else None
-    model_mb = sum(family.memory_mb for family in goal.wanted)
     with ExitStack() as stack:
 
         @cache
         def engine() -> Engine:
             store.check_exclusive_create()
-            for family in goal.wanted:
-                if family.prepare:
-                    family.prepare()
-            return stack.enter_context(open_engine(compute.engine, compute.workers, compute.address, model_mb))
+            return stack.enter_context(compute.open(goal.wanted))
 
         for _ in range(_ATTEMPTS):
             try:
                 attempt = _Attempt(source, store, options, base, rebuilt, progress)
                 if options.dry_run:
-                    return attempt.estimate(
-                        1 if compute.engine == "inline" else compute.workers or local_workers(model_mb)
-                    )
+                    return attempt.estimate(compute.slots(goal.wanted))
                 if summary := attempt.run(engine):
                     return replace(summary, seconds=round(time.monotonic() - started, 2))
                 log.info("another run committed first; planning again")

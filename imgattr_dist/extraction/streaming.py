@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imgattr_dist.attributes.family import Family
-from imgattr_dist.engines import open_engine
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.assembling import with_derived
 from imgattr_dist.extraction.goal import Compute
@@ -23,13 +22,10 @@ def measure_listing(
     """Rows as a store would hold them, in no order."""
     if not len(listing):
         raise InputError(f"there are no files in {source}")
-    for family in families:
-        if family.prepare:
-            family.prepare()
     stored = [describe(family) for family in families]
     schema, measured = schema_of(stored), [family for family in families if family.measure]
-    model_mb, done = sum(family.memory_mb for family in families), 0
-    with open_engine(compute.engine, compute.workers, compute.address, model_mb) as engine:
+    done = 0
+    with compute.open(families) as engine:
         progress("measuring", 0, len(listing))
         for result in run_tasks(
             engine, measure_tasks(Recipe.of(families), measured, listing, source, None, engine.slots)

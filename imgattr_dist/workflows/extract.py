@@ -18,6 +18,7 @@ from imgattr_dist.names import name_list
 from imgattr_dist.progress import Progress, no_progress
 from imgattr_dist.storage.objects import Location, connect, read_file
 from imgattr_dist.storage.store import Store
+from imgattr_dist.threads import one_thread
 
 Image = Location | bytes
 
@@ -34,7 +35,7 @@ def extract(
     dry_run: bool = False,
     allow_removals: bool = False,
     max_failures: float = 0.1,
-    engine: str = "dask",
+    engine: str | None = None,
     workers: int | None = None,
     address: str | None = None,
     progress: Progress = no_progress,
@@ -74,7 +75,8 @@ def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, A
     for family in families:
         if family.prepare:
             family.prepare()
-        found = family.measure([picture]) if family.measure else family.derive(values) if family.derive else {}
+        with one_thread():
+            found = family.measure([picture]) if family.measure else family.derive(values) if family.derive else {}
         for column in family.columns:
             as_stored = np.asarray(found[column.name], np.float16 if column.length else np.float32)
             values[column.name] = as_stored.astype(np.float32)

@@ -5,7 +5,7 @@ import tomllib
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, ValidationError, ValidationInfo
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction.goal import Compute
@@ -18,6 +18,7 @@ from imgattr_dist.storage.objects import Location, normalise, read_file, writing
 from imgattr_dist.storage.store import now
 from imgattr_dist.text import text_of
 from imgattr_dist.workflows.extract import extract
+from imgattr_dist.workflows.operate import gc
 from imgattr_dist.workflows.score import score
 from imgattr_dist.workflows.train import TrainOptions, train
 
@@ -86,6 +87,10 @@ class ScoreSection(_Section):
     points: Path | None = None
 
 
+class GcSection(_Section):
+    keep: PositiveInt
+
+
 class Job(_Section):
     images: Path
     store: Path
@@ -94,6 +99,7 @@ class Job(_Section):
     extract: ExtractSection = ExtractSection()
     train: TrainSection | None = None
     score: ScoreSection | None = None
+    gc: GcSection | None = None
 
 
 def read_job(location: Location) -> Job:
@@ -142,6 +148,8 @@ def run_job(job: Job, *, dry_run: bool = False, progress: Progress = no_progress
                 **compute,
             )
             summary["score"] = {"path": job.score.out, "images": len(ranked), "failed": ranked["score"].null_count}
+        if job.gc:
+            summary["gc"] = asdict(gc(job.store, job.gc.keep, dry_run=dry_run))
         summary["ok"] = True
     except (InputError, JobError) as error:
         summary["error"] = str(error)

@@ -55,7 +55,7 @@ def score(
     *,
     points: Location | None = None,
     settings: Settings | None = None,
-    engine: str = "dask",
+    engine: str | None = None,
     workers: int | None = None,
     address: str | None = None,
     progress: Progress = no_progress,
