@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import record
-from benchmarks.neural_support import derived, embed, picture_of, table_of, voc_counts
+from benchmarks.neural_support import concepts_of, embed, picture_of, table_of, voc_counts
 from imgattr_dist.threads import one_thread
 
 CONCEPT_OF_CLASS = {
@@ -47,7 +47,7 @@ def edit_aucs(table):
     images = [Image.fromarray(picture_of("voc", image).rgb) for image in table.index[::6]]
     aucs = {}
     for name, edit in EDITS.items():
-        edited = derived("concepts", embed(np.array(edit(image, random)) for image in images))[f"concept_{name}"]
+        edited = concepts_of(embed(np.array(edit(image, random)) for image in images))[f"concept_{name}"]
         aucs[name] = roc_auc_score([1] * len(edited) + [0] * len(table), [*edited, *table[f"concept_{name}"]])
     return aucs
 

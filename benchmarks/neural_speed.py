@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import DATA, record
-from benchmarks.neural_support import NINE_CLASSES, count_f1, derived, kept, picture_of, table_of
+from benchmarks.neural_support import NINE_CLASSES, concepts_of, count_f1, kept, picture_of, table_of
 from imgattr_dist.attributes.neural import detection, runtime, scene
 from imgattr_dist.attributes.neural.checkpoints import DETR, SIGLIP, Checkpoint
 from imgattr_dist.attributes.neural.inputs import at_working_size, detector_input, encoder_input
@@ -78,7 +78,7 @@ def voc_accuracy(table):
 
 def beauty_pearson(embeddings, labels):
     """Ridge on the concepts alone, with themes kept together, averaged over five splits into five folds."""
-    concepts = derived("concepts", embeddings)
+    concepts = concepts_of(embeddings)
     model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(0, 4, 17)))
     splits = [GroupKFold(5, shuffle=True, random_state=seed) for seed in range(5)]
     predictions = [cross_val_predict(model, concepts, labels.beauty, groups=labels.theme, cv=cv) for cv in splits]

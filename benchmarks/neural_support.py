@@ -47,10 +47,10 @@ def kept(name, compute):
     return np.load(path)
 
 
-def derived(name, embeddings):
-    """A derived family's columns for these embeddings, rounded as the table rounds them."""
-    family = build_families([name])[-1]
-    return pd.DataFrame(family.derive({"embedding": np.asarray(embeddings, np.float16).astype(np.float32)}))
+def concepts_of(embeddings):
+    """From embeddings rounded as the table rounds them."""
+    _, concepts = build_families(["concepts"])
+    return pd.DataFrame(concepts.derive({"embedding": np.asarray(embeddings, np.float16).astype(np.float32)}))
 
 
 def embed(images):

@@ -5,25 +5,39 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.family import Column, Family
+from imgattr_dist.attributes.family import Column, Family, Values
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
-from imgattr_dist.attributes.neural.vocabulary import Concept, read_vocabulary, vocabulary_family
+from imgattr_dist.attributes.neural.vocabulary import Concept, concept_vectors, vocabulary, vocabulary_digest
 from imgattr_dist.errors import InputError
 
-_PREFIX = "concept"
 _LONGEST_SLUG = 48
 
 log = logging.getLogger(__name__)
 
 
 def family(embedding: Family) -> Family:
-    description = "Named subjects, scenes, light, techniques, styles, layouts and conditions."
-    return vocabulary_family("concepts", _PREFIX, description, embedding)
+    checkpoint = Checkpoint(embedding.settings["model"])
+    columns = tuple(concept.column for concept in vocabulary())
+
+    def derive(stored: Values) -> Values:
+        # Summed in double precision, so that the number of rows does not show in the last digit.
+        cosines = concept_vectors(checkpoint) @ stored["embedding"].T.astype(np.float64)
+        return dict(zip((column.name for column in columns), cosines.astype(np.float32), strict=True))
+
+    return Family(
+        name="concepts",
+        revision=f"{vocabulary_digest()}+{embedding.revision}",
+        description="Named subjects, scenes, light, techniques, styles, layouts and conditions.",
+        columns=columns,
+        derive=derive,
+        reads=("embedding",),
+        prepare=lambda: concept_vectors(checkpoint),
+        cost_ms=0.02,
+    )
 
 
 def phrase_vectors(embedding: Family, phrases: Sequence[str]) -> NDArray[np.float32]:
@@ -48,7 +62,7 @@ def phrase_column(phrase: str) -> Column:
     """
     letters = "".join(char for char in unicodedata.normalize("NFKD", phrase) if not unicodedata.combining(char))
     words = re.findall("[a-z0-9]+", letters.casefold()[:_LONGEST_SLUG])
-    built_in = {concept.name for concept in read_vocabulary("concepts").concepts}
+    built_in = {concept.name for concept in vocabulary()}
     if " ".join(words) != phrase or "_".join(words) in built_in:
         words.append(hashlib.sha256(phrase.encode(errors="surrogatepass")).hexdigest()[:8])
-    return replace(Concept("_".join(words), "own", phrase).column(_PREFIX), label=f"likeness to “{phrase}”")
+    return Concept("_".join(words), "own", phrase, label=f"likeness to “{phrase}”").column

@@ -100,14 +100,13 @@ def test_another_detector_has_another_revision_and_its_own_classes(tmp_path):
 def test_another_embedding_model_gets_vectors_of_its_own_with_no_prepare(tmp_path, empty_cache):
     one_layer = {"num_hidden_layers": 1}
     folder = linked_copy(SIGLIP, tmp_path / "small", {"text_config": one_layer, "vision_config": one_layer})
-    embedding, style = build_families(["style"], {"embedding": {"model": str(folder)}})
-    assert style.revision != build_families(["style"])[1].revision
+    embedding, concepts = build_families(["concepts"], {"embedding": {"model": str(folder)}})
+    assert concepts.revision != build_families(["concepts"])[1].revision
 
     stored = embedding.measure([picture(photo())])
-    phrase, opposite = phrase_vectors(embedding, ["a photo with motion blur", "a photo"])
-    expected = stored["embedding"] @ (phrase - opposite) / np.linalg.norm(phrase - opposite)
-    np.testing.assert_allclose(style.derive(stored)["style_motion_blur"], expected, atol=1e-3)
-    assert len(list(empty_cache.glob("style-*.npy"))) == 1
+    expected = stored["embedding"] @ phrase_vectors(embedding, ["a cat"])[0]
+    np.testing.assert_allclose(concepts.derive(stored)["concept_cat"], expected, atol=1e-3)
+    assert len(list(empty_cache.glob("concepts-*.npy"))) == 1
 
 
 def test_wrong_models_are_refused_with_the_cause(tmp_path):

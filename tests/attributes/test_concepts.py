@@ -1,4 +1,4 @@
-"""`embedding`, `concepts` and `style` with the real model."""
+"""`embedding` and `concepts` with the real model."""
 
 import re
 
@@ -11,12 +11,12 @@ from imgattr_dist.attributes.neural import runtime
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
 from imgattr_dist.attributes.neural.inputs import encoder_input
 from imgattr_dist.attributes.neural.loading import ImageEncoder, device
-from imgattr_dist.attributes.neural.vocabulary import FOLDER, encode_concepts, read_vocabulary
+from imgattr_dist.attributes.neural.vocabulary import encode_concepts, shipped_path, vocabulary
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.errors import InputError
 from tests.support.pictures import photo, picture
 
-EMBEDDING, CONCEPTS, STYLE = build_families(["concepts", "style"])
+EMBEDDING, CONCEPTS = build_families(["concepts"])
 PHOTOS = {
     "cat": photo("chelsea"),
     "coffee": photo("coffee"),
@@ -24,7 +24,6 @@ PHOTOS = {
     "page": photo("page"),
     "blurred": cv2.GaussianBlur(photo("coffee"), (0, 0), 3),
     "grey": photo("coffee").mean(axis=2),
-    "negative": 255 - photo("coffee"),
 }
 
 
@@ -68,12 +67,10 @@ def test_the_converted_model_agrees_with_torch(embeddings):
         ("concept_uniform", "astronaut"),
         ("concept_document", "page"),
         ("concept_blur", "blurred"),
-        ("style_negative_image", "negative"),
     ],
 )
 def test_a_concept_is_highest_for_the_photo_that_shows_it(embeddings, column, best):
-    family = STYLE if column.startswith("style") else CONCEPTS
-    assert ranked(family.derive({"embedding": embeddings})[column])[0] == best
+    assert ranked(CONCEPTS.derive({"embedding": embeddings})[column])[0] == best
 
 
 def test_black_and_white_is_highest_for_the_photos_with_no_colour(embeddings):
@@ -97,22 +94,21 @@ def test_a_phrase_in_another_script_draws_a_warning(caplog):
     assert [record.args[1] for record in caplog.records if record.name.startswith("imgattr")] == ["夕焼け"]
 
 
-@pytest.mark.parametrize("name", ["concepts", "style"])
-def test_the_shipped_vectors_are_current(name):
+def test_the_shipped_vectors_are_current():
     """If not, run `python -m imgattr_dist.attributes.neural.vocabulary`."""
-    vocabulary, checkpoint = read_vocabulary(name), Checkpoint(SIGLIP)
-    shipped, step = np.load(FOLDER / vocabulary.vectors_name(checkpoint)), len(vocabulary.concepts) // 3
-    assert len(shipped) == len(vocabulary.concepts)
-    np.testing.assert_allclose(shipped[::step], encode_concepts(vocabulary.concepts[::step], checkpoint), atol=1e-3)
+    checkpoint, concepts = Checkpoint(SIGLIP), vocabulary()
+    shipped = np.load(shipped_path(checkpoint))
+    assert len(shipped) == len(concepts)
+    sample = [0, len(concepts) // 2, -1, next(index for index, concept in enumerate(concepts) if concept.opposite)]
+    np.testing.assert_allclose(shipped[sample], encode_concepts([concepts[i] for i in sample], checkpoint), atol=1e-3)
 
 
 def test_the_vocabulary_holds_no_verdicts_and_no_guesses_about_people():
-    concepts = read_vocabulary("concepts").concepts
+    concepts = vocabulary()
     words = {word for concept in concepts for word in f"{concept.phrase} {concept.opposite}".split()}
     assert not words & {"beautiful", "ugly", "good", "bad", "pretty", "attractive", "happy", "sad", "complex"}
     assert not words & {"man", "woman", "boy", "girl", "child", "baby", "young", "elderly", "sick", "asian", "fat"}
     assert 150 <= len({concept.name for concept in concepts}) == len(concepts) <= 300
-    assert len(STYLE.columns) == 14
 
 
 def test_every_phrase_gets_a_safe_name_of_its_own():

@@ -9,7 +9,18 @@ from skimage import data
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.imaging.picture import Picture
 
-MODEL_FREE = ("colour", "shape", "texture", "composition", "compression", "gist", "elements", "principles", "grid")
+MODEL_FREE = (
+    "colour",
+    "shape",
+    "texture",
+    "composition",
+    "compression",
+    "gist",
+    "elements",
+    "principles",
+    "grid",
+    "style",
+)
 
 
 def picture(pixels):

@@ -1,22 +1,23 @@
-"""Named concepts kept in a data file, and the family that reads them from stored embeddings.
+"""The built-in concepts and their vectors.
 
-Run as a module, it brings the default model's vectors, which ship beside the data files, up to date.
+Run as a module, it brings the default model's vectors, which ship beside concepts.toml, up to date.
 """
 
 import hashlib
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.family import Column, Family, Values
+from imgattr_dist.attributes.family import Column
 from imgattr_dist.attributes.neural.cache import cached_file
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
 
-FOLDER = Path(__file__).parent / "vocabularies"
+_SOURCE = Path(__file__).with_name("concepts.toml")
 
 
 @dataclass(frozen=True)
@@ -29,62 +30,43 @@ class Concept:
     opposite: str | None = None
     label: str | None = None
 
-    def column(self, prefix: str) -> Column:
+    @property
+    def column(self) -> Column:
         description = f"How much the image is like “{self.phrase}”"
         description += f" rather than “{self.opposite}”" if self.opposite else ""
         label = self.label or f"likeness to {self.phrase}"
-        return Column(f"{prefix}_{self.name}", label, f"{description}, as an image-text model judges it.", "cosine")
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    name: str
-    concepts: tuple[Concept, ...]
-
-    @property
-    def digest(self) -> str:
-        """Of what decides the values: labels and groups may change freely."""
-        meanings = [(concept.name, concept.phrase, concept.opposite) for concept in self.concepts]
-        return hashlib.sha256(repr(meanings).encode()).hexdigest()[:12]
-
-    def vectors_name(self, checkpoint: Checkpoint) -> str:
-        return f"{self.name}-{self.digest}-{checkpoint.digest}.npy"
+        return Column(f"concept_{self.name}", label, f"{description}, as an image-text model judges it.", "cosine")
 
 
 @cache
-def read_vocabulary(name: str) -> Vocabulary:
-    groups = tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
-    concepts = (
-        Concept(key, group, **(entry if isinstance(entry, dict) else {"phrase": entry}))
-        for group, entries in groups.items()
-        for key, entry in entries.items()
-    )
-    return Vocabulary(name, tuple(concepts))
-
-
-def vocabulary_family(name: str, prefix: str, description: str, embedding: Family) -> Family:
-    """The family with a column for each concept of the vocabulary `name`."""
-    vocabulary, checkpoint = read_vocabulary(name), Checkpoint(embedding.settings["model"])
-    columns = tuple(concept.column(prefix) for concept in vocabulary.concepts)
-
-    def derive(stored: Values) -> Values:
-        # Summed in double precision, so that the number of rows does not show in the last digit.
-        cosines = _vectors(vocabulary, checkpoint) @ stored["embedding"].T.astype(np.float64)
-        return dict(zip((column.name for column in columns), cosines.astype(np.float32), strict=True))
-
-    return Family(
-        name=name,
-        revision=f"{vocabulary.digest}+{embedding.revision}",
-        description=description,
-        columns=columns,
-        derive=derive,
-        reads=("embedding",),
-        prepare=lambda: _vectors(vocabulary, checkpoint),
-        cost_ms=0.02,
+def vocabulary() -> tuple[Concept, ...]:
+    return tuple(
+        Concept(name, group, **(entry if isinstance(entry, dict) else {"phrase": entry}))
+        for group, entries in tomllib.loads(_SOURCE.read_text(encoding="utf-8")).items()
+        for name, entry in entries.items()
     )
 
 
-def encode_concepts(concepts: tuple[Concept, ...], checkpoint: Checkpoint) -> NDArray[np.float32]:
+def vocabulary_digest() -> str:
+    """Of what decides the values: labels and groups may change freely."""
+    meanings = [(concept.name, concept.phrase, concept.opposite) for concept in vocabulary()]
+    return hashlib.sha256(repr(meanings).encode()).hexdigest()[:12]
+
+
+@cache
+def concept_vectors(checkpoint: Checkpoint) -> NDArray[np.float64]:
+    """A row for each concept of the vocabulary. Another model than the default makes them once, into the cache."""
+    path = shipped_path(checkpoint)
+    if not path.exists():
+        path = cached_file(path.name, partial(_write_vectors, checkpoint))
+    return np.load(path).astype(np.float64)
+
+
+def shipped_path(checkpoint: Checkpoint) -> Path:
+    return _SOURCE.with_name(f"concepts-{vocabulary_digest()}-{checkpoint.digest}.npy")
+
+
+def encode_concepts(concepts: Sequence[Concept], checkpoint: Checkpoint) -> NDArray[np.float32]:
     """A unit row for each concept, from the text model."""
     from imgattr_dist.attributes.neural.encoding import encode_phrases
 
@@ -94,28 +76,11 @@ def encode_concepts(concepts: tuple[Concept, ...], checkpoint: Checkpoint) -> ND
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-@cache
-def _vectors(vocabulary: Vocabulary, checkpoint: Checkpoint) -> NDArray[np.float64]:
-    path = FOLDER / vocabulary.vectors_name(checkpoint)
-    if not path.exists():
-        path = cached_file(path.name, lambda target: _write_vectors(vocabulary, checkpoint, target))
-    return np.load(path).astype(np.float64)
-
-
-def _write_vectors(vocabulary: Vocabulary, checkpoint: Checkpoint, target: Path) -> None:
-    np.save(target, encode_concepts(vocabulary.concepts, checkpoint).astype(np.float16))
-
-
-def _refresh_shipped_vectors() -> None:
-    checkpoint = Checkpoint(SIGLIP)
-    vocabularies = [read_vocabulary(path.stem) for path in FOLDER.glob("*.toml")]
-    current = {FOLDER / vocabulary.vectors_name(checkpoint): vocabulary for vocabulary in vocabularies}
-    for path, vocabulary in current.items():
-        if not path.exists():
-            _write_vectors(vocabulary, checkpoint, path)
-    for stale in set(FOLDER.glob("*.npy")) - set(current):
-        stale.unlink()
+def _write_vectors(checkpoint: Checkpoint, target: Path) -> None:
+    np.save(target, encode_concepts(vocabulary(), checkpoint).astype(np.float16))
 
 
 if __name__ == "__main__":
-    _refresh_shipped_vectors()
+    for stale in _SOURCE.parent.glob("concepts-*.npy"):
+        stale.unlink()
+    _write_vectors(Checkpoint(SIGLIP), shipped_path(Checkpoint(SIGLIP)))
