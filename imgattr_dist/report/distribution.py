@@ -73,7 +73,7 @@ def _rebuilt(analysis: Analysis, row: int, mixture: Mixture) -> Example:
     others = others[sample_rows(len(others), len(mixture.rows), analysis.protocol.seed)]
     mixture = replace(mixture, rows=scaler.transform(data.values[others]), shares=data.observed[others])
     (nearest,), (weights,) = mixture.sources(scaler.transform(data.values[[row]]))
-    sources, count = others[nearest], np.count_nonzero(weights)
+    sources, count = others[nearest], int(np.count_nonzero(weights))
     heaviest = [
         (data.images[sources[i]], weights[i], data.outcomes[data.observed[sources[i]].argmax()])
         for i in np.argsort(-weights, kind="stable")[: min(_SOURCES, count)]
