@@ -17,6 +17,9 @@ _WORKFLOW_OF = {
     "load_model": "score",
     "score": "score",
     "explain": "score",
+    "similar": "similar",
+    "fit_recommender": "recommend",
+    "recommend": "recommend",
 }
 
 __all__ = ["InputError", "JobError", "__version__", *_WORKFLOW_OF]

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from imgattr_dist.cli import extracting, operating, training
+from imgattr_dist.cli import extracting, finding, operating, training
 from imgattr_dist.cli.command import Commands
 from imgattr_dist.cli.terminal import printable, reporting
 from imgattr_dist.errors import InputError, JobError
@@ -23,7 +23,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"imgattr {__version__}")
     parser.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
     commands = Commands(parser)
-    for module in (extracting, training, operating):
+    for module in (extracting, training, finding, operating):
         module.register(commands)
     return parser
 

@@ -1,0 +1,1 @@
+"""Finding the images of a table that are most like a query."""

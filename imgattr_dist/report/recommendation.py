@@ -1,0 +1,109 @@
+"""The report of `recommend fit`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from imgattr_dist.learning.dataset import Attribute
+from imgattr_dist.learning.recommendation.leanings import leanings
+from imgattr_dist.learning.recommendation.ranking import CUTOFFS
+from imgattr_dist.learning.recommendation.recommender import Recommender
+from imgattr_dist.report.drawing import BLUE, GREY, Drawing, drawing
+from imgattr_dist.report.page import render
+from imgattr_dist.report.thumbnails import load_thumbnails
+from imgattr_dist.storage.store import Snapshot
+
+_USERS, _STRIP = 6, 4
+_TITLES = {
+    "dcfa": "DCFA",
+    "dcfa_shuffled": "DCFA, attributes shuffled",
+    "dcf": "DCF",
+    "vbpr": "VBPR",
+    "mf": "matrix factorisation",
+    "popular": "most popular",
+    "recent": "most popular lately",
+    "random": "random order",
+}
+
+
+def headlines(metrics: dict[str, Any]) -> list[str]:
+    """Whether DCFA beats the popular list, whether the images help, and what does better still."""
+    if not metrics["returning_test_users"]:
+        return ["No test user had bought before, so the models could not be compared: try --split random."]
+    leads = {model["name"]: model["dcfa_lead"] for model in metrics["models"] if model["dcfa_lead"]}
+
+    def verdict(name: str, ahead: str, level: str, behind: str) -> str:
+        said = ahead if leads[name]["low"] > 0 else behind if leads[name]["high"] < 0 else level
+        return said + " (NDCG@10 {difference:+.3f}, 95% interval {low:+.3f} to {high:+.3f}).".format(**leads[name])
+
+    base = "random" if metrics["split"] == "items" else "popular"
+    rival = "a random order" if base == "random" else "the most popular images"
+    unhelpful = "No evidence that the images help: shuffling the attributes does about as well"
+    better = [_TITLES[name] for name in leads if name not in (base, "dcfa_shuffled") and leads[name]["high"] < 0]
+    return [
+        verdict(base, f"DCFA beats {rival}", f"No evidence that DCFA beats {rival}", f"DCFA loses to {rival}"),
+        verdict(
+            "dcfa_shuffled",
+            "The images help: shuffling the attributes does worse",
+            unhelpful,
+            "The images do not help: shuffling the attributes does better",
+        ),
+        *([f"Clearly better than DCFA here: {', '.join(better)}."] if better else []),
+        *([] if metrics["tuned"] else ["No validation user had bought before, so the settings are the defaults."]),
+    ]
+
+
+def recommendation_report(
+    metrics: dict[str, Any], model: Recommender, attributes: Sequence[Attribute], snapshot: Snapshot
+) -> bytes:
+    examples, popular = _examples(model, attributes), [choice.image for choice in model.popular(2 * _STRIP)]
+    pictured = [image for example in examples for strip in ("bought", "chosen", "new") for image in example[strip]]
+    return render(
+        "recommendation.html",
+        metrics=metrics,
+        headlines=headlines(metrics),
+        titles=_TITLES,
+        cutoffs=CUTOFFS,
+        figure=_leads(metrics["models"]),
+        examples=examples,
+        popular=popular,
+        snapshot=snapshot,
+        thumbnails=load_thumbnails(snapshot.commit.source, pictured + popular),
+    )
+
+
+def _examples(model: Recommender, attributes: Sequence[Attribute]) -> list[dict[str, Any]]:
+    """Users spread evenly from the longest history to the median one."""
+    order = np.argsort(-np.bincount(model.buyers), kind="stable")
+    users = order[np.unique(np.linspace(0, len(order) // 2, _USERS).astype(int))]
+    lists = (model.lists(users, None, _STRIP, only_new=only_new) for only_new in (False, True))
+    examples = []
+    for user, chosen, new, leans in zip(users, *lists, leanings(model, attributes, users), strict=True):
+        bought = np.random.default_rng(0).permutation(model.bought[model.buyers == user])
+        examples.append(
+            {
+                "user": model.users[user],
+                "purchases": len(bought),
+                "leanings": leans,
+                "bought": [model.images[item] for item in bought[:_STRIP]],
+                "chosen": [choice.image for choice in chosen],
+                "new": [choice.image for choice in new],
+            }
+        )
+    return examples
+
+
+def _leads(models: list[dict[str, Any]]) -> Drawing:
+    rivals = [model for model in models if model["dcfa_lead"]]
+    with drawing(height=2.8) as figure:
+        figure.axes.axvline(0, color=GREY, linewidth=1)
+        for row, model in enumerate(rivals):
+            lead = model["dcfa_lead"]
+            colour = GREY if lead["low"] <= 0 <= lead["high"] else BLUE
+            figure.axes.plot([lead["low"], lead["high"]], [row, row], color=colour)
+            figure.axes.plot(lead["difference"], row, "o", color=colour)
+        figure.axes.set_yticks(range(len(rivals)), [_TITLES[model["name"]] for model in rivals])
+        figure.axes.locator_params(axis="x", nbins=4)
+        figure.axes.set(xlabel="DCFA's lead in NDCG@10", ylim=(len(rivals) - 0.5, -0.5))
+    return figure

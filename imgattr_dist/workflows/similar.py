@@ -1,0 +1,167 @@
+"""`similar`: the images of a store that are most like an image, its clicked parts or a phrase."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from imgattr_dist.attributes.concepts import phrase_vectors
+from imgattr_dist.attributes.registry import Settings, build_families
+from imgattr_dist.errors import InputError
+from imgattr_dist.imaging.formats import MAX_BYTES
+from imgattr_dist.learning.concepts import EMBEDDING, embedding_family
+from imgattr_dist.learning.dataset import choose_families
+from imgattr_dist.learning.interest import GRID, RANKS
+from imgattr_dist.learning.similarity.likeness import Likeness, Point, closeness, cosine, intersection
+from imgattr_dist.learning.similarity.search import Match, best_matches, stored_row
+from imgattr_dist.names import choices
+from imgattr_dist.storage.commit import Commit, StoredFamily
+from imgattr_dist.storage.objects import Location, normalise, read_file, writing
+from imgattr_dist.storage.parts import OK
+from imgattr_dist.storage.store import Snapshot, Store
+
+log = logging.getLogger(__name__)
+
+_ATTRIBUTES = "attributes"
+_MEASURES = (EMBEDDING, GRID, _ATTRIBUTES)
+
+
+@dataclass(frozen=True)
+class Found:
+    """`by` is embedding, grid, attributes, clicks or text, and `searched` counts the images compared."""
+
+    results: list[Match]
+    by: str
+    searched: int
+
+
+@dataclass(frozen=True)
+class _Query:
+    """`key` is the image's name in the table, `row` its stored values if they are current, `data` a file's bytes."""
+
+    key: str | None = None
+    row: dict[str, Any] | None = None
+    data: bytes | None = None
+
+
+def similar(
+    store: Location,
+    image: Location | None = None,
+    *,
+    at: Sequence[Point] = (),
+    whole: bool = False,
+    text: str | None = None,
+    by: str | None = None,
+    top: int = 10,
+    page: Location | None = None,
+    settings: Settings | None = None,
+) -> Found:
+    """Search a store by `image`, which is one of its keys or a file, or by `text`. `at` holds clicks, in order."""
+    _check_options(image, at, whole, text, by, top)
+    snapshot, query = Store(store).current(), _Query()
+    if image is None:
+        by, (vector,) = "text", phrase_vectors(embedding_family(snapshot.commit, "--text"), [text or ""])
+        likeness = cosine(vector)
+    else:
+        by = "clicks" if at else by or next((name for name in _MEASURES if snapshot.commit.family(name)), _ATTRIBUTES)
+        families = _families(snapshot.commit, by)
+        query = _find(snapshot, image)
+        values = _values(snapshot, query, families, settings or {}, image)
+        likeness = _likeness(snapshot, by, families, values, at, whole)
+    results, searched = best_matches(snapshot, likeness, top, query.key)
+    readable = sum(part.rows - part.failed for part in snapshot.commit.parts)
+    if (lacking := readable - searched) > (query.key is not None):
+        about = f"{lacking - (query.key is not None):,} images were not searched"
+        log.warning("%s: run `imgattr extract --families %s`", about, ",".join(likeness.families))
+    if page is not None:
+        from imgattr_dist.report.similarity import matches_page
+
+        with writing(page) as file:
+            file.write(matches_page(snapshot, results, by, query.key or str(image or text), query.data, at))
+    return Found(results, by, searched)
+
+
+def _check_options(
+    image: Location | None, at: Sequence[Point], whole: bool, text: str | None, by: str | None, top: int
+) -> None:
+    outside = [point for point in at if not all(0 <= fraction <= 1 for fraction in point)]
+    problems = {
+        "give either an IMAGE or --text PHRASE": (image is None) == (text is None),
+        "--at needs an IMAGE to click on": at and image is None,
+        "--at takes fractions of width and height from 0 to 1, not pixels": outside,
+        f"--at may be given {RANKS} times at most: later clicks would count for nothing": len(at) > RANKS,
+        "--whole needs --at": whole and not at,
+        f"there is no --by {by!r}; {choices(by or '', _MEASURES)}": by not in (None, *_MEASURES),
+        "--at searches by the grid: leave out --by": at and by not in (None, GRID),
+        "--text searches by the embedding: leave out --by": text is not None and by not in (None, EMBEDDING),
+        "--top must be at least 1": top < 1,
+    }
+    for problem, found in problems.items():
+        if found:
+            raise InputError(problem)
+
+
+def _families(commit: Commit, by: str) -> list[StoredFamily]:
+    name = GRID if by == "clicks" else by
+    if by == _ATTRIBUTES:
+        found = [family for family in choose_families(commit, []) if family.name != GRID]
+    else:
+        found = [family for family in commit.families if family.name == name]
+    if not found:
+        family = "pixel" if by == _ATTRIBUTES else name
+        raise InputError(f"to search by {by}, first run `imgattr extract IMAGES STORE --families {family}`")
+    return found
+
+
+def _find(snapshot: Snapshot, image: Location) -> _Query:
+    name = os.fspath(image)
+    if "://" not in name and not os.path.isabs(name) and (row := stored_row(snapshot, name)):
+        return _Query(name, row)
+    if "://" not in name and not os.path.exists(normalise(name)):
+        examples = [part for part in snapshot.commit.parts if part.rows][:1]
+        known = snapshot.read(["image"], examples)["image"][:2].to_pylist()
+        raise InputError(f"{name} is neither a file nor an image of the store, whose images are named like {known}")
+    data, url, source = read_file(image, MAX_BYTES), normalise(image), f"{snapshot.commit.source}/"
+    key = url.removeprefix(source)
+    row = stored_row(snapshot, key) if url.startswith(source) else None
+    if row is None:
+        return _Query(data=data)
+    return _Query(key, row if row["content_hash"] == hashlib.sha256(data).hexdigest() else None, data)
+
+
+def _values(
+    snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], overrides: Settings, image: Location
+) -> dict[str, Any]:
+    """The query's stored values, or else measured ones."""
+    if query.row and query.row["status"] != OK:
+        raise InputError(f"{query.key} could not be read when the store was made: {query.row['status']}")
+    if query.row and {family.name for family in stored} <= set(query.row["families"].split(",")):
+        return query.row
+    from imgattr_dist.workflows.extract import load_picture, measure_picture
+
+    picture = load_picture(image if query.data is not None else f"{snapshot.commit.source}/{query.key}")
+    settings = {f.name: f.settings | dict(overrides.get(f.name, {})) for f in snapshot.commit.families}
+    families = build_families([family.name for family in stored], settings)
+    versions = {family.name: family.version for family in families}
+    for family in stored:
+        if versions[family.name] != family.version:
+            problem = f"the store has {family.name} {family.version}, and this installation {versions[family.name]}"
+            raise InputError(f"{problem}: run `imgattr extract`, or search by an image of the store")
+    return measure_picture(picture, families)
+
+
+def _likeness(
+    snapshot: Snapshot,
+    by: str,
+    families: Sequence[StoredFamily],
+    values: dict[str, Any],
+    at: Sequence[Point],
+    whole: bool,
+) -> Likeness:
+    if by == EMBEDDING:
+        return cosine(values[EMBEDDING])
+    if by == _ATTRIBUTES:
+        return closeness(snapshot, families, values)
+    return intersection(families[0], values, at, whole=whole or not at)
