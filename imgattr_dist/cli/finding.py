@@ -17,7 +17,8 @@ _SHOWN = ("ndcg@10", "recall@10", "ndcg@50", "recall@50")
 def register(commands: Commands) -> None:
     parser = commands.add("similar", "find images like an image, its clicked parts or a phrase", _similar, "STORE")
     add = parser.add_argument
-    add("image", nargs="?", metavar="IMAGE", help="an image of the store, a file or an s3:// URL")
+    # With nargs="?", argparse would refuse an IMAGE that follows an option.
+    add("image", metavar="[IMAGE]", help="an image of the store, a file or an s3:// URL").required = False
     add("--at", action="append", type=_point, metavar="X,Y", help="a click, in fractions from the top left; up to 5")
     add("--whole", action="store_true", help="match the clicked parts with whole images, not with their best cell")
     add("--text", metavar="PHRASE", help="search by phrase instead")

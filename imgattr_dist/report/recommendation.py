@@ -33,23 +33,21 @@ def headlines(metrics: dict[str, Any]) -> list[str]:
         return ["No test user had bought before, so the models could not be compared: try --split random."]
     leads = {model["name"]: model["dcfa_lead"] for model in metrics["models"] if model["dcfa_lead"]}
 
-    def verdict(name: str, ahead: str, level: str, behind: str) -> str:
-        said = ahead if leads[name]["low"] > 0 else behind if leads[name]["high"] < 0 else level
-        return said + " (NDCG@10 {difference:+.3f}, 95% interval {low:+.3f} to {high:+.3f}).".format(**leads[name])
+    def figures(name: str) -> str:
+        return "{difference:+.3f}, 95% interval {low:+.3f} to {high:+.3f}".format(**leads[name])
 
     base = "random" if metrics["split"] == "items" else "popular"
-    rival = "a random order" if base == "random" else "the most popular images"
-    unhelpful = "No evidence that the images help: shuffling the attributes does about as well"
-    better = [_TITLES[name] for name in leads if name not in (base, "dcfa_shuffled") and leads[name]["high"] < 0]
+    ahead, behind = (
+        [name for name in leads if sign * leads[name][end] > 0] for sign, end in ((1, "low"), (-1, "high"))
+    )
+    outcome = "DCFA beats" if base in ahead else "DCFA loses to" if base in behind else "No evidence that DCFA beats"
+    # Shuffled attributes can do harm, so beating them is not enough.
+    helped = "The images help" if {"dcf", "dcfa_shuffled"} <= set(ahead) else "No evidence that the images help"
+    better = [_TITLES[name] for name in behind if name != base]
     return [
-        verdict(base, f"DCFA beats {rival}", f"No evidence that DCFA beats {rival}", f"DCFA loses to {rival}"),
-        verdict(
-            "dcfa_shuffled",
-            "The images help: shuffling the attributes does worse",
-            unhelpful,
-            "The images do not help: shuffling the attributes does better",
-        ),
-        *([f"Clearly better than DCFA here: {', '.join(better)}."] if better else []),
+        f"{outcome} {'a random order' if base == 'random' else 'the most popular images'} (NDCG@10 {figures(base)}).",
+        f"{helped} (against none, {figures('dcf')}; against shuffled ones, {figures('dcfa_shuffled')}).",
+        *([f"Clearly better than DCFA here: {'; '.join(better)}."] if better else []),
         *([] if metrics["tuned"] else ["No validation user had bought before, so the settings are the defaults."]),
     ]
 

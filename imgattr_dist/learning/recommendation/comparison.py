@@ -19,7 +19,7 @@ from imgattr_dist.progress import Progress
 
 DCFA, SHUFFLED, POPULAR = "dcfa", "dcfa_shuffled", "popular"
 _PENALTIES = (0.02, 0.005, 0.06)
-_COUPLINGS = (0.1, 1.0)
+_COUPLINGS = (1.0, 0.1)
 _RECENT_SHARE = 0.1
 
 
@@ -66,7 +66,7 @@ def _search(name: str, known: Events, interval: str | None, tuned: dict[str, Tun
     if name != "dcf" or known.times is None:
         return Recipe(_PENALTIES[0], projected=name == "vbpr"), penalties
     kinds = [interval] if interval else kinds_for(known.times)
-    return Recipe(_PENALTIES[0], kinds[0]), {"interval": kinds, "coupling": _COUPLINGS} | penalties
+    return Recipe(_PENALTIES[0], kinds[0], _COUPLINGS[0]), {"interval": kinds, "coupling": _COUPLINGS} | penalties
 
 
 def _settings(tuned: Tuned) -> dict[str, Any]:

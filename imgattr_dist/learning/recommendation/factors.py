@@ -61,8 +61,8 @@ class Factors(Portable, tag="factors"):
         if self.timing is None or self.intervals is None:
             return liking
         timing = self.timing.scores(self.intervals.rows(times), self.features)
-        # Disliked and out of season is the worst case, though the product would be high.
-        return np.copysign(liking * timing, np.minimum(liking, timing))
+        # The product holds only above 0: an item both disliked and out of season must not come first.
+        return liking.clip(0) * timing.clip(0) + liking.clip(None, 0) + timing.clip(None, 0)
 
     def for_items(self, places: Integers, features: Floats) -> "Factors":
         timing = self.timing and self.timing.for_items(places, features)

@@ -28,7 +28,7 @@ def summary(model: Recommender, split: Split, comparison: Comparison, left_out: 
         "returning_test_users": (users & split.test.known.buyers()).sum(),
         "test_candidates": len(split.test.candidates),
         "test_from": date_of(test.times.min()) if split.kind == "time" and test.times is not None else None,
-        "tuned": not np.isnan(comparison.tuned.quality),
+        "tuned": len(comparison.tuned.qualities) > 0,
         "models": comparison.models,
         "left_out": [asdict(item) for item in left_out],
     }

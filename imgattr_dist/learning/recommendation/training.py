@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from imgattr_dist.errors import JobError
-from imgattr_dist.learning.arrays import Floats
+from imgattr_dist.learning.arrays import Floats, Integers
 from imgattr_dist.learning.recommendation.events import Events
 from imgattr_dist.learning.recommendation.factors import Factors, Side
 from imgattr_dist.learning.recommendation.intervals import Intervals
@@ -19,8 +19,6 @@ _USER_FACTORS, _TIME_FACTORS, _PROJECTED = 32, 16, 32
 _STEP = 0.1
 _SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 128, 1024, 16
 
-Rows = dict[str, Tensor]
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -28,11 +26,11 @@ class Recipe:
 
     penalty: float
     interval: str | None = None
-    coupling: float = 0.1
+    coupling: float = 1.0
     projected: bool = False
 
 
-def ranking_loss(rows: Rows, features: Tensor, coupling: float) -> Tensor:
+def ranking_loss(rows: dict[str, Tensor], features: Tensor, coupling: float) -> Tensor:
     """The paper's loss, less its penalty, from the rows of U, V, M, T, W and N that a batch uses.
 
     V, W and `features` are (purchases, 1 + negatives, columns), with the bought item first. E is VBPR's projection.
@@ -50,22 +48,30 @@ def ranking_loss(rows: Rows, features: Tensor, coupling: float) -> Tensor:
     return misranking(liking * timing) + coupling * (misranking(liking) + misranking(timing))
 
 
+class Index:
+    """The `rows` of a table that a batch takes; the `distinct` ones, their `places` among those, and their `uses`."""
+
+    def __init__(self, rows: Integers) -> None:
+        distinct, places, uses = np.unique(rows.ravel(), return_inverse=True, return_counts=True)
+        self.rows, self.distinct, self.places, self.uses = map(torch.tensor, (rows, distinct, places, uses[:, None]))
+
+
 class Table:
     """Parameters, trained by Adagrad with one step size a row. A batch costs the same however many rows there are."""
 
     def __init__(self, values: Floats) -> None:
-        self.values, self._squares = torch.from_numpy(values.astype(np.float32)), torch.full((len(values),), 0.1)
+        self.values, self._squares = torch.from_numpy(values.astype(np.float32)), torch.full((len(values), 1), 0.1)
 
-    def take(self, index: Tensor) -> Tensor:
-        return torch.embedding(self.values, index).requires_grad_()
+    def take(self, index: Index) -> Tensor:
+        return torch.embedding(self.values, index.rows).requires_grad_()
 
-    def descend(self, index: Tensor, rows: Tensor, penalty: float) -> None:
+    def descend(self, index: Index, taken: Tensor, penalty: float) -> None:
         """A row is penalised each time it is used, so one penalty suits histories of any length."""
-        index, places, uses = map(torch.from_numpy, np.unique(index.numpy(), return_inverse=True, return_counts=True))
-        gradient = torch.embedding(self.values, index).mul_(penalty * uses[:, None])
-        gradient.index_add_(0, places.flatten(), rows.grad.flatten(0, -2))
-        self._squares[index] += gradient.square().mean(1)
-        self.values.index_add_(0, index, gradient.mul_(-_STEP * self._squares[index, None].rsqrt()))
+        values = torch.embedding(self.values, index.distinct)
+        gradient = (values * (penalty * index.uses)).index_add_(0, index.places, taken.grad.flatten(0, -2))
+        squares = self._squares[index.distinct] + gradient.square().mean(1, keepdim=True)
+        self._squares[index.distinct] = squares
+        self.values.index_copy_(0, index.distinct, values.addcmul_(gradient, squares.rsqrt(), value=-_STEP))
 
 
 class Training:
@@ -83,7 +89,7 @@ class Training:
         features, recipe = torch.from_numpy(self._features), self._recipe
         for indexes in self._batches():
             rows = {name: table.take(indexes[name]) for name, table in self._tables.items()}
-            loss = ranking_loss(rows, torch.embedding(features, indexes["V"]), recipe.coupling)
+            loss = ranking_loss(rows, torch.embedding(features, indexes["V"].rows), recipe.coupling)
             if not loss.isfinite():
                 raise JobError("training diverged: the loss is not finite; try another --seed")
             loss.backward()
@@ -115,13 +121,14 @@ class Training:
             start["N"] = np.zeros((count, width))
         return {name: Table(values) for name, values in start.items()}
 
-    def _batches(self) -> Iterator[Rows]:
+    def _batches(self) -> Iterator[dict[str, Index]]:
         """For each batch, the rows that it takes from each table."""
         usable, events = self._negatives.usable, self._events
         when = events.users if self._when is None else self._when
         drawn = self._negatives.draw(self._random)
         samples = np.column_stack([events.users[usable], when[usable], events.items[usable], drawn])
         size = min(max(_SMALLEST_BATCH, len(samples) // _BATCHES), _LARGEST_BATCH)
-        for batch in torch.from_numpy(samples[self._random.permutation(len(samples))]).split(size):
-            users, intervals, items = batch[:, 0], batch[:, 1], batch[:, 2:].contiguous()
-            yield dict(U=users, M=users, T=intervals, N=intervals, V=items, W=items, E=torch.arange(_PROJECTED))
+        every = Index(np.arange(_PROJECTED))
+        for batch in np.array_split(samples[self._random.permutation(len(samples))], -(-len(samples) // size)):
+            users, intervals, items = Index(batch[:, 0]), Index(batch[:, 1]), Index(batch[:, 2:])
+            yield {"U": users, "M": users, "T": intervals, "N": intervals, "V": items, "W": items, "E": every}
