@@ -1,11 +1,13 @@
 """The `imgattr` command. Exit codes: 0 done; 1 failed, may be run again; 2 a wrong call or input."""
 
 import argparse
+import io
 import json
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 from imgattr_dist.cli import extracting, finding, operating, training
 from imgattr_dist.cli.command import Commands
@@ -31,10 +33,12 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     handler, as_json = arguments.pop("handler"), arguments.pop("json")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Under cron the locale may be plain ASCII.
     # A scheduler's stop unwinds like Ctrl-C, so that local workers end with us.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with reporting() as progress:
+        with reporting() as progress, redirect_stdout(sys.stderr):
             output = handler(arguments, progress)
         print(json.dumps(_strict(output.data)) if as_json else "\n".join(map(printable, output.lines)), flush=True)
         return output.code

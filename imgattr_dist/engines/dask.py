@@ -4,12 +4,12 @@ import logging
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 import dask
-from distributed import Client, KilledWorker, LocalCluster, as_completed
-from distributed.client import FutureCancelledError
+from distributed import Client, Future, KilledWorker, LocalCluster, wait
 from distributed.comm import CommClosedError
 
 from imgattr_dist.engines import Result, Task
@@ -34,26 +34,36 @@ class DaskEngine:
         return max(1, sum(self._client.nthreads().values()))
 
     def map_unordered(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        waiting, running = iter(tasks), as_completed(loop=self._client.loop)
-
-        def top_up() -> None:
-            for task in islice(waiting, max(0, 2 * self.slots - running.count())):
-                # Hidden in a closure, the task is not searched for Dask collections, key by key.
-                running.add(self._client.submit(lambda task=task: function(task), pure=False))
-
+        waiting = iter(tasks)
+        running: set[Future] = set()
         try:
-            top_up()
-            for future in running:
-                result = future.result()
-                future.release()
-                top_up()
-                yield result
+            while True:
+                for task in islice(waiting, max(0, 2 * self.slots - len(running))):
+                    # Hidden in a closure, the task is not searched for Dask collections, key by key.
+                    running.add(self._client.submit(lambda task=task: function(task), pure=False))
+                if not running:
+                    return
+                for future in self._finished(running):
+                    running.remove(future)
+                    yield future.result()
         except KilledWorker as error:
             raise JobError("one task killed several Dask workers, most likely for lack of memory") from error
-        except (FutureCancelledError, CommClosedError) as error:
-            raise JobError("lost the Dask scheduler; finished work is kept for the next run") from error
+        except (CancelledError, CommClosedError, TimeoutError) as error:
+            raise JobError(
+                "lost the Dask scheduler or all its workers; finished work is kept for the next run"
+            ) from error
         finally:
-            running.clear()
+            for future in running:
+                future.release()
+
+    def _finished(self, running: set[Future]) -> set[Future]:
+        try:
+            with self._client.as_current():
+                return wait(running, _WORKER_WAIT_SECONDS, "FIRST_COMPLETED").done
+        except TimeoutError:
+            # Dask itself would wait for ever on a cluster that has lost its last worker.
+            self._client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+            return set()
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from imgattr_dist.learning.procedure import Protocol
 from imgattr_dist.learning.scaling import precision_weights
 from imgattr_dist.learning.sheets.keys import LeftOut
 from imgattr_dist.progress import Progress, no_progress
+from imgattr_dist.threads import one_thread
 
 _MIN_CATEGORY_IMAGES = 10
 
@@ -80,7 +81,7 @@ class Analysis:
         if kind == "distribution":
             measures["kl_of_mean"] = float(divergence(observed, held.mean[rows]).mean())
         if kind == "score" and self.data.exposure is not None:
-            measures["weighted_pearson"] = pearson(observed[:, 0], held.predicted[rows, 0], self.weights[rows])
+            measures["weighted_pearson"] = pearson(observed[:, 0], held.predicted[rows, 0], self.data.exposure[rows])
         return measures
 
     def _outliers(self) -> list[dict[str, Any]]:
@@ -120,10 +121,11 @@ class Analysis:
 
 
 def analyse(data: Dataset, protocol: Protocol, left_out: list[LeftOut], progress: Progress = no_progress) -> Analysis:
-    evaluation = evaluate(data, protocol, progress)
-    held, fit = evaluation.held(), evaluation.final
-    weights = precision_weights(fit.outcome.working(data.observed), data.exposure)
-    evidence = weigh_evidence(data, held, fit.outcome, weights)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # Folds run side by side, a thread each. The far end of a penalty path need not converge: it only has to lose.
+    with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        evaluation = evaluate(data, protocol, progress)
+        held, fit = evaluation.held(), evaluation.final
+        weights = precision_weights(fit.outcome.working(data.observed), data.exposure)
+        evidence = weigh_evidence(data, held, fit.outcome, weights)
         findings = find(data, fit, weights, protocol.seed) if evidence.verdict == "signal" else []
     return Analysis(data, protocol, evaluation, held, weights, evidence, findings, left_out)

@@ -15,6 +15,8 @@ _LIKENESS = ((8, 0.95), (6, 0.96), (4, 0.97), (2, 0.985), (0, 0.995))
 # Likeness chains: products on white are each a little like the next. A chain this long is not one photo.
 _LARGEST_SHARE = 0.25
 _CHUNK_BITS = (22, 21, 21)
+# Bounds the work where very many hashes share a chunk; their other chunks still find the close ones.
+_BUCKET_ROWS = 64
 _BLOCK_ROWS = 4096
 
 # (rows, other rows, how alike)
@@ -69,7 +71,7 @@ def _close_hashes(hashes: np.ndarray) -> Pairs:
         for flipped in (chosen for flips in range(3) for chosen in combinations(range(width), flips)):
             buckets = asked ^ sum(1 << bit for bit in flipped)
             hits = np.flatnonzero(sizes[buckets])
-            counts = sizes[buckets[hits]]
+            counts = sizes[buckets[hits]].clip(max=_BUCKET_ROWS)
             left = np.repeat(hits, counts)
             right = order[np.repeat(starts[buckets[hits]] - np.cumsum(counts) + counts, counts) + np.arange(len(left))]
             bits = np.bitwise_count(queries[left] ^ hashes[right])

@@ -1,15 +1,12 @@
 """The one evaluation loop: the procedure runs on each fold's training rows and is scored on the rest."""
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
-from sklearn.exceptions import ConvergenceWarning
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Integers, Mask
@@ -20,7 +17,6 @@ from imgattr_dist.learning.measures import all_measures, class_measures
 from imgattr_dist.learning.procedure import Fit, Protocol, fit_procedure
 from imgattr_dist.learning.scaling import precision_weights
 from imgattr_dist.progress import Progress
-from imgattr_dist.threads import one_thread
 
 MIN_IMAGES = 30
 MIN_GROUPS = 8
@@ -106,23 +102,13 @@ def evaluate(data: Dataset, protocol: Protocol, progress: Progress) -> Evaluatio
         jobs += [partial(_run_fold, data, protocol, fold, test) for fold, (_, test) in enumerate(splits(folds))]
     results = []
     progress("training", 0, len(jobs))
-    with _a_thread_a_fold(protocol):
-        # Threads share the data, and the solvers release the interpreter's lock.
-        parallel = Parallel(min(cpu_count(), _MAX_PARALLEL_FOLDS), "threading", return_as="generator")
-        for result in parallel(delayed(job)() for job in jobs):
-            results.append(result)
-            progress("training", len(results), len(jobs))
+    # Threads share the data, and the solvers release the interpreter's lock.
+    parallel = Parallel(min(cpu_count(), _MAX_PARALLEL_FOLDS), "threading", return_as="generator")
+    for result in parallel(delayed(job)() for job in jobs):
+        results.append(result)
+        progress("training", len(results), len(jobs))
     final, *rest = results
     return Evaluation([rest[start : start + protocol.folds] for start in range(0, len(rest), protocol.folds)], final)
-
-
-@contextmanager
-def _a_thread_a_fold(protocol: Protocol) -> Iterator[None]:
-    if any(candidate.name == "lassonet" for candidate in protocol.candidates):
-        import lassonet  # noqa: F401  Loaded first, so that the cap below reaches torch.
-    # The far end of a penalty path need not converge: it only has to lose the comparison.
-    with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        yield
 
 
 def _run_fold(data: Dataset, protocol: Protocol, fold: int, test: Mask) -> FoldResult:

@@ -51,7 +51,8 @@ class Labels:
 
 
 def read_labels(location: Location, columns: LabelColumns, images: Sequence[str]) -> Labels:
-    sheet = read_sheet(location, [columns.key])
+    # A target with commas may be one column or several, which only the header can tell.
+    sheet = read_sheet(location, [columns.key] if "," in columns.target else [columns.key, columns.target])
     targets = [columns.target] if sheet.has(columns.target) else name_list(columns.target) or [columns.target]
     controls = [name for name in columns.controls if sheet.has(name) or folded(name) != CATEGORY]
     group_by_category = bool(columns.group and folded(columns.group) == CATEGORY and not sheet.has(CATEGORY))
@@ -86,6 +87,8 @@ def read_labels(location: Location, columns: LabelColumns, images: Sequence[str]
     links: list[tuple[Integers, Integers]] = [(image_of, rows)]
     if group:
         names = np.array([folded(cell) for cell in sheet.column(group)], object)[rows]
+        if not (names != "").any():
+            raise InputError(f"the group column {group!r} of {sheet.name} is empty")
         links.append((image_of[names != ""], codes_of(names[names != ""])))
     design = np.hstack([np.empty((len(sheet.rows), 0)), *(_control(sheet, name) for name in controls)])
     left_out = joined.left_out + LeftOut.of("rows have no target value, no votes or a weight of 0", blank)

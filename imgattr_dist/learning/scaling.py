@@ -21,6 +21,11 @@ def _fences(values: Floats) -> tuple[Floats, Floats]:
     return np.minimum(ordered[few], lower - reach), np.maximum(ordered[-1 - few], upper + reach)
 
 
+def _skew(values: Floats) -> float:
+    fenced = values.clip(*_fences(values))
+    return float(skew(fenced)) if np.ptp(fenced) else 0.0
+
+
 @dataclass(frozen=True)
 class Scaler(Portable, tag="scaler"):
     """Fill nulls with the median, pull in outliers, standardise. A column that does not vary becomes 0."""
@@ -74,8 +79,8 @@ class ScoreScale(Portable, tag="score scale"):
         # The log of a rate from few impressions is biased downwards, which would tie the target to exposure.
         if not weighted and scores.min() >= 0 and len(np.unique(scores)) > 5:
             candidate = 0.0 if scores.min() > 0 else float(np.quantile(scores[scores > 0], 0.05))
-            tail = skew(scores.clip(*_fences(scores)))
-            if tail > _LONG_TAIL_SKEW and abs(skew(np.log(scores + candidate))) < tail:
+            tail = _skew(scores)
+            if tail > _LONG_TAIL_SKEW and abs(_skew(np.log(scores + candidate))) < tail:
                 offset = candidate
         working = scores if offset is None else np.log(scores + offset)
         low, high = _fences(working)

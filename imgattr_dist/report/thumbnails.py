@@ -51,5 +51,5 @@ def _thumbnail(data: bytes) -> str | None:
     except UnreadableImage:
         return None
     image.thumbnail((_SIDE, _SIDE))
-    image.save(file, "JPEG", quality=70, optimize=True)
-    return data_url(file.getvalue(), "image/jpeg")
+    image.save(file, "WEBP", quality=65)
+    return data_url(file.getvalue(), "image/webp")

@@ -56,6 +56,8 @@ class TrainOptions:
             if not least <= getattr(self, name) < 2**31:
                 raise InputError(f"--{name} must be at least {least}")
 
+        if not (self.target.strip() and self.key.strip()):
+            raise InputError("--target and --key must each name a column")
         if self.points and self.concepts:
             raise InputError("--points compares models of the grid alone, so it does not go with --concepts")
 

@@ -139,7 +139,7 @@ def test_a_local_dask_cluster_listens_on_loopback_only():
         assert list(engine.map_unordered(abs, [-1])) == [1]
         ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
         hosts = {c.laddr.ip for process in ours for c in process.net_connections("tcp") if c.status == "LISTEN"}
-    assert hosts == {"127.0.0.1"}
+    assert "127.0.0.1" in hosts and hosts <= {"127.0.0.1", "::1"}
 
 
 def test_a_script_needs_no_main_guard(folder, tmp_path):

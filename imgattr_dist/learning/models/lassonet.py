@@ -40,6 +40,17 @@ class LassoNet(Selector):
         self.epochs, self.random_state = epochs, random_state
 
     def _walk(self, sample: Sample, training: Sequence[Mask]) -> Iterator[list[Network]]:
+        import torch
+
+        # The tensors are too small to share out, and spinning threads slow a busy machine many times over.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield from self._thin_out(sample, training)
+        finally:
+            torch.set_num_threads(threads)
+
+    def _thin_out(self, sample: Sample, training: Sequence[Mask]) -> Iterator[list[Network]]:
         networks = _Networks(sample, training, self.hidden, self.hierarchy, self.random_state)
         penalty = _FIRST_PENALTY * largest_penalty(sample) / networks.target_scale
         for _ in range(4 * self.epochs):

@@ -134,6 +134,8 @@ def _indexes(
 
 def _forms(key: str) -> Iterator[str]:
     yield key
+    key = key.removeprefix("'")  # How spreadsheets, and our own files, mark text.
+    yield key
     path = urlsplit(key.replace("[", "%5B").replace("]", "%5D")).path if _URL.match(key) else key
     yield from dict.fromkeys(form for form in (unquote(path), unquote_plus(path)) if form != key)
 

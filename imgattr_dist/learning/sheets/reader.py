@@ -95,7 +95,7 @@ def _readings(data: bytes, name: str) -> Iterator[tuple[str | None, Rows]]:
         elif data.startswith(_WORKBOOK_SIGNATURES):
             workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
             for title in workbook.sheet_names:
-                yield None, _filled(enumerate(workbook.get_sheet_by_name(title).to_python(skip_empty_area=False), 1))
+                yield None, _filled(enumerate(_unmerged(workbook.get_sheet_by_name(title, load_merged_cells=True)), 1))
         else:
             text = text_of(data)
             if "\0" in text:
@@ -103,6 +103,15 @@ def _readings(data: bytes, name: str) -> Iterator[tuple[str | None, Rows]]:
             yield from ((separator, _filled(_text_rows(text, separator))) for separator in _SEPARATORS)
     except (CalamineError, pa.ArrowException) as error:
         raise InputError(f"{name} cannot be read: {error}") from None
+
+
+def _unmerged(worksheet: Any) -> list[list[Any]]:
+    """A cell merged down over several rows, such as a product's name, holds for each of them."""
+    rows = worksheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in worksheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _text_rows(text: str, separator: str) -> Rows:

@@ -1,0 +1,65 @@
+"""How often the procedure claims something where there is nothing, on OASIS's real attributes and groups."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.common import record
+from benchmarks.jobs import labelled
+from imgattr_dist.learning.analysis import analyse
+from imgattr_dist.learning.arrays import codes_of
+from imgattr_dist.learning.dataset import Attribute
+from imgattr_dist.learning.findings import find
+
+SEEDS, NOISE_COLUMNS = 100, 500
+
+
+def null_targets(data):
+    def by(labels, random):
+        return random.normal(size=len(data))[codes_of(labels)][:, None]
+
+    return {
+        "shuffled": (SEEDS, lambda random: random.permutation(data.observed)),
+        "group_only": (SEEDS, lambda random: by(data.groups, random)),
+        "category_only": (20, lambda random: 3 * by(data.categories, random) + random.normal(size=(len(data), 1))),
+    }
+
+
+def false_claims(prepared, seeds, make_target):
+    rows = []
+    for seed in range(seeds):
+        data = replace(prepared.data, observed=make_target(np.random.default_rng(seed)))
+        analysis = analyse(data, replace(prepared.protocol, seed=seed), [])
+        ungated = find(data, analysis.evaluation.final, analysis.weights, seed)
+        claims = [analysis.evidence.verdict == "signal", bool(analysis.findings), bool(ungated)]
+        rows.append([*claims, *(analysis.metrics[name] for name in ("pearson", "accuracy", "chance"))])
+    counts = dict(zip(("signal", "any_finding", "any_finding_without_the_verdict"), np.sum(rows, 0), strict=False))
+    return {"seeds": seeds} | counts | dict(zip(("pearson", "accuracy", "chance"), np.mean(rows, 0)[3:], strict=True))
+
+
+def noise_among_findings(prepared, seeds=10):
+    data, found = prepared.data, []
+    noise = [Attribute(name=f"n{i}", family="noise", label="", description="", unit="") for i in range(NOISE_COLUMNS)]
+    for seed in range(seeds):
+        values = np.hstack(
+            [data.values, np.random.default_rng(seed).standard_normal((len(data), NOISE_COLUMNS), np.float32)]
+        )
+        findings = analyse(
+            replace(data, attributes=data.attributes + noise, values=values), prepared.protocol, []
+        ).findings
+        found.append([finding.attribute.family == "noise" for finding in findings])
+    return {
+        "seeds": seeds,
+        "findings": np.mean([len(f) for f in found]),
+        "noise_share": np.mean([sum(f) / max(1, len(f)) for f in found]),
+    }
+
+
+def main():
+    prepared = labelled("oasis", target="beauty", group="theme", models="lasso", families="default")
+    figures = {name: false_claims(prepared, *null) for name, null in null_targets(prepared.data).items()}
+    record("honesty", figures | {"noise_columns": noise_among_findings(prepared)})
+
+
+if __name__ == "__main__":
+    main()

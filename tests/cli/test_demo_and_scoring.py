@@ -1,0 +1,121 @@
+"""One demo run, then everything that a user does with a run."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from imgattr_dist import explain, load_model, read_table, score, train
+from tests.support.data import encoded
+from tests.support.running import imgattr_json
+from tests.support.stores import write_sheet
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    result = imgattr_json("demo", folder)
+    (folder / "result.json").write_text(json.dumps(result))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("there is no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+def test_the_demo_finds_what_was_planted(demo):
+    result = json.loads((demo / "result.json").read_text())
+    assert list(result["recovered"].values()) == [True] * 3 and result["pearson"] > 0.8
+
+
+def test_scores_agree_from_the_model_a_store_and_raw_files(demo, cli, tmp_path):
+    table = read_table(demo / "store")
+    fitted = dict(zip(table["image"].to_pylist(), load_model(demo / "run").predict(table), strict=True))
+    cli("score", demo / "run", demo / "images/rocket", tmp_path / "raw.csv", "--engine", "inline")
+    for path, prefix, count in ((demo / "scores.csv", "", 360), (tmp_path / "raw.csv", "rocket/", 60)):
+        with open(path, newline="") as file:
+            rows = list(csv.DictReader(file))
+        scores = [float(row["score"]) for row in rows]
+        assert list(rows[0]) == ["image", "score", "class", "unfamiliar", "status"] and len(rows) == count
+        assert (
+            scores
+            == sorted(scores, reverse=True)
+            == pytest.approx([fitted[prefix + r["image"]] for r in rows], abs=1e-5)
+        )
+        assert {row["unfamiliar"] for row in rows} == {"false"}
+
+
+def test_strange_images_are_marked_and_broken_ones_come_last(demo, folder):
+    folder.put("noise.png", encoded(np.random.default_rng(0).integers(0, 256, (256, 320, 3), dtype=np.uint8)))
+    folder.put("broken.jpg", b"")
+    folder.put("notes.txt", b"hello")
+    rows = score(demo / "run", folder.images, engine="inline").select(["image", "unfamiliar", "status"]).to_pylist()
+    assert [list(row.values()) for row in rows] == [["noise.png", True, "ok"], ["broken.jpg", None, "empty"]]
+
+
+def test_other_attribute_versions_are_refused(demo, cli, tmp_path):
+    model = Path(shutil.copytree(demo / "run", tmp_path / "run"), "model/model.json")
+    model.write_text(model.read_text().replace("+decode", "+older"))
+    for images in ("store", "images"):
+        assert "the model needs family colour" in cli(
+            "score", tmp_path / "run", demo / images, tmp_path / "s.csv", code=2
+        )
+
+
+def test_a_model_needs_only_the_families_that_it_uses(demo, tmp_path):
+    table = read_table(demo / "store")
+    labels = write_sheet(tmp_path / "labels.csv", image=table["image"].to_pylist(), y=table["hue_variance"].to_pylist())
+    run = train(demo / "store", labels, tmp_path / "run", target="y", models="lasso")
+    assert [family.name for family in run.model.card.families] == ["colour"]
+
+
+def test_an_explanation_adds_up_to_the_score(demo, cli):
+    best = score(demo / "run", demo / "store").slice(0, 1).to_pylist()[0]
+    result = explain(demo / "run", demo / "images" / best["image"])
+    assert result.score == pytest.approx(best["score"], abs=1e-5)
+    assert result.average + sum(item["contribution"] for item in result.contributions) == pytest.approx(
+        result.score, abs=1e-4
+    )
+    assert "Raises the score" in cli("explain", demo / "run", demo / "images" / best["image"])
+
+
+@pytest.mark.parametrize("size", [(1280, 800), (375, 812)])
+def test_the_report_works_offline_with_its_answer_on_the_first_screen(demo, browser, size):
+    page = browser.new_context(offline=True, viewport=dict(zip(("width", "height"), size, strict=True))).new_page()
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((demo / "run/report.html").as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
+    for selector, text in (
+        (".note", "Synthetic"),
+        (".verdict", "signal"),
+        (".tile", "chance"),
+        (".top li", "goes with"),
+    ):
+        first = page.locator(selector).first
+        assert text in first.inner_text() and first.bounding_box()["y"] < size[1]
+    assert page.locator(".finding .lead").first.locator("img").count() == 8
+    assert "cause" not in page.inner_text("main").lower().replace("because", "")
+    assert page.pdf().startswith(b"%PDF")
+
+
+def test_names_and_labels_stay_text_in_the_report(folder, browser, tmp_path):
+    markup = "<img src=x onerror=alert(1)>\"'$\\frac{{7*7}}$"
+    keys = folder.fill(40, (f"a{markup}", "b"))
+    folder.extract()
+    labels = write_sheet(tmp_path / "labels.csv", image=[*keys, markup], **{markup: [markup, "<script>"] * 20 + ["x"]})
+    train(folder.store, labels, tmp_path / "run", target=markup, models="lasso")
+    page = browser.new_page()
+    page.goto((tmp_path / "run/report.html").as_uri())
+    assert markup in page.inner_text("h1") and page.locator("[onerror], script").count() == 0
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
