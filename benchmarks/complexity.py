@@ -16,7 +16,7 @@ from imgattr_dist.threads import one_thread
 from imgattr_dist.workflows.train import TrainOptions, prepare
 
 TARGETS = {"scenes": 0.83, "art": 0.91, "suprematism": 0.91}
-MODELS = ("cgs", "elastic-net", "pls", "forest", "forest-rfe", "svr", "fsmkl", "ridge")
+MODELS = ("cgs", "elastic-net", "pls", "forest", "forest-rfe", "svr", "fsmkl", "ridge", "gp")
 # Named beforehand, as the nearest to the best single measure of earlier studies: JPEG error after Sobel.
 SINGLE = "JPEG(Sobel(V), High)"
 PLANTED = {5: "{}^3", 100: "sin(pi*{})", 200: "ln({} + 0.01)"}

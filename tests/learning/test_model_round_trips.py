@@ -53,7 +53,7 @@ def round_trip(folder, name, target):
     return run.metrics, ranked
 
 
-@pytest.mark.parametrize("name", SCORE_MODELS)
+@pytest.mark.parametrize("name", [*SCORE_MODELS, "gp"])
 def test_a_score_model(folder, name):
     metrics, _ = round_trip(folder, name, "complexity")
     assert metrics["spearman"] > 0.85
@@ -62,7 +62,7 @@ def test_a_score_model(folder, name):
     assert not formula or formula in (folder / name / "report.html").read_text()
 
 
-@pytest.mark.parametrize("name", DISTRIBUTION_MODELS)
+@pytest.mark.parametrize("name", [*DISTRIBUTION_MODELS, "gp"])
 def test_a_distribution_model(folder, name):
     metrics, ranked = round_trip(folder, name, ",".join(EMOTIONS))
     assert sum(ranked[emotion].to_numpy() for emotion in EMOTIONS) == pytest.approx(1)

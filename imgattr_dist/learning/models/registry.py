@@ -8,6 +8,7 @@ from imgattr_dist.learning.labels import Kind
 from imgattr_dist.learning.models import classifiers, distributions, linear, regressors, shrinkage
 from imgattr_dist.learning.models.base import Model
 from imgattr_dist.learning.models.cgs import GeneticSearch
+from imgattr_dist.learning.models.gaussian_process import GaussianProcess
 from imgattr_dist.learning.models.lassonet import LassoNet
 from imgattr_dist.learning.models.multikernel import MultipleKernels
 from imgattr_dist.learning.models.sparse import SharedSparse
@@ -15,7 +16,7 @@ from imgattr_dist.names import choices
 
 SELECTORS = ("lasso", "lassonet")
 # The mean of these, where at least two of them run.
-BLEND, BLENDED = "blend", ("lasso", "ridge", "lassonet", "svr")
+BLEND, BLENDED = "blend", ("lasso", "ridge", "lassonet", "svr", "gp")
 ANY: tuple[Kind, ...] = ("score", "classes", "distribution")
 
 
@@ -51,6 +52,7 @@ METHODS = (
     Method("ridge", linear.Ridge, ANY),
     Method("lassonet", LassoNet, ANY),
     Method("svr", regressors.SupportVectorRegression, ("score", "distribution")),
+    Method("gp", GaussianProcess, ("score", "distribution")),
     _on_request("elastic-net", shrinkage.ElasticNet),
     _on_request("pls", shrinkage.PartialLeastSquares),
     _on_request("forest", regressors.RegressionForest),
