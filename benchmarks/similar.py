@@ -26,7 +26,7 @@ PHRASES = {"tvmonitor": "TV monitor", "pottedplant": "potted plant", "diningtabl
 
 def precision():
     """Each image asks for the class of its largest object, and a result is right if it shows that class."""
-    store, boxes = store_of("voc", "default,grid"), defaultdict(list)
+    store, boxes = store_of("voc", "default,grid", workers=1), defaultdict(list)
     with open(DATA / "voc" / "boxes.csv", newline="") as file:
         for row in csv.DictReader(file):
             corners = np.array([[row["left"], row["top"]], [row["right"], row["bottom"]]], float)

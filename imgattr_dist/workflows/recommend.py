@@ -12,7 +12,7 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.learning.dataset import Attribute, attributes_of, choose_families
 from imgattr_dist.learning.interest import GRID
 from imgattr_dist.learning.recommendation.catalogue import narrowed, values_of
-from imgattr_dist.learning.recommendation.events import EventColumns, read_events
+from imgattr_dist.learning.recommendation.events import EventColumns, read_events, user_id
 from imgattr_dist.learning.recommendation.features import FeatureSpace
 from imgattr_dist.learning.recommendation.intervals import INTERVALS
 from imgattr_dist.learning.recommendation.leanings import Leaning, leanings
@@ -128,7 +128,7 @@ def recommend(
         log.warning("--at changes nothing: this run's purchases have no times")
     if new and model.sales.all():
         raise InputError("--new finds nothing: every image has been bought; give --store to rank images added since")
-    name = None if user is None else str(user).strip()
+    name = None if user is None else user_id(str(user))
     if name is None or name in model.users:
         users = np.arange(len(model.users)) if name is None else np.array([model.users.index(name)])
         lists = zip(users, model.lists(users, time, top, only_new=new), leanings(model, attributes, users), strict=True)

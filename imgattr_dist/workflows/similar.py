@@ -39,11 +39,11 @@ class Found:
 
 @dataclass(frozen=True)
 class _Query:
-    """`key` is the image's name in the table, `row` its stored values if they are current, `data` a file's bytes."""
+    """An image at `url`. `key` is its name in the table, and `row` its stored values if they are current."""
 
+    url: str
     key: str | None = None
     row: dict[str, Any] | None = None
-    data: bytes | None = None
 
 
 def similar(
@@ -60,7 +60,7 @@ def similar(
 ) -> Found:
     """Search a store by `image`, which is one of its keys or a file, or by `text`. `at` holds clicks, in order."""
     _check_options(image, at, whole, text, by, top)
-    snapshot, query = Store(store).current(), _Query()
+    snapshot, url, key = Store(store).current(), None, None
     if image is None:
         by, (vector,) = "text", phrase_vectors(embedding_family(snapshot.commit, "--text"), [text or ""])
         likeness = cosine(vector)
@@ -68,18 +68,17 @@ def similar(
         by = "clicks" if at else by or next((name for name in _MEASURES if snapshot.commit.family(name)), _ATTRIBUTES)
         families = _families(snapshot.commit, by)
         query = _find(snapshot, image)
-        values = _values(snapshot, query, families, settings or {}, image)
+        url, key, values = query.url, query.key, _values(snapshot, query, families, settings or {})
         likeness = _likeness(snapshot, by, families, values, at, whole)
-    results, searched = best_matches(snapshot, likeness, top, query.key)
-    readable = sum(part.rows - part.failed for part in snapshot.commit.parts)
-    if (lacking := readable - searched) > (query.key is not None):
-        about = f"{lacking - (query.key is not None):,} images were not searched"
-        log.warning("%s: run `imgattr extract --families %s`", about, ",".join(likeness.families))
+    results, searched = best_matches(snapshot, likeness, top, key)
+    if (lacking := sum(part.rows - part.failed for part in snapshot.commit.parts) - searched - bool(key)) > 0:
+        remedy = f"imgattr extract IMAGES STORE --families {','.join(likeness.families)}"
+        log.warning("%d images were not searched: run `%s`", lacking, remedy)
     if page is not None:
         from imgattr_dist.report.similarity import matches_page
 
         with writing(page) as file:
-            file.write(matches_page(snapshot, results, by, query.key or str(image or text), query.data, at))
+            file.write(matches_page(snapshot, results, by, key or str(image or text), url, at))
     return Found(results, by, searched)
 
 
@@ -116,24 +115,22 @@ def _families(commit: Commit, by: str) -> list[StoredFamily]:
 
 
 def _find(snapshot: Snapshot, image: Location) -> _Query:
-    name = os.fspath(image)
+    name, url, source = os.fspath(image), normalise(image), f"{snapshot.commit.source}/"
     if "://" not in name and not os.path.isabs(name) and (row := stored_row(snapshot, name)):
-        return _Query(name, row)
-    if "://" not in name and not os.path.exists(normalise(name)):
+        return _Query(source + name, name, row)
+    if "://" not in url and not os.path.exists(url):
         examples = [part for part in snapshot.commit.parts if part.rows][:1]
         known = snapshot.read(["image"], examples)["image"][:2].to_pylist()
         raise InputError(f"{name} is neither a file nor an image of the store, whose images are named like {known}")
-    data, url, source = read_file(image, MAX_BYTES), normalise(image), f"{snapshot.commit.source}/"
     key = url.removeprefix(source)
     row = stored_row(snapshot, key) if url.startswith(source) else None
     if row is None:
-        return _Query(data=data)
-    return _Query(key, row if row["content_hash"] == hashlib.sha256(data).hexdigest() else None, data)
+        return _Query(url)
+    unchanged = row["content_hash"] == hashlib.sha256(read_file(url, MAX_BYTES)).hexdigest()
+    return _Query(url, key, row if unchanged else None)
 
 
-def _values(
-    snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], overrides: Settings, image: Location
-) -> dict[str, Any]:
+def _values(snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], overrides: Settings) -> dict[str, Any]:
     """The query's stored values, or else measured ones."""
     if query.row and query.row["status"] != OK:
         raise InputError(f"{query.key} could not be read when the store was made: {query.row['status']}")
@@ -141,7 +138,7 @@ def _values(
         return query.row
     from imgattr_dist.workflows.extract import load_picture, measure_picture
 
-    picture = load_picture(image if query.data is not None else f"{snapshot.commit.source}/{query.key}")
+    picture = load_picture(query.url)
     settings = {f.name: f.settings | dict(overrides.get(f.name, {})) for f in snapshot.commit.families}
     families = build_families([family.name for family in stored], settings)
     versions = {family.name: family.version for family in families}

@@ -8,7 +8,7 @@ from scipy.special import expit
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.learning.recommendation import ranking
 from imgattr_dist.learning.recommendation.events import EventColumns, Events, read_events
-from imgattr_dist.learning.recommendation.factors import Factors, Side
+from imgattr_dist.learning.recommendation.factors import NEUTRAL, Factors, Side
 from imgattr_dist.learning.recommendation.features import MOST_FEATURES, FeatureSpace
 from imgattr_dist.learning.recommendation.intervals import DAY, Intervals
 from imgattr_dist.learning.recommendation.negatives import Negatives
@@ -46,7 +46,7 @@ def test_directions_match_the_formulas_and_finite_differences():
     rows = [torch.tensor(array[None], requires_grad=True) for array in arrays]
     assert torch.autograd.gradcheck(loss, rows)
 
-    B, C, sign = V @ U + f @ M, W @ T + f @ N, np.array([1, -1])
+    B, C, sign = V @ U + f @ M, NEUTRAL + W @ T + f @ N, np.array([1, -1])
     a, b, c = expit(-sign @ (B * C)), coupling * expit(-sign @ B), coupling * expit(-sign @ C)
     g, h = sign * (a * C + b), sign * (a * B + c)
     directions = [g @ V, g @ f, np.outer(g, U), h @ W, h @ f, np.outer(h, T)]
@@ -95,7 +95,7 @@ def test_two_negative_scores_never_rank_high():
         none = np.zeros((1, 0))
         return Side(np.ones((1, 1)), none, np.array(scores, float)[:, None], np.zeros(1), none.T)
 
-    model = Factors(np.zeros((3, 0)), side(2, -3, 1), side(2, -3, -1), Intervals.of("week", np.zeros(1)))
+    model = Factors(np.zeros((3, 0)), side(2, -3, 1), side(1, -4, -2), Intervals.of("week", np.zeros(1)))
     assert model.scores(np.array([0]), np.zeros(1)).tolist() == [[4, -6, -1]]
 
 
@@ -180,3 +180,9 @@ def test_events_keep_ids_as_text_and_count_what_is_left_out(tmp_path):
         ("rows have no time", "row 8"),
         ("rows repeat a user's earlier purchase", "row 2"),
     ]
+
+
+def test_ids_join_across_unicode_forms_but_not_across_case(tmp_path, caplog):
+    (tmp_path / "e.csv").write_text("user,image\nZo\u00eb,a\nZoe\u0308,a\nann,a\nANN,a", encoding="utf-8")
+    assert read_events(tmp_path / "e.csv", EventColumns(), ["a"])[1] == ["ANN", "Zo\u00eb", "ann"]
+    assert "'ANN' and 'ann'" in caplog.text

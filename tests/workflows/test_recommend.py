@@ -52,7 +52,7 @@ def test_fit_compares_every_model_on_the_latest_purchases(shop):
 
 def test_the_report_has_thumbnails_and_keeps_text_as_text(shop):
     page = (shop.folder / "run" / "report.html").read_text()
-    assert page.count("data:image/jpeg") > 60
+    assert page.count("data:image/webp") > 60
     assert "&lt;i&gt;gone.jpg" in page
     assert "<i>" not in page
 
@@ -143,6 +143,7 @@ def test_users_who_never_return_give_no_verdict(shop, tmp_path):
     [
         ({"user": None}, {}, "no column 'user'"),
         ({"user": [""] * 40}, {}, "40 rows name no user"),
+        ({"user": ["1.23457E+15"] * 40}, {}, "row 2: the user .* was rounded"),
         ({"image": ["nowhere.jpg"] * 40}, {}, "no row of .* names one image"),
         ({"user": ["a"] * 40, "image": ["0000001"] * 40}, {}, "1 purchases are too few"),
         ({"user": range(40), "image": ["0000001"] * 40}, {}, "every user bought the same"),

@@ -33,7 +33,8 @@ class Comparison:
 
 def compare(split: Split, values: Floats, interval: str | None, seed: int, progress: Progress) -> Comparison:
     """`values` are the items' attributes. `interval` is tuned unless it is given."""
-    ranked, about, tuned = {}, {}, {}
+    ranked, about = {}, {}
+    tuned: dict[str, Tuned] = {}
     tuning, testing = (_features(trial, values) for trial in (split.validation, split.test))
     shuffled = testing[np.random.default_rng(seed).permutation(len(testing))]
     inputs = {"mf": testing[:, :0], "vbpr": testing, "dcf": testing[:, :0], DCFA: testing, SHUFFLED: shuffled}

@@ -1,5 +1,7 @@
 """Who bought which image, and when."""
 
+import logging
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,8 +12,11 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Integers, Mask
 from imgattr_dist.learning.sheets.keys import LeftOut, join_keys
 from imgattr_dist.learning.sheets.reader import Sheet, read_sheet
-from imgattr_dist.learning.sheets.times import read_times
+from imgattr_dist.learning.sheets.times import ROUNDED, read_times
+from imgattr_dist.names import folded
 from imgattr_dist.storage.objects import Location
+
+log = logging.getLogger(__name__)
 
 TIME = "timestamp"
 
@@ -55,7 +60,7 @@ def read_events(
     """The purchases of `images`, the users' IDs in order, and what was not used."""
     sheet = read_sheet(location, [columns.user, columns.key, *([columns.time] if columns.time else [])])
     times = _times(sheet, columns.time or TIME)
-    names, joined = np.array(sheet.column(columns.user), object), join_keys(sheet, columns.key, images)
+    names, joined = _user_ids(sheet, columns.user), join_keys(sheet, columns.key, images)
     items = np.array([found[0] if found else -1 for found in joined.images])
     kept, left_out = items >= 0, list(joined.left_out)
 
@@ -78,6 +83,26 @@ def read_events(
     first = rows[np.unique(users[rows] * len(images) + items[rows], return_index=True)[1]]
     drop("rows repeat a user's earlier purchase", ~np.isin(np.arange(len(kept)), first))
     return Events(users, items, times, (len(ids), len(images))).rows(first), ids, left_out
+
+
+def user_id(text: str) -> str:
+    """IDs are compared as they look: letter case counts, and the Unicode form of an accent does not."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _user_ids(sheet: Sheet, column: str) -> np.ndarray:
+    names = [user_id(cell) for cell in sheet.column(column)]
+    first_spelling: dict[str, str] = {}
+    variants = []
+    for name in dict.fromkeys(names):
+        if ROUNDED.fullmatch(name):
+            problem = f"the user {name} was rounded by a spreadsheet: format the column as text"
+            raise sheet.error(names.index(name), problem)
+        if (other := first_spelling.setdefault(folded(name), name)) != name:
+            variants.append(f"{name!r} and {other!r}")
+    for found in LeftOut.of("user IDs differ from another only in spelling, and count as other users", variants):
+        log.warning("%s", found)
+    return np.array(names, object)
 
 
 def _times(sheet: Sheet, column: str) -> Floats | None:

@@ -8,6 +8,10 @@ from imgattr_dist.learning.arrays import Floats, Integers, Mask
 from imgattr_dist.learning.portable import Portable
 from imgattr_dist.learning.recommendation.intervals import Intervals
 
+# Added to the fit to the time, so that the penalty pulls it towards "time does not matter" and not towards 0,
+# where its noise would decide the product.
+NEUTRAL = 1
+
 
 @dataclass(frozen=True)
 class Side(Portable, tag="factor side"):
@@ -60,7 +64,7 @@ class Factors(Portable, tag="factors"):
         liking = self.liking.scores(users, self.features)
         if self.timing is None or self.intervals is None:
             return liking
-        timing = self.timing.scores(self.intervals.rows(times), self.features)
+        timing = NEUTRAL + self.timing.scores(self.intervals.rows(times), self.features)
         # The product holds only above 0: an item both disliked and out of season must not come first.
         return liking.clip(0) * timing.clip(0) + liking.clip(None, 0) + timing.clip(None, 0)
 

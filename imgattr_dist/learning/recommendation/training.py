@@ -11,7 +11,7 @@ from torch.nn.functional import softplus
 from imgattr_dist.errors import JobError
 from imgattr_dist.learning.arrays import Floats, Integers
 from imgattr_dist.learning.recommendation.events import Events
-from imgattr_dist.learning.recommendation.factors import Factors, Side
+from imgattr_dist.learning.recommendation.factors import NEUTRAL, Factors, Side
 from imgattr_dist.learning.recommendation.intervals import Intervals
 from imgattr_dist.learning.recommendation.negatives import PER_PURCHASE, Negatives
 
@@ -44,7 +44,7 @@ def ranking_loss(rows: dict[str, Tensor], features: Tensor, coupling: float) -> 
     liking = (rows["U"][:, None] * rows["V"]).sum(2) + looks[:, 0]
     if "T" not in rows:
         return misranking(liking)
-    timing = (rows["T"][:, None] * rows["W"]).sum(2) + looks[:, 1]
+    timing = NEUTRAL + (rows["T"][:, None] * rows["W"]).sum(2) + looks[:, 1]
     return misranking(liking * timing) + coupling * (misranking(liking) + misranking(timing))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, codes_of, sample_rows
+from imgattr_dist.learning.arrays import Floats, codes_of, sample_rows, sums_by
 from imgattr_dist.learning.recommendation.events import Events
 from imgattr_dist.learning.recommendation.factors import Factors
 from imgattr_dist.learning.recommendation.ranking import CUTOFFS, rank
@@ -64,7 +64,7 @@ def _stopped_early(trial: Trial, features: Floats, recipe: Recipe, seed: int) ->
         training.run_epoch()
         if epoch % _EPOCHS_A_CHECK == 0:
             ranked = rank(training.factors().scores, trial)
-            qualities = np.bincount(users, np.mean([ranked.gains(cutoff) for cutoff in CUTOFFS], axis=0))
+            qualities = sums_by(users, np.mean([ranked.gains(cutoff) for cutoff in CUTOFFS], axis=0))
             last_gain = epoch if qualities.mean() > highest * _GAIN else last_gain
             if qualities.mean() >= highest:
                 best, highest = Tuned(recipe, epoch, qualities), qualities.mean()

@@ -13,6 +13,8 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.learning.sheets.numbers import is_missing, is_numeric, read_numbers
 from imgattr_dist.learning.sheets.reader import Sheet
 
+# How a spreadsheet saves a long number that it showed in a narrow column.
+ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")
 _DAY = 86_400
 _EXCEL_DAYS_TO_1970 = 25_569
 # Each unit's seconds, and the values that it is known by: Excel's from 1927 to 2119, and the others' 1973 to 2128.
@@ -20,7 +22,6 @@ _UNITS = [(_DAY, 1e4, 8e4), *((1000.0**-power, 1e8 * 1000**power, 5e9 * 1000**po
 # Two ways to write a date that would pass for numbers.
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(([01]\d|2[0-3])[0-5]\d([0-5]\d)?)?")
 _DOTTED = re.compile(r"\d+\.\d\d?\.\d")
-_ROUNDED = re.compile(r"\d([.,]\d{1,3})?E\+\d+")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)\b")
 _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 _ADVICE = "write it as 2024-12-31, 2024-12-31 18:30 or Unix seconds"
@@ -63,7 +64,7 @@ def _counted(sheet: Sheet, column: str) -> NDArray[np.float64]:
     for row in np.flatnonzero((values < low) | (values >= high))[:1]:
         like = "is not in the unit of the other times" if ((values >= low) & (values < high)).any() else "is not a time"
         raise sheet.error(row, f"{cells[row]!r} in column {column!r} {like}; {_ADVICE}")
-    rounded = [row for row, cell in enumerate(cells) if _ROUNDED.fullmatch(cell)]
+    rounded = [row for row, cell in enumerate(cells) if ROUNDED.fullmatch(cell)]
     if len(rounded) > len(cells) / 2:
         raise sheet.error(rounded[0], f"the time {cells[rounded[0]]} was rounded by a spreadsheet; {_ADVICE}")
     return (values - _EXCEL_DAYS_TO_1970 * (seconds == _DAY)) * seconds
