@@ -41,8 +41,8 @@ def family(detector: str = DETR, confidence: str = "0.9") -> Family:
         settings={"detector": checkpoint.location, "confidence": str(threshold)},
         prepare=prepare,
         batch_size=8,
-        cost_ms=380,
-        memory_mb=1000,
+        cost_ms=390,
+        memory_mb=600,
     )
 
 

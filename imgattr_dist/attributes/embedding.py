@@ -39,7 +39,7 @@ def family(model: str = SIGLIP) -> Family:
         prepare=prepare,
         batch_size=8,
         cost_ms=260,
-        memory_mb=1000,
+        memory_mb=500,
     )
 
 

@@ -45,7 +45,7 @@ COLUMNS = tuple(
 
 def family() -> Family:
     description = "Pixel proxies for 14 photographic styles. A share of nothing, as in a flat image, is 0."
-    return Family("style", "1", description, COLUMNS, each_picture(measure), cost_ms=20)
+    return Family("style", "1", description, COLUMNS, each_picture(measure), cost_ms=23)
 
 
 def measure(picture: Picture) -> dict[str, float]:
