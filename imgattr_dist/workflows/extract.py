@@ -9,7 +9,8 @@ from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.registry import Settings, build_families
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.goal import Compute, ExtractOptions
-from imgattr_dist.extraction.run import Summary, run_extraction
+from imgattr_dist.extraction.run import run_extraction
+from imgattr_dist.extraction.summary import Summary
 from imgattr_dist.imaging.decode import UnreadableImage
 from imgattr_dist.imaging.formats import MAX_BYTES
 from imgattr_dist.imaging.picture import Picture

@@ -118,7 +118,7 @@ def test_an_installed_package_adds_a_family(folder, tmp_path):
         "from imgattr_dist.attributes.family import Column, Family, each_picture\n"
         "def family():\n"
         "    column = Column('redness', 'red', 'The mean of red.', 'levels')\n"
-        "    return Family('redness', '1', 'Red.', (column,), each_picture(lambda p: {'redness': p.rgb[..., 0].mean()}))\n"
+        "    return Family('redness', '1', 'Red.', (column,), each_picture(lambda p: {'redness': p.rgb.mean()}))\n"
     )
     folder.fill(2)
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
