@@ -76,8 +76,9 @@ def with_clicks(data: Dataset, clicks: Clicks) -> tuple[Dataset, list[LeftOut]]:
     counts = clicks.of(data.images)
     if not counts.any():
         raise InputError("no labelled image has a point")
-    about = {"family": POINTS, "label": "interest", "description": "Clicks of one rank in one cell.", "unit": "count"}
-    added = [Attribute(name=f"clicks_{i // RANKS}_{i % RANKS + 1}", **about) for i in range(clicks.width)]
+    names = (f"clicks_{cell}_{rank + 1}" for cell, rank in np.ndindex(clicks.width // RANKS, RANKS))
+    about = "Clicks of one rank in one cell."
+    added = [Attribute(name=name, family=POINTS, label="interest", description=about, unit="count") for name in names]
     unscaled = len(added) + sum(attribute.family == GRID for attribute in data.attributes)
     unclicked = LeftOut.of("images have no point, so all their cells weigh the same", list(data.images[~counts.any(1)]))
     data = replace(data, attributes=data.attributes + added, values=np.hstack([data.values, counts]), unscaled=unscaled)
