@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def precision():
 
 
 def made_up_store(path, rows):
-    """Random embeddings, pixel attributes and grids. As in photos, most colours are absent from a cell."""
+    """Random embeddings, pixel attributes and grids, and the last image. As in photos, a cell lacks most colours."""
     random = np.random.default_rng(0)
     vectors = random.normal(size=(PART_ROWS, 768))
     grid = random.random((PART_ROWS, 9, CELL_VALUES), np.float32)
@@ -71,7 +71,7 @@ def made_up_store(path, rows):
         name: lambda chosen, block=block: np.asfortranarray(random.permuted(block[: len(chosen)], axis=1))
         for name, block in blocks.items()
     }
-    return made_store(path, images=image_names(rows), real=real)
+    return made_store(path, images=image_names(rows), real=real)[-1]
 
 
 def timed(*arguments):
@@ -98,9 +98,10 @@ def queries(store, image):
 def speed():
     figures = {}
     for rows in (100_000, 1_000_000):
-        with tempfile.TemporaryDirectory() as folder:
-            images = made_up_store(Path(folder), rows)
-            figures[f"{rows} rows"] = queries(folder, images[-1])
+        # Built in another process, since a child's peak memory starts at its parent's.
+        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as pool:
+            image = pool.submit(made_up_store, folder, rows).result()
+            figures[f"{rows} rows"] = queries(folder, image)
     return figures
 
 

@@ -126,8 +126,8 @@ def test_purchases_without_times_repeat_exactly(shop, tmp_path, capsys):
     places = [str(tmp_path / name) for name in ("store", "e.csv", "run")]
     assert main(["recommend", "fit", *places, "--user-column", "buyer", "--key", "sku"]) == 0
     assert "Split: random" in capsys.readouterr().out
-    first = recommend(places[2], at="2024-01-01")
-    fit_recommender(*places, user_column="buyer", key="sku")
+    first, metrics = recommend(places[2], at="2024-01-01"), json.loads((tmp_path / "run/metrics.json").read_text())
+    assert fit_recommender(*places, user_column="buyer", key="sku").metrics == metrics
     assert recommend(places[2]) == first
 
 
@@ -146,7 +146,7 @@ def test_users_who_never_return_give_no_verdict(shop, tmp_path):
         ({"user": ["1.23457E+15"] * 40}, {}, "row 2: the user .* was rounded"),
         ({"image": ["nowhere.jpg"] * 40}, {}, "no row of .* names one image"),
         ({"user": ["a"] * 40, "image": ["0000001"] * 40}, {}, "1 purchases are too few"),
-        ({"user": range(40), "image": ["0000001"] * 40}, {}, "every user bought the same"),
+        ({"user": [*range(8)] * 5, "image": sorted([*range(5)] * 8)}, {"split": "random"}, "every user has the same"),
         ({"timestamp": ["2024-01-01"] * 39 + ["soon"]}, {}, "row 41: 'soon'"),
         ({"timestamp": None}, {"split": "time"}, "--split time needs a `timestamp`"),
         ({"timestamp": None}, {"interval": "week"}, "--interval needs a `timestamp`"),

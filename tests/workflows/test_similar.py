@@ -156,3 +156,11 @@ def test_clicks_need_the_grid(tmp_path):
     images = made_store(tmp_path, np.eye(3))
     with pytest.raises(InputError, match="--families grid"):
         similar(tmp_path, images[0], at=[(0.5, 0.5)])
+
+
+def test_a_store_and_a_query_on_s3(gallery, bucket):
+    for file in (gallery / "images").iterdir():
+        bucket.put(file.name, file.read_bytes())
+    bucket.extract(families="grid", max_failures=1)
+    assert similar(bucket.store, f"{bucket.images}/query.png") == similar(gallery / "store", "query.png")
+    assert names(similar(gallery / "store", f"{bucket.images}/green.png", top=1)) == ["green.png"]

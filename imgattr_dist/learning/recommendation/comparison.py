@@ -1,6 +1,5 @@
 """DCFA against its rivals: each is tuned on validation purchases, refitted with them, and tested once."""
 
-import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -33,25 +32,23 @@ class Comparison:
 
 def compare(split: Split, values: Floats, interval: str | None, seed: int, progress: Progress) -> Comparison:
     """`values` are the items' attributes. `interval` is tuned unless it is given."""
-    ranked, about = {}, {}
+    ranked: dict[str, Ranked] = {}
     tuned: dict[str, Tuned] = {}
     tuning, testing = (_features(trial, values) for trial in (split.validation, split.test))
     shuffled = testing[np.random.default_rng(seed).permutation(len(testing))]
     inputs = {"mf": testing[:, :0], "vbpr": testing, "dcf": testing[:, :0], DCFA: testing, SHUFFLED: shuffled}
     progress("training models", 0, len(inputs))
     for done, (name, features) in enumerate(inputs.items(), 1):
-        started = time.process_time()
         if name == SHUFFLED:
             tuned[name] = tuned[DCFA]
         else:
             start, choices = _search(name, split.validation.known, interval, tuned)
             tuned[name] = tune(split.validation, tuning if features.size else features, start, choices, seed)
         factors = tuned[name].fit(split.test.known, features, seed)
-        about[name] = _settings(tuned[name]) | {"cpu_seconds": time.process_time() - started}
         ranked[name] = rank(_as_served(factors, split.test.known), split.test)
         progress("training models", done, len(inputs))
     ranked |= {name: rank(scorer, split.test) for name, scorer in _untrained(split, seed).items()}
-    models = [{"name": name} | _measures(name, ranked, split) | about.get(name, {}) for name in ranked]
+    models = [{"name": name} | _measures(name, ranked, split) | _settings(tuned.get(name)) for name in ranked]
     return Comparison(sorted(models, key=lambda model: -model["ndcg@10"]), tuned[DCFA])
 
 
@@ -70,7 +67,9 @@ def _search(name: str, known: Events, interval: str | None, tuned: dict[str, Tun
     return Recipe(_PENALTIES[0], kinds[0], _COUPLINGS[0]), {"interval": kinds, "coupling": _COUPLINGS} | penalties
 
 
-def _settings(tuned: Tuned) -> dict[str, Any]:
+def _settings(tuned: Tuned | None) -> dict[str, Any]:
+    if tuned is None:
+        return {}
     shown = ("penalty", "interval", "coupling") if tuned.recipe.interval else ("penalty",)
     return {name: asdict(tuned.recipe)[name] for name in shown} | {"epochs": tuned.epochs}
 

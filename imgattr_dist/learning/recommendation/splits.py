@@ -48,9 +48,10 @@ def split_events(events: Events, kind: str, seed: int) -> Split:
         return Trial(known, held, np.unique(held.items) if kind == "items" else np.arange(events.shape[1]))
 
     split = Split(kind, trial(1), trial(2))
-    training = split.validation.known
-    if np.bincount(training.users)[training.users].min() == np.count_nonzero(training.sales()):
-        raise InputError("every user bought the same images, so there is no preference to learn")
+    for known in (events, split.test.known, split.validation.known):
+        if len(known) == np.count_nonzero(known.buyers()) * np.count_nonzero(known.sales()):
+            advice = "if the rows are ratings, keep only the high ones"
+            raise InputError(f"every user has the same images, so there is no preference to learn; {advice}")
     return split
 
 
