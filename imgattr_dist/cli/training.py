@@ -2,7 +2,7 @@
 
 import argparse
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from imgattr_dist.cli.command import Arguments, Commands, Output, add_engine_options, add_settings_option
 from imgattr_dist.cli.terminal import aligned
@@ -72,14 +72,23 @@ def run_lines(run: "Run") -> list[str]:
         *aligned([["out of fold", *shown], *table]),
         "",
         *(f"{model['name']}: {model['formula']}" for model in metrics["models"] if "formula" in model),
-        *(
-            [f"{len(metrics['outliers'])} outliers were dropped from training folds; see the report."]
-            if metrics["outliers"]
-            else []
-        ),
+        *_outlier_lines(metrics["outliers"]),
+        *_comparison_lines(metrics),
         *run.headlines[:5],
         f"Report: {run.path}/report.html",
     ]
+
+
+def _outlier_lines(outliers: list[dict[str, Any]]) -> list[str]:
+    names = ", ".join(outlier["image"] for outlier in outliers[:10]) + (", ..." if outliers[10:] else "")
+    return [f"Outliers dropped from training folds ({len(outliers)}): {names}"] if outliers else []
+
+
+def _comparison_lines(metrics: dict[str, Any]) -> list[str]:
+    if metrics["repeats"] < 2 or not (comparison := metrics["comparison"]):
+        return []
+    differing = ["{first} and {second}".format(**pair) for pair in comparison["pairs"] if pair["p"] < 0.05]
+    return [f"Models that differ by the corrected paired test: {'; '.join(differing) or 'none'}"]
 
 
 def _train(arguments: Arguments, progress: Progress) -> Output:

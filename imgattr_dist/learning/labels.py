@@ -54,6 +54,8 @@ def read_labels(location: Location, columns: LabelColumns, images: Sequence[str]
     # A target with commas may be one column or several, which only the header can tell.
     sheet = read_sheet(location, [columns.key] if "," in columns.target else [columns.key, columns.target])
     targets = [columns.target] if sheet.has(columns.target) else name_list(columns.target) or [columns.target]
+    if len(targets) > len({folded(name) for name in targets}) or (len(targets) == 1 and targets[0] != columns.target):
+        raise InputError(f"--target {columns.target} must name one column, or several different ones")
     controls = [name for name in columns.controls if sheet.has(name) or folded(name) != CATEGORY]
     group_by_category = bool(columns.group and folded(columns.group) == CATEGORY and not sheet.has(CATEGORY))
     group = None if group_by_category else columns.group

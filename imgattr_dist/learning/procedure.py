@@ -7,17 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
-from imgattr_dist.learning.arrays import Floats, Integers
+from imgattr_dist.learning.arrays import Floats, Integers, codes_of, sums_by
 from imgattr_dist.learning.baseline import Baseline
+from imgattr_dist.learning.choice import calibrate, choose
 from imgattr_dist.learning.dataset import Attribute, Dataset
 from imgattr_dist.learning.folds import splits
 from imgattr_dist.learning.measures import divergence
 from imgattr_dist.learning.models.base import Model, Sample
 from imgattr_dist.learning.models.linear import Ridge
-from imgattr_dist.learning.models.predictors import Blend, OnColumns, Predictor, Shares
+from imgattr_dist.learning.models.predictors import Blend, OnColumns, Predictor
 from imgattr_dist.learning.models.registry import BLEND, BLENDED, Candidate
 from imgattr_dist.learning.outcome import Outcome
 from imgattr_dist.learning.outliers import flag_outliers
@@ -89,13 +88,16 @@ def fit_procedure(data: Dataset, protocol: Protocol) -> Fit:
         last = np.arange(len(data.attributes))[seen]
         entries = {name: replace(entry, predictor=OnColumns(last, entry.predictor)) for name, entry in entries.items()}
 
-    def loss(name: str) -> float:
+    def loss(name: str) -> Floats:
         outputs = entries[name].out_of_fold
         assert outputs is not None
-        by_row = (adjusted.target - outputs) ** 2 if data.kind == "score" else divergence(working, outputs)
-        return float(plain.weights @ by_row.ravel())
+        # With controls the adjusted target judges, so that no model wins by crediting images with their effect.
+        squared = data.kind == "score" or data.controls.shape[1] > 0
+        by_row = ((adjusted.target - outputs) ** 2).sum(1) if squared else divergence(working, outputs)
+        return sums_by(codes_of(data.groups), plain.weights * by_row)
 
-    return Fit(scaler, outcome, entries, min(rivals, key=loss) if len(rivals) > 1 else rivals[0], dropped)
+    chosen = choose({name: loss(name) for name in rivals}) if len(rivals) > 1 else rivals[0]
+    return Fit(scaler, outcome, entries, chosen, dropped)
 
 
 def _fit_candidate(
@@ -148,19 +150,6 @@ def _effect_of_controls(data: Dataset, sample: Sample) -> Floats | float:
 
 
 def _calibrated(entry: Entry, sample: Sample) -> Entry:
-    """Turn outputs into shares, with the gain and biases that fit the inner folds best."""
     assert entry.out_of_fold is not None
-    outputs, shares = entry.out_of_fold.astype(float), sample.weights[:, None] / sample.weights.sum()
-    # A slight pull towards 0 keeps both finite where classes separate fully or one is missing.
-    pull = 0.01 / len(sample)
-
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(parameters[0] * outputs + parameters[1:], axis=1)
-        error = (np.exp(logs) - sample.target) * shares
-        gradient = np.append((error * outputs).sum(), error.sum(0)) + pull * parameters
-        return -(shares * sample.target * logs).sum() + pull * parameters @ parameters / 2, gradient
-
-    bounds = [(0, None)] + [(None, None)] * outputs.shape[1]
-    gain, *bias = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    predictor = Shares(entry.predictor, gain, np.array(bias))
-    return replace(entry, predictor=predictor, out_of_fold=softmax(gain * outputs + bias, axis=1))
+    predictor = calibrate(entry.predictor, entry.out_of_fold, sample)
+    return replace(entry, predictor=predictor, out_of_fold=predictor.shares_of(entry.out_of_fold))

@@ -128,13 +128,14 @@ def _family_shares(analysis: Analysis) -> Drawing | None:
 
 def _heat_map(analysis: Analysis, target: str) -> Drawing | None:
     data, fit = analysis.data.rows(sample_rows(len(analysis.data), 20_000, 0)), analysis.evaluation.final
-    values, working = fit.scaler.transform(data.values), fit.outcome.working(data.observed)[:, -1]
+    outcome = int(data.observed.std(0).argmax())
+    values, working = fit.scaler.transform(data.values), fit.outcome.working(data.observed)[:, outcome]
     strength = np.array([abs(pearson(column, working)) for column in values.T])
     strength[[finding.column for finding in analysis.findings]] += 1
     columns = [column for column in np.argsort(-strength)[:_HEAT_MAP_ATTRIBUTES] if strength[column]]
     if not columns:
         return None
-    names = [target if data.kind == "score" else data.outcomes[-1], *(data.attributes[c].name for c in columns)]
+    names = [target if data.kind == "score" else data.outcomes[outcome], *(data.attributes[c].name for c in columns)]
     with drawing(5.6, 5.2) as figure:
         cells = figure.axes.imshow(np.corrcoef(working, values[:, columns].T), cmap="RdBu", vmin=-1, vmax=1)
         _label_grid(figure.axes, [name.removeprefix("concept_") for name in names])

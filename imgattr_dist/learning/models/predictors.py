@@ -153,7 +153,10 @@ class Shares(Predictor, tag="shares"):
     bias: Floats
 
     def _predict(self, values: Floats) -> Floats:
-        return softmax(self.gain * self.inner.predict(values) + self.bias, axis=1)
+        return self.shares_of(self.inner.predict(values))
+
+    def shares_of(self, outputs: Floats) -> Floats:
+        return softmax(self.gain * outputs + self.bias, axis=1)
 
     def used(self, attributes: int) -> Mask:
         return self.inner.used(attributes)

@@ -1,0 +1,39 @@
+"""What the inner folds' predictions decide: how outputs become shares, and which model is used."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from imgattr_dist.learning.arrays import Floats
+from imgattr_dist.learning.models.base import Sample
+from imgattr_dist.learning.models.predictors import Predictor, Shares
+from imgattr_dist.learning.models.registry import BLEND
+
+
+def calibrate(predictor: Predictor, out_of_fold: Floats, sample: Sample) -> Shares:
+    """The predictor under a softmax, with the gain and biases of least log loss."""
+    outputs, shares = out_of_fold.astype(float), sample.weights[:, None] / sample.weights.sum()
+    # A slight pull towards 0 keeps both finite where classes separate fully or one is missing.
+    pull = 0.01 / len(sample)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(parameters[0] * outputs + parameters[1:], axis=1)
+        error = (np.exp(logs) - sample.target) * shares
+        gradient = np.append((error * outputs).sum(), error.sum(0)) + pull * parameters
+        return -(shares * sample.target * logs).sum() + pull * parameters @ parameters / 2, gradient
+
+    bounds = [(0, None)] + [(None, None)] * outputs.shape[1]
+    gain, *bias = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    return Shares(predictor, gain, np.array(bias))
+
+
+def choose(losses: dict[str, Floats]) -> str:
+    """From each model's inner loss on each group: the least, if it beats the blend by two standard errors.
+
+    Among near equals the winner is mostly luck, and their mean does better on new rows.
+    """
+    best = min(losses, key=lambda name: losses[name].sum())
+    if BLEND not in losses:
+        return best
+    gains = losses[BLEND] - losses[best]
+    return best if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) else BLEND
