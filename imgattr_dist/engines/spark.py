@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -15,13 +16,20 @@ from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
 
 try:
     from py4j.protocol import Py4JError
+    from pyspark import SparkConf, SparkContext
     from pyspark.errors import PySparkRuntimeError
-    from pyspark.sql import SparkSession
 except ImportError as error:
     raise InputError('Spark is not installed: run `pip install ".[spark]"` in the imgattr checkout') from error
 
 _ATTEMPTS = 4
 _MAX_JOBS = 32
+_ON_THIS_MACHINE = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    # The JVM only hands out tasks: its optimising compiler would take more from the workers' cores than it saves.
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+}
 
 
 class SparkEngine:
@@ -67,35 +75,31 @@ def _cause(error: Exception) -> str:
 
 @contextmanager
 def open_spark(workers: int, address: str | None) -> Iterator[SparkEngine]:
-    if session := SparkSession.getActiveSession():
-        yield SparkEngine(session.sparkContext)
-        return
-    builder = SparkSession.builder.appName("imgattr").config("spark.ui.showConsoleProgress", "false")
-    for name, value in ONE_THREAD_ENVIRONMENT.items():
-        builder = builder.config(f"spark.executorEnv.{name}", value)
-    # Under spark-submit, its own options choose the master and the Python.
-    if default_engine() != "spark":
-        builder = _configured(builder, address or f"local[{workers},{_ATTEMPTS}]")
-    elif address:
-        builder = builder.master(address)
+    """A bare context starts seconds sooner than a session, and tasks need no SQL."""
+    running = SparkContext._active_spark_context
     try:
-        session = builder.getOrCreate()
+        # pyspark warns about its pandas API, which is not used here.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            context = running or SparkContext(conf=_configuration(workers, address))
     except (PySparkRuntimeError, Py4JError) as error:
         raise JobError(
             f"Spark did not start (it needs Java 17 or later, and a live master): {_cause(error)}"
         ) from error
     try:
-        yield SparkEngine(session.sparkContext)
+        yield SparkEngine(context)
     finally:
-        session.stop()
+        if not running:
+            context.stop()
 
 
-def _configured(builder: Any, master: str) -> Any:
-    builder = builder.master(master).config("spark.log.level", "FATAL")
-    if re.match(r"local|spark://(127\.0\.0\.1|localhost):", master):
+def _configuration(workers: int, address: str | None) -> SparkConf:
+    settings = {"spark.app.name": "imgattr", "spark.ui.showConsoleProgress": "false"}
+    settings |= {f"spark.executorEnv.{name}": value for name, value in ONE_THREAD_ENVIRONMENT.items()}
+    if default_engine() == "spark":  # The options of spark-submit choose the master and the Python.
+        return SparkConf().setAll([*settings.items(), *([("spark.master", address)] if address else [])])
+    settings |= {"spark.master": address or f"local[{workers},{_ATTEMPTS}]", "spark.log.level": "FATAL"}
+    if re.match(r"local|spark://(127\.0\.0\.1|localhost):", settings["spark.master"]):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        for name in ("spark.driver.host", "spark.driver.bindAddress"):
-            builder = builder.config(name, "127.0.0.1")
-        builder = builder.config("spark.ui.enabled", "false")
-    return builder
+        settings |= _ON_THIS_MACHINE
+    return SparkConf().setAll(list(settings.items()))

@@ -5,10 +5,12 @@ Calls name the bucket and key outright, because s3fs's path methods read `[`, `*
 
 import os
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import lru_cache, partial
 from typing import IO, Any
 
 import s3fs
+from aiobotocore.session import AioSession
 from fsspec.asyn import sync
 
 from imgattr_dist.imaging.formats import HEAD_BYTES
@@ -39,7 +41,8 @@ class S3Objects:
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):
                     key = item["Key"].removeprefix(self._prefix)
-                    yield Entry(key, item["ETag"].strip('"'), item["Size"], item["LastModified"].timestamp())
+                    modified = datetime.fromisoformat(item["LastModified"]).timestamp()
+                    yield Entry(key, item["ETag"].strip('"'), item["Size"], modified)
             if not page.get("IsTruncated"):
                 return
             query["ContinuationToken"] = page["NextContinuationToken"]
@@ -103,7 +106,11 @@ class S3Objects:
 @lru_cache(maxsize=4)
 def _filesystem(process: int, environment: frozenset[tuple[str, str]]) -> s3fs.S3FileSystem:
     """One client for each process and set of AWS variables: a client does not survive a fork."""
+    session = AioSession()
+    # botocore's own date parser takes most of a listing's time, and a tenth of a download's.
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
     filesystem = s3fs.S3FileSystem(
+        session=session,
         skip_instance_cache=True,
         use_listings_cache=False,
         config_kwargs={
