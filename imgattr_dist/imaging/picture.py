@@ -1,5 +1,6 @@
 """A decoded image, with the views of it that families share."""
 
+import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
@@ -15,8 +16,11 @@ View = TypeVar("View")
 _LUMA = (2125, 7154, 721)
 
 # glibc gives freed memory back to the system, and faulting it in again for each picture costs as much as measuring.
-# Once it has freed one block this large, it keeps up to twice as much for reuse. The block is never touched.
-np.empty(24 * 2**20, np.uint8)
+# Dask starts its workers with the most eager setting of all, which this overrides.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+if _mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    _mallopt(_M_MMAP_THRESHOLD, 24 * 2**20)
+    _mallopt(_M_TRIM_THRESHOLD, 48 * 2**20)
 
 
 @dataclass(eq=False)

@@ -1,8 +1,8 @@
 """Array types, and the few reductions that several statistics share."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse, stats
 
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
@@ -17,7 +17,9 @@ def codes_of(labels: NDArray) -> Integers:
 def sums_by(codes: Integers, values: Floats, size: int = 0) -> Floats:
     """The sum of the rows of `values` for each code."""
     rows = np.arange(len(codes))
-    return sparse.csr_array((np.ones(len(codes)), (codes, rows)), (max(size, codes.max() + 1), len(codes))) @ values
+    return (
+        scipy.sparse.csr_array((np.ones(len(codes)), (codes, rows)), (max(size, codes.max() + 1), len(codes))) @ values
+    )
 
 
 def pearson(first: Floats, second: Floats, weights: Floats | None = None) -> float:
@@ -29,7 +31,7 @@ def pearson(first: Floats, second: Floats, weights: Floats | None = None) -> flo
 
 
 def spearman(first: Floats, second: Floats) -> float:
-    return pearson(stats.rankdata(first), stats.rankdata(second))
+    return pearson(scipy.stats.rankdata(first), scipy.stats.rankdata(second))
 
 
 def squared_distances(first: Floats, second: Floats) -> Floats:

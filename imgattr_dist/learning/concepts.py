@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgattr_dist.attributes.family import Family
-from imgattr_dist.attributes.registry import build_families
+from imgattr_dist.attributes.registry import Settings, build_families
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats
 from imgattr_dist.storage.commit import Commit, StoredColumn
@@ -28,12 +28,12 @@ class Phrases:
         return embeddings.astype(np.float32) @ self.vectors.T
 
 
-def embedding_family(commit: Commit, purpose: str) -> Family:
+def embedding_family(commit: Commit, purpose: str, overrides: Settings | None = None) -> Family:
     """The family that made a table's embeddings, if this installation can still build that very one."""
     stored = commit.family(EMBEDDING)
     if stored is None:
         raise InputError(f"{purpose} needs stored embeddings: run `imgattr extract` with --families concepts")
-    (family,) = build_families([EMBEDDING], {EMBEDDING: stored.settings})
+    (family,) = build_families([EMBEDDING], {EMBEDDING: stored.settings | dict((overrides or {}).get(EMBEDDING, {}))})
     if family.version != stored.version:
         raise InputError(f"the stored embeddings are {stored.version}, not {family.version}: run `imgattr extract`")
     return family

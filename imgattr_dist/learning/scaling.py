@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import skew
+import scipy
 
 from imgattr_dist.learning.arrays import Floats, sample_rows
 from imgattr_dist.learning.portable import Portable
@@ -23,7 +23,7 @@ def _fences(values: Floats) -> tuple[Floats, Floats]:
 
 def _skew(values: Floats) -> float:
     fenced = values.clip(*_fences(values))
-    return float(skew(fenced)) if np.ptp(fenced) else 0.0
+    return float(scipy.stats.skew(fenced)) if np.ptp(fenced) else 0.0
 
 
 @dataclass(frozen=True)

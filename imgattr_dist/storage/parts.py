@@ -93,13 +93,13 @@ def encode_part(table: pa.Table) -> bytes:
     is_image = pc.not_equal(table["status"], NOT_AN_IMAGE)
     skipped = table.filter(pc.invert(is_image)).select(["image", "token"]).to_pylist()
     floats = [field.name for field in table.schema if field.type == pa.float32()]
-    vectors = {field.name for field in table.schema if field.type == pa.binary()}
+    # Numbers are all but random: compressing them hard saves little and slows every search.
+    codecs = {pa.binary(): "none", pa.float32(): "snappy"}
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         table.schema,
-        # Vectors are all but random: compressing them saves little and slows every search.
-        compression={name: "none" if name in vectors else "zstd" for name in table.column_names},
+        compression={field.name: codecs.get(field.type, "zstd") for field in table.schema},
         use_dictionary=["category", "status", "error", "families"],
         write_statistics=[*BASE_SCHEMA.names, *floats],
         store_schema=False,
@@ -122,7 +122,7 @@ def read_part(objects: Objects, key: str, columns: Sequence[str] | None = None, 
             return pa.concat_tables([table, pa.Table.from_pylist(rows, schema=table.schema)])
         return table
 
-    # Beyond a few columns, one request for the whole file beats one for each.
-    if columns is None or len(columns) > 6:
+    # From a bucket, one request for the whole file beats one for each of more than a few columns.
+    if columns is None or (len(columns) > 6 and "://" in objects.url):
         return reader(pa.BufferReader(objects.read(key)))
     return objects.read_with(key, reader)

@@ -62,7 +62,7 @@ def similar(
     _check_options(image, at, whole, text, by, top)
     snapshot, url, key = Store(store).current(), None, None
     if image is None:
-        by, (vector,) = "text", phrase_vectors(embedding_family(snapshot.commit, "--text"), [text or ""])
+        by, (vector,) = "text", phrase_vectors(embedding_family(snapshot.commit, "--text", settings), [text or ""])
         likeness = cosine(vector)
     else:
         by = "clicks" if at else by or next((name for name in _MEASURES if snapshot.commit.family(name)), _ATTRIBUTES)
