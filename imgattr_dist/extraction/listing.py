@@ -8,10 +8,14 @@ from statistics import median
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from imgattr_dist.errors import InputError
 from imgattr_dist.storage.objects import Entry, Objects
 
 UNCATEGORISED = "uncategorised"
 LISTING_SCHEMA = pa.schema([("image", pa.string()), ("token", pa.string()), ("bytes", pa.int64())])
+
+# The driver plans in memory, at about a gigabyte a million objects, and an Arrow column holds 2 GiB of text.
+MAX_OBJECTS, _MAX_LISTING_BYTES = 20_000_000, 2**31
 
 # (at least this many top folders, at most this many files in the typical one) look like products.
 _PRODUCT_SHAPES = ((20, 12), (300, 60), (10_000, float("inf")))
@@ -41,6 +45,9 @@ def list_images(source: Objects, store_url: str = "", categories: Sequence[str] 
     batches = []
     while batch := list(islice(entries, 2**16)):
         batches.append(pa.record_batch([list(column) for column in zip(*batch, strict=True)][:3], LISTING_SCHEMA.names))
+        if sum(map(len, batches)) > MAX_OBJECTS or sum(done.nbytes for done in batches) > _MAX_LISTING_BYTES:
+            limit = f"{MAX_OBJECTS:,} objects and 2 GiB of keys"
+            raise InputError(f"one run can list {limit}, and {source.url} has more: run it by --category")
     listing = pa.Table.from_batches(batches, LISTING_SCHEMA)
     return listing.take(pc.sort_indices(listing["image"]))
 

@@ -15,7 +15,7 @@ from imgattr_dist.storage.parts import NOT_AN_IMAGE, OK
 
 # Reading, decoding and hashing one photo, on top of what its families cost.
 READ_COST_MS = 5
-_TASK_MS = 15_000
+_TASK_MS = (1_500, 15_000)
 _TASK_IMAGES = (8, 512)
 
 
@@ -78,8 +78,9 @@ def measure_tasks(
     recipe: Recipe, families: Sequence[Family], listing: pa.Table, source: str, staging: str | None, slots: int
 ) -> Iterator[MeasureTask]:
     """Tasks of at most some seconds each, shrinking towards the end so that all workers finish together."""
-    fewest, most = _TASK_IMAGES
-    most, start = min(most, int(_TASK_MS / cost_ms(families))), 0
+    fewest, most = (int(np.clip(ms / cost_ms(families), *_TASK_IMAGES)) for ms in _TASK_MS)
+    # Every task has a fixed cost, which only a small job should pay for more of them.
+    fewest, start = max(_TASK_IMAGES[0], min(fewest, len(listing) // (8 * slots))), 0
     while start < len(listing):
         size = max(fewest, min(most, (len(listing) - start) // (2 * slots)))
         rows = listing.slice(start, size)
