@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from imgattr_dist import InputError, load_model, read_table, score, train
-from imgattr_dist.learning.arrays import pearson
+from imgattr_dist.learning.arrays import pearson, spearman
 from tests.support.stores import made_store, write_sheet
 
 ROWS = 240
@@ -131,7 +131,8 @@ def test_a_long_tail_and_extreme_rows_do_not_wreck_the_model(learn, random):
     sales = random.poisson(np.exp(2 + x[:, 0] + random.normal(0, 0.4, ROWS)))
     x[0, 0], sales[1] = 1e6, 10**7
     run = learn(x, y=sales)
-    assert run.metrics["spearman"] > 0.85 and list(effects(run)) == ["x0"]
+    assert run.model.parameters.outcome.scale.offset is not None
+    assert run.metrics["spearman"] > spearman(x[:, 0], sales) - 0.02 and list(effects(run)) == ["x0"]
     assert 5 < effects(run)["x0"] < 30
 
 
