@@ -98,8 +98,10 @@ class ScoreScale(Portable, tag="score scale"):
         return scores if self.offset is None else np.exp(np.minimum(scores, self.high + self.deviation)) - self.offset
 
     def slope(self, scores: Floats) -> float:
-        """The target's own units for one working unit, at the mean score."""
-        return self.deviation * (1 if self.offset is None else float(scores.mean()) + self.offset)
+        """The target's own units for one working unit, at the mean of the fenced scores."""
+        if self.offset is None:
+            return self.deviation
+        return self.deviation * (float(self.inverse(self.forward(scores)).mean()) + self.offset)
 
 
 def precision_weights(target: Floats, exposure: Floats | None) -> Floats:

@@ -141,5 +141,16 @@ def save(
         "metrics.json": metrics,
     }
     prepared.folder.save("train", model.card.model_dump(), model.parameters, files)
+    _answer_phrases(prepared, analysis)
     headlines = [sentence(lead, analysis.data.kind, options.target) for lead, *_ in clusters_of(analysis.findings)]
     return Run(prepared.folder.url, json.loads(metrics), headlines, model)
+
+
+def _answer_phrases(prepared: Prepared, analysis: Analysis) -> None:
+    """Whoever asks about a phrase wants to hear of it also when it is no finding."""
+    for column in prepared.phrases.columns if prepared.phrases else ():
+        found = [finding for finding in analysis.findings if finding.attribute.name == column.name]
+        for finding in found:
+            log.info("%s (%+.3g)", sentence(finding, analysis.data.kind, prepared.options.target), finding.effect)
+        if not found:
+            log.info("No finding for %s.", column.label)
