@@ -43,6 +43,12 @@ def expand_aliases(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(member for name in names for member in ALIASES.get(name, (name,))))
 
 
+def overridden(stored: Settings, overrides: Settings | None) -> Settings:
+    """Settings that a table or a run remembers, with a user's laid over them one by one."""
+    given = overrides or {}
+    return {name: {**stored.get(name, {}), **given.get(name, {})} for name in (*stored, *given)}
+
+
 def build_families(names: Iterable[str], settings: Settings | None = None) -> list[Family]:
     """The named families and those they read, each after what it reads.
 

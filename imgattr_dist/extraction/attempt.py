@@ -14,7 +14,16 @@ from imgattr_dist.extraction import guards
 from imgattr_dist.extraction.goal import ExtractOptions, Goal
 from imgattr_dist.extraction.layout import Layout, assemble_tasks, make_layout
 from imgattr_dist.extraction.listing import UNCATEGORISED, guess_depth, list_images
-from imgattr_dist.extraction.plan import Plan, cost_ms, make_plan, measure_tasks, outcomes, positions, work_of
+from imgattr_dist.extraction.plan import (
+    Plan,
+    cost_ms,
+    make_plan,
+    measure_tasks,
+    not_images,
+    outcomes,
+    positions,
+    work_of,
+)
 from imgattr_dist.extraction.staging import Staging, read_index
 from imgattr_dist.extraction.summary import Summary
 from imgattr_dist.extraction.worker import run_tasks
@@ -68,7 +77,7 @@ class Attempt:
 
     def _planned(self, listing: pa.Table) -> Plan:
         plan = make_plan(self.goal, listing, self.index, self.staging.index)
-        is_image = np.logical_or(*outcomes(self.index))
+        is_image = ~not_images(self.index)
         self.removed = int(is_image.sum() - is_image[plan.stored_at[plan.stored_at >= 0]].sum())
         guards.check_removals(self.options, self.removed, int(is_image.sum()))
         return plan
@@ -175,8 +184,8 @@ class Attempt:
     def _summary(self, measured: int, broken: int = 0) -> Summary:
         plan, staged = self.plan, self.staging.index
         # Position -1 lands on the False at the end.
-        skipped_before = np.append(~np.logical_or(*outcomes(self.index)), False)[plan.stored_at] & (plan.needs == 0)
-        skipped = int((skipped_before | np.append(~np.logical_or(*outcomes(staged)), False)[plan.staged_at]).sum())
+        skipped_before = np.append(not_images(self.index), False)[plan.stored_at] & (plan.needs == 0)
+        skipped = int((skipped_before | np.append(not_images(staged), False)[plan.staged_at]).sum())
         listed, failed = len(plan.listing), broken + len(self.refused)
         path, number = (f"{self.store.url}/{self.base.folder}", self.base.number) if self.base else (None, None)
         return Summary(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from imgattr_dist.attributes.family import Family
-from imgattr_dist.attributes.registry import Settings, build_families
+from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.engines import Engine, check_engine, default_engine, local_workers, open_engine
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.tasks import Recipe, describe
@@ -85,8 +85,7 @@ class Goal:
     @classmethod
     def of(cls, options: ExtractOptions, base: Commit | None) -> "Goal":
         stored = {family.name: family for family in base.families} if base else {}
-        settings = {name: family.settings for name, family in stored.items()}
-        settings |= {name: settings.get(name, {}) | dict(given) for name, given in options.settings.items()}
+        settings = overridden({name: family.settings for name, family in stored.items()}, options.settings)
         wanted = build_families(options.families or list(stored) or ["default"], settings)
         # A derived family follows what it reads, or it would describe values that are gone.
         names = [family.name for family in wanted]

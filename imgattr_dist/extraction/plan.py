@@ -92,7 +92,11 @@ def measure_tasks(
 def outcomes(table: pa.Table) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which rows are measured images, and which are broken ones. The rest are not images."""
     ok = _equal(table["status"], OK)
-    return ok, ~ok & ~_equal(table["status"], NOT_AN_IMAGE)
+    return ok, ~ok & ~not_images(table)
+
+
+def not_images(table: pa.Table) -> NDArray[np.bool_]:
+    return _equal(table["status"], NOT_AN_IMAGE)
 
 
 def positions(values: pa.ChunkedArray, among: pa.ChunkedArray | pa.Array) -> NDArray[np.int64]:

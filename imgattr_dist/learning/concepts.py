@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgattr_dist.attributes.family import Family
-from imgattr_dist.attributes.registry import Settings, build_families
+from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats
 from imgattr_dist.storage.commit import Commit, StoredColumn
@@ -33,7 +33,7 @@ def embedding_family(commit: Commit, purpose: str, overrides: Settings | None = 
     stored = commit.family(EMBEDDING)
     if stored is None:
         raise InputError(f"{purpose} needs stored embeddings: run `imgattr extract` with --families concepts")
-    (family,) = build_families([EMBEDDING], {EMBEDDING: stored.settings | dict((overrides or {}).get(EMBEDDING, {}))})
+    (family,) = build_families([EMBEDDING], overridden({EMBEDDING: stored.settings}, overrides))
     if family.version != stored.version:
         raise InputError(f"the stored embeddings are {stored.version}, not {family.version}: run `imgattr extract`")
     return family

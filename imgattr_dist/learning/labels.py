@@ -10,7 +10,7 @@ import numpy as np
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Integers, codes_of, sums_by
 from imgattr_dist.learning.sheets.keys import LeftOut, join_keys
-from imgattr_dist.learning.sheets.numbers import is_missing, is_numeric, read_numbers
+from imgattr_dist.learning.sheets.numbers import is_numeric, read_numbers
 from imgattr_dist.learning.sheets.reader import Sheet, read_sheet
 from imgattr_dist.names import folded, name_list
 from imgattr_dist.storage.objects import Location
@@ -144,7 +144,7 @@ def _control(sheet: Sheet, column: str) -> Floats:
         names, codes = _levels(sheet, column, MAX_CONTROL_LEVELS)
         return (codes[:, None] == np.arange(len(names))).astype(float)
     values = read_numbers(sheet, column)
-    missing = np.array([is_missing(cell) for cell in sheet.column(column)])
+    missing = np.isnan(values)
     if missing.all():
         raise InputError(f"the control {column!r} has no values")
     values[missing] = np.median(values[~missing])

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imgattr_dist.attributes.family import Family
-from imgattr_dist.attributes.registry import Settings, build_families
+from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.goal import Compute
 from imgattr_dist.extraction.listing import list_images
@@ -111,10 +111,8 @@ def _usable_model(run: Location) -> TrainedModel:
 
 
 def _families(model: TrainedModel, overrides: Settings | None) -> list[Family]:
-    settings = {
-        family.name: family.settings | dict((overrides or {}).get(family.name, {})) for family in model.card.families
-    }
-    families = build_families(list(settings), settings)
+    stored = {family.name: family.settings for family in model.card.families}
+    families = build_families(stored, overridden(stored, overrides))
     versions = {family.name: family.version for family in families}
     model.check_versions(versions, "this installation", "extract and train again, or score a store of that version")
     return families

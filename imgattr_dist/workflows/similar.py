@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from imgattr_dist.attributes.concepts import phrase_vectors
-from imgattr_dist.attributes.registry import Settings, build_families
+from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.formats import MAX_BYTES
 from imgattr_dist.learning.concepts import EMBEDDING, embedding_family
@@ -139,7 +139,7 @@ def _values(snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], o
     from imgattr_dist.workflows.extract import load_picture, measure_picture
 
     picture = load_picture(query.url)
-    settings = {f.name: f.settings | dict(overrides.get(f.name, {})) for f in snapshot.commit.families}
+    settings = overridden({family.name: family.settings for family in snapshot.commit.families}, overrides)
     families = build_families([family.name for family in stored], settings)
     versions = {family.name: family.version for family in families}
     for family in stored:
