@@ -12,7 +12,8 @@ from imgattr_dist.learning.arrays import Floats, Integers, codes_of
 
 # (most differing hash bits, least embedding cosine), from loose to strict.
 _LIKENESS = ((8, 0.95), (6, 0.96), (4, 0.97), (2, 0.985), (0, 0.995))
-# Likeness chains: products on white are each a little like the next. A chain this long is not one photo.
+# Likeness chains: products on white are each a little like the next. A chain this long is not one photo,
+# so the limits tighten for its images, and for no others.
 _LARGEST_SHARE = 0.25
 _CHUNK_BITS = (22, 21, 21)
 # Bounds the work where very many hashes share a chunk; their other chunks still find the close ones.
@@ -35,14 +36,30 @@ def find_groups(
     left, right, bits = _close_hashes(distinct)
     similar = _close_embeddings(embeddings) if embeddings is not None else _joined([])
 
-    largest = max(np.bincount(_components(count, certain)).max(), _LARGEST_SHARE * count)
-    for most_bits, least_cosine in _LIKENESS:
-        near, alike = bits <= most_bits, similar[2] >= least_cosine
-        edges = [(hashed[first[left[near]]], hashed[first[right[near]]]), (similar[0][alike], similar[1][alike])]
-        groups = _components(count, certain + edges)
-        if np.bincount(groups).max() <= largest:
+    hash_pairs = (hashed[first[left]], hashed[first[right]])
+    left, right = (np.concatenate([hash_pairs[side], similar[side]]) for side in (0, 1))
+    # The strictest limit that each pair passes, as a position in _LIKENESS, or -1.
+    by_hash = sum(bits <= most_bits for most_bits, _ in _LIKENESS) - 1
+    by_embedding = sum(similar[2] >= least_cosine for _, least_cosine in _LIKENESS) - 1
+    closeness = np.concatenate([by_hash, by_embedding])
+
+    known = _components(count, certain)
+    limit = np.zeros(count, int)
+    for _ in _LIKENESS:
+        kept = closeness >= np.maximum(limit[left], limit[right])
+        groups = _components(count, [*certain, (left[kept], right[kept])])
+        chained = _added_by_likeness(groups, known) > _LARGEST_SHARE * count
+        if not chained.any():
             break
+        limit[chained] += 1
     return groups
+
+
+def _added_by_likeness(groups: Integers, known: Integers) -> Integers:
+    """For each row, how many rows its group has beyond the largest of the `known` groups in it."""
+    largest = np.zeros(groups.max() + 1, int)
+    np.maximum.at(largest, groups, np.bincount(known)[known])
+    return (np.bincount(groups) - largest)[groups]
 
 
 def _chained(rows: Integers, codes: Integers) -> tuple[Integers, Integers]:

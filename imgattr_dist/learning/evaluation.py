@@ -16,6 +16,7 @@ from imgattr_dist.learning.folds import assign_folds, splits
 from imgattr_dist.learning.measures import all_measures, class_measures
 from imgattr_dist.learning.procedure import Fit, Protocol, fit_procedure
 from imgattr_dist.learning.scaling import precision_weights
+from imgattr_dist.learning.sheets.numbers import LARGEST_NUMBER
 from imgattr_dist.progress import Progress
 
 MIN_IMAGES = 30
@@ -86,6 +87,8 @@ def check_learnable(data: Dataset, protocol: Protocol, context: str = "") -> Non
             raise InputError(f"{problem}: correct it, merge it with another, or leave it out")
     elif np.allclose(data.observed, data.observed[0], rtol=1e-12, atol=0):
         raise InputError("the target is constant: every image has the same value, so there is nothing to learn")
+    elif np.ptp(data.observed, axis=0).max() < 1 / LARGEST_NUMBER:
+        raise InputError(f"the target's values differ by less than {1 / LARGEST_NUMBER:g}: give them in a smaller unit")
     elif data.kind == "score" and protocol.classes > min(len(np.unique(data.observed)), len(data) / MIN_CLASS_IMAGES):
         raise InputError(f"the target has too few different values or images for --classes {protocol.classes}")
     if protocol.drop_outliers and data.kind != "score":

@@ -18,7 +18,7 @@ LEVEL = 0.01
 
 @dataclass(frozen=True)
 class Evidence:
-    """`category_is_target` marks classes that are the folders themselves, so that category could not be set aside."""
+    """`category_is_target` marks labels that only restate the folders, so that category could not be set aside."""
 
     p: float
     partial_correlation: float
@@ -31,8 +31,7 @@ class Evidence:
 
 def weigh_evidence(data: Dataset, held: Held, outcome: Outcome, weights: Floats) -> Evidence:
     working, predicted = outcome.working(data.observed), outcome.working(held.predicted)
-    pairs = set(zip(data.categories, held.observed_class, strict=True))
-    category_is_target = data.kind == "classes" and len(pairs) == len(set(data.categories))
+    category_is_target = _restates_categories(data)
     categories = np.zeros(len(data)) if category_is_target else data.categories
     # Each fold has its own model, whose level says nothing about images.
     baseline = Baseline(categories, np.column_stack([data.controls, np.eye(held.fold.max() + 1)[held.fold]]), weights)
@@ -42,3 +41,9 @@ def weigh_evidence(data: Dataset, held: Held, outcome: Outcome, weights: Floats)
     slopes = group_robust_slopes(guess[:, None], truth, row_weights, groups, baseline.parameters * outputs)
     p = float(slopes.p[0] / 2 if slopes.slope[0] > 0 else 1 - slopes.p[0] / 2)
     return Evidence(p, pearson(truth, guess, row_weights) if np.isfinite(slopes.error[0]) else 0.0, category_is_target)
+
+
+def _restates_categories(data: Dataset) -> bool:
+    """Whether all images of a category have one label, be it a word, a number or votes."""
+    _, first, category = np.unique(data.categories, return_index=True, return_inverse=True)
+    return np.allclose(data.observed, data.observed[first][category], rtol=1e-12, atol=0)

@@ -50,9 +50,9 @@ class Clicks:
         return np.array([self.counts.get(image, none) for image in images], np.float32).reshape(-1, self.width)
 
 
-def read_clicks(location: Location, images: Sequence[str], size: int) -> Clicks:
+def read_clicks(location: Location, images: Sequence[str], size: int, source: str = "") -> Clicks:
     sheet = read_sheet(location, ["image", "order", "x", "y"])
-    joined = join_keys(sheet, "image", images)
+    joined = join_keys(sheet, "image", images, source)
     order, x, y = (read_numbers(sheet, name) for name in ("order", "x", "y"))
     for row in np.flatnonzero(~(order >= 0) | (order % 1 != 0))[:1]:
         raise sheet.error(row, "`order` must be a whole number, counting each viewer's clicks from 1")

@@ -10,6 +10,7 @@ import numpy as np
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Integers, codes_of, sums_by
 from imgattr_dist.learning.sheets.keys import LeftOut, join_keys
+from imgattr_dist.learning.sheets.missing import is_missing_class, is_missing_name
 from imgattr_dist.learning.sheets.numbers import is_numeric, read_numbers
 from imgattr_dist.learning.sheets.reader import Sheet, read_sheet
 from imgattr_dist.names import folded, name_list
@@ -50,7 +51,8 @@ class Labels:
     left_out: list[LeftOut]
 
 
-def read_labels(location: Location, columns: LabelColumns, images: Sequence[str]) -> Labels:
+def read_labels(location: Location, columns: LabelColumns, images: Sequence[str], source: str = "") -> Labels:
+    """`images` are the table's, and `source` is the folder or prefix that they lie in."""
     # A target with commas may be one column or several, which only the header can tell.
     sheet = read_sheet(location, [columns.key] if "," in columns.target else [columns.key, columns.target])
     targets = [columns.target] if sheet.has(columns.target) else name_list(columns.target) or [columns.target]
@@ -64,7 +66,7 @@ def read_labels(location: Location, columns: LabelColumns, images: Sequence[str]
     if both := {folded(name) for name in targets} & {folded(name) for name in controls}:
         raise InputError(f"{both.pop()!r} cannot be both the target and a control")
 
-    joined = join_keys(sheet, columns.key, images, columns.key_pattern)
+    joined = join_keys(sheet, columns.key, images, source, columns.key_pattern)
     matched = [row for row, found in enumerate(joined.images) if found]
     sheet = sheet.take(matched)
     kind, outcomes, values = _target(sheet, targets)
@@ -88,7 +90,7 @@ def read_labels(location: Location, columns: LabelColumns, images: Sequence[str]
         observed /= observed.sum(1, keepdims=True)
     links: list[tuple[Integers, Integers]] = [(image_of, rows)]
     if group:
-        names = np.array([folded(cell) for cell in sheet.column(group)], object)[rows]
+        names = np.array([folded(name) for name in _names(sheet, group)], object)[rows]
         if not (names != "").any():
             raise InputError(f"the group column {group!r} of {sheet.name} is empty")
         links.append((image_of[names != ""], codes_of(names[names != ""])))
@@ -107,13 +109,22 @@ def _target(sheet: Sheet, targets: list[str]) -> tuple[Kind, list[str], Floats]:
         return "distribution", targets, np.where(votes.sum(1, keepdims=True) > 0, votes, np.nan)
     if is_numeric(sheet, targets[0]):
         return "score", targets, read_numbers(sheet, targets[0])[:, None]
-    names, codes = _levels(sheet, targets[0], MAX_CLASSES)
+    names, codes = _levels(_classes(sheet, targets[0]), targets[0], MAX_CLASSES)
     return "classes", names, np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(names)))
 
 
-def _levels(sheet: Sheet, column: str, most: int) -> tuple[list[str], Integers]:
-    """A text column's values, each in its commonest spelling, and each row's among them (-1 if empty)."""
+def _names(sheet: Sheet, column: str) -> list[str]:
+    return ["" if is_missing_name(cell) else cell for cell in sheet.column(column)]
+
+
+def _classes(sheet: Sheet, column: str) -> list[str]:
     cells = sheet.column(column)
+    signs = {"-", "\u2013"} if "+" in cells else set()
+    return ["" if is_missing_class(cell) and cell not in signs else cell for cell in cells]
+
+
+def _levels(cells: list[str], column: str, most: int) -> tuple[list[str], Integers]:
+    """A text column's values, each in its commonest spelling, and each row's among them (-1 if empty)."""
     spelling = {folded(cell): cell for cell, _ in reversed(Counter(filter(None, cells)).most_common())}
     if len(spelling) > most:
         raise InputError(f"column {column!r} holds {len(spelling):,} different texts; give numbers, or at most {most}")
@@ -141,7 +152,7 @@ def _weights(sheet: Sheet, column: str | None) -> Floats:
 def _control(sheet: Sheet, column: str) -> Floats:
     """A control as regressors: a flag for each text, or a bent line, since age and price seldom act linearly."""
     if not is_numeric(sheet, column):
-        names, codes = _levels(sheet, column, MAX_CONTROL_LEVELS)
+        names, codes = _levels(_names(sheet, column), column, MAX_CONTROL_LEVELS)
         return (codes[:, None] == np.arange(len(names))).astype(float)
     values = read_numbers(sheet, column)
     missing = np.isnan(values)

@@ -71,7 +71,8 @@ def fit_recommender(
     snapshot, folder = Store(store).current(), RunFolder(run)
     used = _families(snapshot.commit, name_list(families))
     stocked = sorted(snapshot.read(["image"])["image"].to_pylist())
-    purchases, users, left_out = read_events(events, EventColumns(user_column, key, time_column), stocked)
+    columns = EventColumns(user_column, key, time_column)
+    purchases, users, left_out = read_events(events, columns, stocked, snapshot.commit.source)
     for item in left_out:
         log.warning("left out: %s", item)
     if purchases.times is None:

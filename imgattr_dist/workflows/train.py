@@ -102,7 +102,7 @@ def prepare(store: Location, labels: Location, run: Location, options: TrainOpti
     if options.points:
         families = [family for family in families if family.name != GRID] + choose_families(snapshot.commit, [GRID])
     images = sorted(snapshot.read(["image"])["image"].to_pylist())
-    labelled = read_labels(labels, options.columns, images)
+    labelled = read_labels(labels, options.columns, images, snapshot.commit.source)
     candidates = (interest_line_up if options.points else line_up)(name_list(options.models), labelled.kind)
     protocol = Protocol(
         candidates, options.classes, options.folds, options.repeats, options.seed, options.drop_outliers
@@ -110,7 +110,8 @@ def prepare(store: Location, labels: Location, run: Location, options: TrainOpti
     phrases = read_phrases(options.concepts, snapshot.commit) if options.concepts else None
     data, left_out = load_dataset(snapshot, images, labelled, families, phrases)
     if options.points:
-        data, unused = with_clicks(data, read_clicks(options.points, images, grid_size(data.attributes)))
+        clicks = read_clicks(options.points, images, grid_size(data.attributes), snapshot.commit.source)
+        data, unused = with_clicks(data, clicks)
         left_out += unused
     check_learnable(data, protocol, "".join(f". {item}" for item in left_out))
     folder.check_writable()

@@ -41,6 +41,22 @@ def test_a_long_chain_of_likeness_is_not_one_photo():
     assert len(set(find_groups([], chain, None))) == 21
 
 
+@pytest.mark.parametrize("trouble", ["a large group", "a long chain"])
+def test_twins_stay_together_whatever_the_other_images_are_like(trouble):
+    random = np.random.default_rng(0)
+    hashes = [int(value) for value in random.integers(0, 2**64, 200, dtype=np.uint64)]
+    hashes[30:60] = [value ^ 0b1111111 for value in hashes[:30]]
+    links = []
+    if trouble == "a large group":
+        links = [(np.arange(140, 200), np.zeros(60))]
+        hashes[139] = hashes[140] ^ 1
+    else:
+        hashes[136:] = [(1 << step) - 1 for step in range(64)]
+    groups = find_groups(links, [f"{value:016x}" for value in hashes], None)
+    assert (groups[:30] == groups[30:60]).all()
+    assert (groups[139] == groups[140]) == (trouble == "a large group")
+
+
 @pytest.mark.parametrize("rows", [50, 5000])
 def test_close_embeddings_and_links_join_groups(rows):
     vectors = np.random.default_rng(0).normal(size=(rows, 64))

@@ -155,9 +155,10 @@ def test_text_gives_classes_and_a_column_for_each(learn, random, tmp_path):
     assert np.mean(ranked["class"].to_pylist() == names) > 0.9
 
 
-def test_classes_that_are_the_folders_are_judged_against_chance(learn, random):
-    kind = np.repeat(["cat", "dog"], 40)
-    run = learn(random.normal(size=(80, 4)) + 2 * (kind == "cat")[:, None], kind, y=kind)
+@pytest.mark.parametrize("labels", [("good", "bad"), (1, 0), (4.5, 0.1)])
+def test_labels_that_are_the_folders_are_judged_against_chance(learn, random, labels):
+    folder = np.repeat(["good", "bad"], 40)
+    run = learn(random.normal(size=(80, 4)) + 2 * (folder == "good")[:, None], folder, y=np.repeat(labels, 40))
     assert (run.metrics["verdict"], effects(run)) == ("signal", {})
 
 
@@ -177,6 +178,8 @@ def test_tied_scores_are_cut_between_their_values(learn, random):
         ({"y": ["good"] * 60}, {}, "only one class"),
         ({"y": ["good"] * 59 + ["god"]}, {}, "class 'god' has 1"),
         ({"y": [3] * 60}, {}, "constant"),
+        ({"y": np.arange(60) * 1e200}, {}, "too large"),
+        ({"y": np.arange(60) * 1e-200}, {}, "smaller unit"),
         ({"z": range(60)}, {}, "no column 'y'"),
         ({"y": range(60)}, {"group": "g"}, "no column 'g'"),
         ({"y": range(60), "g": [1, 2] * 30}, {"group": "g"}, "too few groups"),

@@ -11,6 +11,7 @@ from scipy import sparse
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Integers, Mask
 from imgattr_dist.learning.sheets.keys import LeftOut, join_keys
+from imgattr_dist.learning.sheets.missing import is_missing_name
 from imgattr_dist.learning.sheets.reader import Sheet, read_sheet
 from imgattr_dist.learning.sheets.times import ROUNDED, read_times
 from imgattr_dist.names import folded
@@ -55,12 +56,12 @@ class EventColumns:
 
 
 def read_events(
-    location: Location, columns: EventColumns, images: Sequence[str]
+    location: Location, columns: EventColumns, images: Sequence[str], source: str = ""
 ) -> tuple[Events, list[str], list[LeftOut]]:
     """The purchases of `images`, the users' IDs in order, and what was not used."""
     sheet = read_sheet(location, [columns.user, columns.key, *([columns.time] if columns.time else [])])
     times = _times(sheet, columns.time or TIME)
-    names, joined = _user_ids(sheet, columns.user), join_keys(sheet, columns.key, images)
+    names, joined = _user_ids(sheet, columns.user), join_keys(sheet, columns.key, images, source)
     items = np.array([found[0] if found else -1 for found in joined.images])
     kept, left_out = items >= 0, list(joined.left_out)
 
@@ -91,7 +92,7 @@ def user_id(text: str) -> str:
 
 
 def _user_ids(sheet: Sheet, column: str) -> np.ndarray:
-    names = [user_id(cell) for cell in sheet.column(column)]
+    names = ["" if is_missing_name(cell) else user_id(cell) for cell in sheet.column(column)]
     first_spelling: dict[str, str] = {}
     variants = []
     for name in dict.fromkeys(names):

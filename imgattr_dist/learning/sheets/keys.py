@@ -1,12 +1,12 @@
 """Which image a sheet's key means."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from imgattr_dist.errors import InputError
+from imgattr_dist.learning.sheets.folders import Guess, settle
 from imgattr_dist.learning.sheets.reader import Sheet
 from imgattr_dist.names import folded
 
@@ -38,10 +38,13 @@ class Joined:
     left_out: list[LeftOut]
 
 
-def join_keys(sheet: Sheet, column: str, images: Sequence[str], pattern: str | None = None) -> Joined:
+def join_keys(sheet: Sheet, column: str, images: Sequence[str], source: str = "", pattern: str | None = None) -> Joined:
+    """`source` is the folder or prefix that the table's `images` lie in."""
     keys = sheet.column(column)
     distinct = [key for key in dict.fromkeys(keys) if key]
-    found = _by_pattern(distinct, images, pattern) if pattern else _by_path(distinct, images)
+    found, guesses = (_by_pattern(distinct, images, pattern), {}) if pattern else _by_path(distinct, images)
+    trusted, ignored = settle(guesses, found, images, source, sheet.name)
+    found |= trusted
     joined: list[list[int]] = []
     unmatched, ambiguous = [], []
     for row, key in enumerate(keys):
@@ -60,7 +63,7 @@ def join_keys(sheet: Sheet, column: str, images: Sequence[str], pattern: str | N
         raise InputError(
             f"no row of {sheet.name} names one image: {problems}. Images are named like {list(images[:2])}"
         )
-    return Joined(joined, left_out)
+    return Joined(joined, left_out + LeftOut.of("folders in the keys are not the table's, and were ignored", ignored))
 
 
 def _by_pattern(keys: list[str], images: Sequence[str], pattern: str) -> dict[str, list[int]]:
@@ -77,11 +80,12 @@ def _by_pattern(keys: list[str], images: Sequence[str], pattern: str) -> dict[st
     return found
 
 
-def _by_path(keys: list[str], images: Sequence[str]) -> dict[str, list[int]]:
+def _by_path(keys: list[str], images: Sequence[str]) -> tuple[dict[str, list[int]], dict[str, Guess]]:
+    """The keys that fit images as they stand, and those that would without their leading folders."""
     position_of = {image: position for position, image in enumerate(images)}
     found = {key: [position_of[key]] for key in keys if key in position_of}
-    prefixed: dict[str, tuple[str, list[int]]] = {}
-    by_name: dict[str, tuple[str, list[int]]] = {}
+    prefixed: dict[str, Guess] = {}
+    by_name: dict[str, Guess] = {}
     for spell in _spellings(keys):
         paths = {key: [_parts(form, spell) for form in _forms(key)] for key in keys if key not in found}
         if not paths:
@@ -89,29 +93,18 @@ def _by_path(keys: list[str], images: Sequence[str]) -> dict[str, list[int]]:
         whole, endings = _indexes(images, {parts[-1] for forms in paths.values() for parts in forms}, spell)
         for key, forms in paths.items():
             for parts in forms:
-                tails = [("/".join(parts[:start]), "/".join(parts[start:])) for start in range(len(parts))]
+                tails = ["/".join(parts[start:]) for start in range(len(parts))]
                 # A bare name may be any folder's; a path that is a whole image's is that image's.
-                if matches := (len(parts) > 1 and whole.get(tails[0][1])) or endings.get(tails[0][1]):
+                if matches := (len(parts) > 1 and whole.get(tails[0])) or endings.get(tails[0]):
                     found.setdefault(key, matches)
                 for guesses, index in ((prefixed, whole), (by_name, endings)):
-                    if longest := next(((head, index[tail]) for head, tail in tails[1:] if tail in index), None):
-                        guesses.setdefault(key, longest)
-    # Names alone decide only where no folder in the sheet is the table's: else `dogs/1.jpg` would label `cats/1.jpg`.
+                    if start := next((start for start in range(1, len(parts)) if tails[start] in index), None):
+                        guess = Guess(tuple(parts[:start]), len(parts) - start, index[tails[start]], _is_absolute(key))
+                        guesses.setdefault(key, guess)
+    # Names alone decide only where no folder in the sheet is the table's.
     folders_known = prefixed or any(len(_parts(key, str)) > 1 for key in found)
     guesses = prefixed if folders_known else by_name
-    return found | _uncontested({key: guess for key, guess in guesses.items() if key not in found}, found)
-
-
-def _uncontested(guesses: dict[str, tuple[str, list[int]]], found: dict[str, list[int]]) -> dict[str, list[int]]:
-    """Guesses that ignore a key's leading folders, save where `a/1.jpg` and `b/1.jpg` both claim `1.jpg`."""
-    claims: dict[int, set[str]] = defaultdict(set)
-    for head, matches in [*guesses.values(), *(("", matches) for matches in found.values())]:
-        claims[matches[0]].add(head)
-    return {
-        key: matches
-        for key, (head, matches) in guesses.items()
-        if len(claims[matches[0]]) == 1 or (len(claims[matches[0]] - {""}) == 1 and _is_absolute(key))
-    }
+    return found, {key: guess for key, guess in guesses.items() if key not in found}
 
 
 def _is_absolute(key: str) -> bool:

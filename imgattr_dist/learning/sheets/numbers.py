@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from imgattr_dist.learning.sheets.missing import is_missing_number
 from imgattr_dist.learning.sheets.reader import Sheet
 
-_MISSING = re.compile(r"|n/?a|n\.a\.|nan|null|none|<na>|\\n|[-\u2013\u2014.?]|#[a-z/0]+[!?]?", re.IGNORECASE)
+# Models work in single precision, which ends at 3e38.
+LARGEST_NUMBER = 1e30
 _UNIT = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)"
 _NUMBER = re.compile(
     rf"'?(?P<open>\()?(?P<sign>[-+])? ?{_UNIT}? ?(?P<late_sign>-)?(?P<digits>[.,]?\d+(?:[.,]\d+|[ ']\d{{3}})*[.,]?)"
@@ -18,15 +19,16 @@ _NUMBER = re.compile(
 )
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _OTHER = {".": ",", ",": "."}
-
-
-def is_missing(cell: str) -> bool:
-    return _MISSING.fullmatch(cell) is not None
+_WELL_FORMED = {
+    mark: re.compile(rf"(\d*|\d{{1,3}}([{other} ']\d{{2,3}})*[{other} ']\d{{3}})(\{mark}\d*)?")
+    for mark, other in _OTHER.items()
+}
+_SAMPLED_ROWS = 2000
 
 
 def is_numeric(sheet: Sheet, column: str) -> bool:
     """Whether most cells are numbers, so that the others are mistakes rather than classes."""
-    cells = [cell for cell in sheet.column(column) if not is_missing(cell)]
+    cells = [cell for cell in sheet.column(column) if not is_missing_number(cell)]
     return 2 * sum(_parse(cell) is not None for cell in cells) >= len(cells)
 
 
@@ -37,19 +39,19 @@ def read_numbers(sheet: Sheet, column: str) -> NDArray[np.float64]:
     for row, cell in enumerate(cells):
         if match := _parse(cell):
             parsed[row] = match
-        elif not is_missing(cell):
+        elif not is_missing_number(cell):
             raise sheet.error(row, f"{cell!r} in column {column!r} is not a number")
     mark = _decimal_mark(sheet, column, parsed)
-    well_formed = re.compile(rf"(\d*|\d{{1,3}}([{_OTHER[mark]} ']\d{{2,3}})*[{_OTHER[mark]} ']\d{{3}})(\{mark}\d*)?")
     any_percent = any(match["percent"] for match in parsed.values())
     values = np.full(len(cells), np.nan)
     for row, match in parsed.items():
-        if not well_formed.fullmatch(match["digits"]):
+        if not _WELL_FORMED[mark].fullmatch(match["digits"]):
             raise sheet.error(row, f"{cells[row]!r} in column {column!r} is not a number with {mark!r} as decimal mark")
         digits = re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(mark, ".")
         value = float(f"{digits}e{int((match['exponent'] or 'e0')[1:]) - 2 * bool(match['percent'])}")
-        if not np.isfinite(value):
-            raise sheet.error(row, f"{cells[row]!r} in column {column!r} is too large")
+        if value > LARGEST_NUMBER:
+            shown = f"{value:g}" if len(cells[row]) > 30 else cells[row]
+            raise sheet.error(row, f"{shown!r} in column {column!r} is too large; the limit is {LARGEST_NUMBER:g}")
         if any_percent and value and not match["percent"]:
             raise sheet.error(row, f"{cells[row]!r} has no % sign, unlike other cells of {column!r}: write all alike")
         negative = match["open"] or "-" in (match["sign"], match["late_sign"], match["last_sign"])
@@ -61,12 +63,12 @@ def _parse(cell: str) -> re.Match[str] | None:
     return _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'"))
 
 
-def _marks_shown(matches: Iterable[re.Match[str] | None]) -> list[str]:
+def _marks_shown(matches: Iterable[re.Match[str]]) -> list[str]:
     """The decimal mark of each number that leaves no doubt about it."""
     shown = []
     for match in matches:
-        marks = re.findall("[.,]", match["digits"]) if match else []
-        if match and marks and (match["exponent"] or not _AMBIGUOUS.fullmatch(match["digits"])):
+        marks = re.findall("[.,]", match["digits"])
+        if marks and (match["exponent"] or not _AMBIGUOUS.fullmatch(match["digits"])):
             shown.append(_OTHER[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1])
     return shown
 
@@ -77,15 +79,56 @@ def _decimal_mark(sheet: Sheet, column: str, parsed: dict[int, re.Match[str]]) -
     doubtful = [row for row, match in parsed.items() if _AMBIGUOUS.fullmatch(match["digits"])]
     if not doubtful:
         return "."
-    elsewhere = set(_marks_shown(_parse(cell) for row in islice(sheet.rows, 2000) for cell in row))
-    if len(elsewhere) == 1:
-        return elsewhere.pop()
     example = parsed[doubtful[0]]["digits"]
-    # Fixed decimals would show in every cell, and trimmed ones would somewhere have been one or two.
-    whole_numbers_too = len(doubtful) < len(parsed)
-    if ("." in example and sheet.separator != ";") or (sheet.separator == "," and whole_numbers_too):
-        return "."
-    if sheet.separator == ";" and ("," in example) != whole_numbers_too:
-        return ","
+    digits = [match["digits"] for match in parsed.values()]
+    by_sheet = _mark_of_other_columns(sheet)
+    by_separator = _mark_of_separator(sheet.separator, example, whole_numbers_too=len(doubtful) < len(parsed))
+    by_sizes = _mark_of_sizes(digits, example)
+    signs = [mark for mark in (by_sheet, by_separator, by_sizes) if mark]
+    for mark in ".,":
+        if signs.count(mark) > 1:
+            return mark
+    if signs and not by_sizes:
+        return signs[0]
     whole = re.sub(r"\D", "", example)
     raise sheet.error(doubtful[0], f"{example!r} in column {column!r} is ambiguous: write it as {whole} or {example}0")
+
+
+def _mark_of_other_columns(sheet: Sheet) -> str | None:
+    """Only columns of quantities count. Dates, versions, addresses and article numbers have dots too."""
+    marks = set()
+    for column in zip(*sheet.rows[:_SAMPLED_ROWS], strict=False):
+        cells = [cell for cell in column if not is_missing_number(cell)]
+        numbers = [match for match in map(_parse, cells) if match]
+        if len(numbers) < len(cells) or any(re.match(r"0\d", match["digits"]) for match in numbers):
+            continue
+        for mark in _marks_shown(match for match in numbers if _has_fraction(match["digits"]))[:1]:
+            if all(_WELL_FORMED[mark].fullmatch(match["digits"]) for match in numbers):
+                marks.add(mark)
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _has_fraction(digits: str) -> bool:
+    """As `4,5` and `1.200,50` have, and `123.456.789` has not."""
+    marks = re.findall("[.,]", digits)
+    return digits[-1].isdigit() and bool(marks) and marks.count(marks[-1]) == 1
+
+
+def _mark_of_separator(separator: str | None, example: str, *, whole_numbers_too: bool) -> str | None:
+    # Fixed decimals would show in every cell, and trimmed ones would somewhere have been one or two.
+    if ("." in example and separator != ";") or (separator == "," and whole_numbers_too):
+        return "."
+    if separator == ";" and ("," in example) != whole_numbers_too:
+        return ","
+    return None
+
+
+def _mark_of_sizes(numbers: list[str], example: str) -> str | None:
+    """Beside `950`, `1.200` looks like thousands. Beside `5`, `4.125` looks like a fraction."""
+    written = "." if "." in example else ","
+    whole = [digits for digits in numbers if written not in digits]
+    if not whole:
+        return None
+    # Whoever writes 5 for 5.000 also writes 1.2 for 1.200.
+    zeros_kept = any(digits.endswith("0") for digits in numbers if written in digits)
+    return _OTHER[written] if zeros_kept or max(map(len, whole)) == 3 else written

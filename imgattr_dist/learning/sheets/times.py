@@ -10,7 +10,8 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.sheets.numbers import is_missing, is_numeric, read_numbers
+from imgattr_dist.learning.sheets.missing import is_missing_number
+from imgattr_dist.learning.sheets.numbers import is_numeric, read_numbers
 from imgattr_dist.learning.sheets.reader import Sheet
 
 # How a spreadsheet saves a long number that it showed in a narrow column.
@@ -29,7 +30,7 @@ _ADVICE = "write it as 2024-12-31, 2024-12-31 18:30 or Unix seconds"
 
 def read_times(sheet: Sheet, column: str) -> NDArray[np.float64]:
     """A column's times, NaN where a cell is empty. The whole column decides the unit, and whether days come first."""
-    cells = ["" if is_missing(cell) or cell == "NaT" else cell for cell in sheet.column(column)]
+    cells = ["" if is_missing_number(cell) or cell == "NaT" else cell for cell in sheet.column(column)]
     dates = all(_COMPACT.fullmatch(cell) for cell in cells if cell) or any(map(_DOTTED.match, cells))
     if not dates and is_numeric(sheet, column):
         return _counted(sheet, column)
