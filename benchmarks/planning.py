@@ -13,10 +13,11 @@ from benchmarks.jobs import timed
 from imgattr_dist.extraction import worker
 from imgattr_dist.extraction.goal import Compute, ExtractOptions
 from imgattr_dist.extraction.run import run_extraction
+from imgattr_dist.extraction.staging import write_piece
 from imgattr_dist.extraction.tasks import INDEX_COLUMNS, Measured
 from imgattr_dist.progress import no_progress
-from imgattr_dist.storage.objects import Entry, open_objects
-from imgattr_dist.storage.parts import BASE_SCHEMA, conform, digest, encode_part
+from imgattr_dist.storage.objects import Entry
+from imgattr_dist.storage.parts import BASE_SCHEMA, conform
 from imgattr_dist.storage.store import Store
 
 TOKEN = "0123456789abcdef" * 2
@@ -28,7 +29,7 @@ class Listing:
     def __init__(self, count):
         self.count = count
 
-    def list(self):
+    def list(self, blocked):
         return (
             Entry(f"category-{n % 25}/product-{n // 5:08d}/photo-{n}.jpg", TOKEN, 200_000, 0) for n in range(self.count)
         )
@@ -39,8 +40,7 @@ def pretend_to_measure(task):
     rows = conform(
         pa.table({"image": task.images} | {name: [v] * len(task.images) for name, v in same.items()}), BASE_SCHEMA
     )
-    open_objects(task.staging).write(piece := f"{digest(task.images)}.parquet", encode_part(rows))
-    return Measured(rows.select(INDEX_COLUMNS), piece, [], {})
+    return Measured(rows.select(INDEX_COLUMNS), write_piece(task.staging, rows))
 
 
 def three_runs(count):

@@ -7,3 +7,11 @@ class InputError(ValueError):
 
 class JobError(RuntimeError):
     """The job failed, lost nothing, and may be run again. Exit code 1."""
+
+
+def message_of(error: BaseException) -> str:
+    if isinstance(error, InputError | JobError):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "stopped by a signal; finished work is kept for the next run"
+    return f"{type(error).__name__}: {error}"

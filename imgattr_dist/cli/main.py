@@ -12,7 +12,7 @@ from contextlib import redirect_stdout
 from imgattr_dist.cli import extracting, finding, operating, training
 from imgattr_dist.cli.command import Commands
 from imgattr_dist.cli.terminal import printable, reporting
-from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.errors import InputError, JobError, message_of
 from imgattr_dist.version import __version__
 
 
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(json.dumps(_strict(output.data)) if as_json else "\n".join(map(printable, output.lines)), flush=True)
         return output.code
     except (InputError, JobError, KeyboardInterrupt) as error:
-        message = str(error) or "stopped; finished work is kept for the next run"
+        message = message_of(error)
         print(f"imgattr: {printable(message)}", file=sys.stderr)
         if as_json:
             print(json.dumps({"error": message}))

@@ -60,7 +60,9 @@ def _status(arguments: Arguments, progress: Progress) -> Output:
         *((f"family {name}", version) for name, version in state["families"].items()),
         *([("staged", f"{state['staged_pieces']:,} pieces of an unfinished run")] if state["staged_pieces"] else []),
     ]
-    return Output(state, aligned(rows))
+    rows += [("DAMAGED", problem) for problem in state["damaged"][:_LISTED_ERRORS]]
+    remedy = [f"{state['remedy']}."] if state["damaged"] else []
+    return Output(state, aligned(rows) + remedy, code=int(bool(state["damaged"])))
 
 
 def _errors(arguments: Arguments, progress: Progress) -> Output:

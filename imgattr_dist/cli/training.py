@@ -31,6 +31,7 @@ def register(commands: Commands) -> None:
     parser = commands.add(
         "score", "rank a folder, a prefix or a store with a saved run", _score, "RUN", "IMAGES", "OUT"
     )
+    parser.add_argument("--best", metavar="CLASS", help="for classes or shares: the one to put first, and to score by")
     parser.add_argument("--points", metavar="FILE", help="clicks on these images, for a run trained with --points")
     add_settings_option(parser)
     add_engine_options(parser)

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 from imgattr_dist.errors import InputError
 
@@ -15,12 +16,21 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
+@dataclass(frozen=True)
+class WorkerDied(Generic[Task]):
+    """Stands for the result of a task whose worker died at every try. The fault may be a neighbouring task's."""
+
+    task: Task
+
+
 class Engine(Protocol):
     @property
     def slots(self) -> int:
         """How many tasks run at once."""
 
-    def map_unordered(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def map_unordered(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task]
+    ) -> Iterator[Result | WorkerDied[Task]]:
         """Results as they finish. Tasks are drawn lazily, and one may run more than once."""
 
 

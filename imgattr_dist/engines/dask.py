@@ -12,13 +12,15 @@ import dask
 from distributed import Client, Future, KilledWorker, LocalCluster, wait
 from distributed.comm import CommClosedError
 
-from imgattr_dist.engines import Result, Task
+from imgattr_dist.engines import Result, Task, WorkerDied
 from imgattr_dist.errors import InputError, JobError
 
 _WORKER_WAIT_SECONDS = 300
 _LOCAL_CONFIG = {
     # Workers hold no results, so there is nothing to spill, and pausing one would only stall the run.
     **{f"distributed.worker.memory.{level}": False for level in ("target", "spill", "pause")},
+    # A second death is reason enough to look for the image that causes it.
+    "distributed.scheduler.allowed-failures": 1,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.tick.interval": "500ms",
@@ -33,21 +35,24 @@ class DaskEngine:
     def slots(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def map_unordered(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def map_unordered(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task]
+    ) -> Iterator[Result | WorkerDied[Task]]:
         waiting = iter(tasks)
-        running: set[Future] = set()
+        running: dict[Future, Task] = {}
         try:
             while True:
                 for task in islice(waiting, max(0, 2 * self.slots - len(running))):
                     # Hidden in a closure, the task is not searched for Dask collections, key by key.
-                    running.add(self._client.submit(lambda task=task: function(task), pure=False))
+                    running[self._client.submit(lambda task=task: function(task), pure=False)] = task
                 if not running:
                     return
-                for future in self._finished(running):
-                    running.remove(future)
-                    yield future.result()
-        except KilledWorker as error:
-            raise JobError("one task killed several Dask workers, most likely for lack of memory") from error
+                for future in self._finished(set(running)):
+                    task = running.pop(future)
+                    try:
+                        yield future.result()
+                    except KilledWorker:
+                        yield WorkerDied(task)
         except (CancelledError, CommClosedError, TimeoutError) as error:
             raise JobError(
                 "lost the Dask scheduler or all its workers; finished work is kept for the next run"

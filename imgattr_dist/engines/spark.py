@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from imgattr_dist.engines import Result, Task, default_engine
+from imgattr_dist.engines import Result, Task, WorkerDied, default_engine
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
 
@@ -23,6 +23,7 @@ except ImportError as error:
 
 _ATTEMPTS = 4
 _MAX_JOBS = 32
+_DEATH = re.compile("Python worker exited unexpectedly|ExecutorLostFailure")
 _ON_THIS_MACHINE = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -42,13 +43,20 @@ class SparkEngine:
     def slots(self) -> int:
         return self._context.defaultParallelism
 
-    def map_unordered(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def map_unordered(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task]
+    ) -> Iterator[Result | WorkerDied[Task]]:
         waiting = iter(tasks)
-        running: set[Future[list[Result]]] = set()
+        running: set[Future[list[Result | WorkerDied[Task]]]] = set()
         pool = ThreadPoolExecutor(_MAX_JOBS)
 
-        def run_job(batch: list[Task]) -> list[Result]:
-            return self._context.parallelize(batch, len(batch)).map(function).collect()
+        def run_job(batch: list[Task]) -> list[Result | WorkerDied[Task]]:
+            try:
+                return self._context.parallelize(batch, len(batch)).map(function).collect()
+            except Py4JError as error:
+                if not _DEATH.search(str(error)):
+                    raise
+                return [WorkerDied(task) for task in batch]
 
         try:
             while True:

@@ -8,16 +8,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Family
+from imgattr_dist.extraction.staging import read_piece
 from imgattr_dist.extraction.tasks import AssembleTask
 from imgattr_dist.storage.commit import Part, StoredColumn, StoredFamily
 from imgattr_dist.storage.objects import Objects, open_objects
 from imgattr_dist.storage.parts import (
     BASE_SCHEMA,
+    KEPT,
     NOT_AN_IMAGE,
     OK,
+    checksum_of,
     conform,
     encode_part,
     from_column,
+    is_kept,
     read_part,
     schema_of,
     to_column,
@@ -32,14 +36,26 @@ def assemble_part(task: AssembleTask) -> Part:
     if task.images is None:
         table = old
     else:
-        table = _merged(task.images, _fresh_rows(objects, task, schema), old, task.families, task.stale)
+        fresh = pa.concat_tables([_fresh_rows(objects, task, schema), _failed_rows(task, schema)])
+        table = _merged(task.images, fresh, _annotated(old, task), task.families, task.stale)
         table = _with(table, "category", pa.repeat(task.category, len(table)).cast(pa.string()))
         table = with_derived(table, families, task.families)
-    objects.create(f"{task.folder}/{task.file}", encode_part(table))
+    key, data = f"{task.folder}/{task.file}", encode_part(table)
+    if not objects.create(key, data):  # This task has run before, on a machine that rounds otherwise.
+        data = objects.read(key)
     statuses = table["status"].to_pylist()
     skipped = statuses.count(NOT_AN_IMAGE)
     rows = len(table) - skipped
-    return Part(file=task.file, category=task.category, rows=rows, failed=rows - statuses.count(OK), skipped=skipped)
+    return Part(
+        file=task.file,
+        category=task.category,
+        rows=rows,
+        failed=rows - statuses.count(OK),
+        skipped=skipped,
+        kept=int(is_kept(table).sum()),
+        checksum=checksum_of(data),
+        mends=task.mends,
+    )
 
 
 def with_derived(table: pa.Table, families: Sequence[Family], stored: Sequence[StoredFamily]) -> pa.Table:
@@ -66,7 +82,7 @@ def _old_rows(objects: Objects, task: AssembleTask, schema: pa.Schema) -> pa.Tab
     outdated = {column.name for family in task.families if family.name in task.stale for column in family.columns}
 
     def read(key: str) -> pa.Table:
-        table = read_part(objects, key, skipped=True)
+        table = read_part(objects, key, skipped=True, checksum=task.old_parts[key])
         if task.images is not None:
             table = table.filter(pc.is_in(table["image"], pa.array(task.images, pa.string())))
         return conform(table.select([name for name in table.column_names if name not in outdated]), schema)
@@ -76,10 +92,26 @@ def _old_rows(objects: Objects, task: AssembleTask, schema: pa.Schema) -> pa.Tab
 
 def _fresh_rows(objects: Objects, task: AssembleTask, schema: pa.Schema) -> pa.Table:
     def read(piece: str) -> pa.Table:
-        table = read_part(objects, piece, skipped=True)
+        table = read_piece(objects, piece)
         return conform(table.filter([task.fresh.get(image) == piece for image in table["image"].to_pylist()]), schema)
 
     return pa.concat_tables([schema.empty_table(), *overlapped(read, sorted(set(task.fresh.values())), 8)])
+
+
+def _failed_rows(task: AssembleTask, schema: pa.Schema) -> pa.Table:
+    rows = [{"image": image} | row._asdict() for image, row in task.failed.items() if row.token is not None]
+    return conform(pa.Table.from_pylist(rows, schema=BASE_SCHEMA), schema)
+
+
+def _annotated(old: pa.Table, task: AssembleTask) -> pa.Table:
+    """Rows that stand in for a failed image say so, and misread ones lose their token, so that none is carried over."""
+    images, errors, tokens = (old[name].to_pylist() for name in ("image", "error", "token"))
+    for row, image in enumerate(images):
+        if failure := task.failed.get(image):
+            errors[row] = f"{KEPT}{failure.status}: {failure.error}"
+        if image in task.misread:
+            tokens[row] = None
+    return _with(_with(old, "error", pa.array(errors, pa.string())), "token", pa.array(tokens, pa.string()))
 
 
 def _merged(

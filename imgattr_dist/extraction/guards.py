@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.extraction.failures import Failures
 from imgattr_dist.extraction.goal import ExtractOptions, Goal
 from imgattr_dist.extraction.listing import categories_of
 from imgattr_dist.storage.commit import Commit, Part
@@ -47,11 +48,21 @@ def check_removals(options: ExtractOptions, removed: int, stored: int) -> None:
         raise InputError(f"{removed:,} of {stored:,} stored images are no longer there. {_INTACT}")
 
 
-def check_failures(options: ExtractOptions, failures: int, attempts: int, usable: int, examples: Sequence[str]) -> None:
-    """`usable` counts the good rows that the new snapshot would have."""
-    budget = max(TOLERATED_FAILURES, options.max_failures * attempts) if options.max_failures else 0
-    if failures > budget or (failures and not usable):
-        raise JobError(
-            f"{failures:,} of {attempts:,} images could not be read, which is more than --max-failures allows, "
-            f"so nothing was committed. For example: {'; '.join(examples)}"
-        )
+def check_failures(options: ExtractOptions, failures: Failures, read: int, images: int, usable: int) -> None:
+    """`read` counts the images of this run, `images` those of the new snapshot, and `usable` its good rows."""
+
+    def budget(count: int) -> float:
+        return max(TOLERATED_FAILURES, options.max_failures * count) if options.max_failures else 0
+
+    if failures.examples and not usable:
+        problem = "no image could be read"
+    elif failures.new > budget(images):
+        problem = f"{failures.new:,} of the table's {images:,} images could not be read"
+    elif failures.spoiled > budget(read):
+        problem = f"{failures.spoiled:,} of the {read:,} images read have not changed, and fail where they did not"
+    else:
+        return
+    way_on = " If the files are at fault, run once with --max-failures 1, and `imgattr errors` will list them." * bool(
+        usable
+    )
+    raise JobError(f"{problem}, so nothing was committed. For example: {'; '.join(failures.examples)}.{way_on}")

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from statistics import median
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.storage.objects import Entry, Objects
+from imgattr_dist.storage.objects import Blocked, Entry, Objects
 
 UNCATEGORISED = "uncategorised"
 LISTING_SCHEMA = pa.schema([("image", pa.string()), ("token", pa.string()), ("bytes", pa.int64())])
@@ -19,6 +19,29 @@ MAX_OBJECTS, _MAX_LISTING_BYTES = 20_000_000, 2**31
 
 # (at least this many top folders, at most this many files in the typical one) look like products.
 _PRODUCT_SHAPES = ((20, 12), (300, 60), (10_000, float("inf")))
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`blocked` maps the folders and links that could not be entered to the cause. They are among the `objects`."""
+
+    objects: pa.Table
+    blocked: dict[str, str]
+
+    def with_hidden(self, stored: pa.Table) -> tuple[pa.Table, dict[str, str]]:
+        """The objects, with the `stored` ones that lie behind something blocked; and the cause for all of those."""
+        if not self.blocked:
+            return self.objects, {}
+        causes = {key.removesuffix("/"): cause for key, cause in self.blocked.items()}
+        hidden, rows = {}, []
+        for row, image in enumerate(stored["image"].to_pylist()):
+            above = (image[:end] for end, char in enumerate(image) if char == "/")
+            if image not in self.blocked and (folder := next((name for name in above if name in causes), None)):
+                hidden[image] = causes[folder]
+                rows.append(row)
+        behind = stored.select(["image", "token"]).take(pa.array(rows, pa.int64()))
+        objects = pa.concat_tables([self.objects, behind.append_column("bytes", pa.repeat(0, len(behind)))])
+        return objects.sort_by("image"), hidden | self.blocked
 
 
 def category_of(image: str, depth: int) -> str:
@@ -36,9 +59,18 @@ def guess_depth(images: pa.ChunkedArray) -> int:
     return int(not any(len(sizes) >= folders and median(sizes) <= files for folders, files in _PRODUCT_SHAPES))
 
 
-def list_images(source: Objects, store_url: str = "", categories: Sequence[str] = (), depth: int = 1) -> pa.Table:
+def list_images(source: Objects, store_url: str = "", categories: Sequence[str] = (), depth: int = 1) -> Listing:
     """Every object, or those of some categories, sorted by key. A store that lies below IMAGES is left out."""
-    entries = source.list() if not categories or depth == 0 else _in_categories(source, categories, depth)
+    blocked: dict[str, str] = {}
+
+    def everything() -> Iterator[Entry]:
+        if categories and depth:
+            yield from _in_categories(source, categories, depth, blocked.__setitem__)
+        else:
+            yield from source.list(blocked=blocked.__setitem__)
+        yield from (Entry(key, "", 0, 0) for key in blocked)
+
+    entries = everything()
     if store_url.startswith(f"{source.url}/"):
         inside = f"{store_url.removeprefix(f'{source.url}/')}/"
         entries = (entry for entry in entries if not entry.key.startswith(inside))
@@ -49,12 +81,12 @@ def list_images(source: Objects, store_url: str = "", categories: Sequence[str] 
             limit = f"{MAX_OBJECTS:,} objects and 2 GiB of keys"
             raise InputError(f"one run can list {limit}, and {source.url} has more: run it by --category")
     listing = pa.Table.from_batches(batches, LISTING_SCHEMA)
-    return listing.take(pc.sort_indices(listing["image"]))
+    return Listing(listing.sort_by("image"), blocked)
 
 
-def _in_categories(source: Objects, categories: Sequence[str], depth: int) -> Iterator[Entry]:
+def _in_categories(source: Objects, categories: Sequence[str], depth: int, blocked: Blocked) -> Iterator[Entry]:
     for category in categories:
         if category == UNCATEGORISED:
-            yield from source.list(recursive=False)
+            yield from source.list(recursive=False, blocked=blocked)
         # Folders below a category that is shallower than the depth are categories of their own.
-        yield from source.list(category, recursive=category.count("/") + 1 == depth)
+        yield from source.list(category, recursive=category.count("/") + 1 == depth, blocked=blocked)

@@ -1,10 +1,6 @@
 """Turning objects into rows."""
 
 import hashlib
-import os
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,17 +9,24 @@ import pyarrow as pa
 
 from imgattr_dist.attributes.family import Family, Values
 from imgattr_dist.errors import InputError, JobError
-from imgattr_dist.extraction.tasks import INDEX_COLUMNS, Measured, MeasureTask, describe
-from imgattr_dist.imaging.decode import UnreadableImage, check_file
+from imgattr_dist.extraction.fetching import prefetched
+from imgattr_dist.extraction.staging import write_piece
+from imgattr_dist.extraction.tasks import INDEX_COLUMNS, Failure, Measured, MeasureTask, describe
+from imgattr_dist.imaging.decode import check_file
 from imgattr_dist.imaging.fingerprint import perceptual_hash
-from imgattr_dist.imaging.formats import HEAD_BYTES, MAX_BYTES, has_image_signature, is_meant_as_image
+from imgattr_dist.imaging.formats import HEAD_BYTES, MAX_BYTES, UnreadableImage, has_image_signature, is_meant_as_image
 from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.imaging.sandbox import decode_safely
-from imgattr_dist.storage.objects import Fetched, ObjectRefused, Objects, open_objects
-from imgattr_dist.storage.parts import BASE_SCHEMA, NOT_AN_IMAGE, OK, digest, encode_part, schema_of, to_column
-
-_AHEAD_OBJECTS = 16
-_AHEAD_BYTES = 128 * 2**20
+from imgattr_dist.storage.objects import Fetched, ObjectRefused
+from imgattr_dist.storage.parts import (
+    BASE_SCHEMA,
+    NOT_AN_IMAGE,
+    NOT_MEASURABLE,
+    OK,
+    UNREADABLE,
+    schema_of,
+    to_column,
+)
 
 
 @dataclass
@@ -31,53 +34,39 @@ class _Row:
     facts: dict[str, Any]
     picture: Picture | None = None
     values: dict[str, Any] = field(default_factory=dict)
+    failure: Failure | None = None
 
 
 def measure_images(task: MeasureTask) -> Measured:
     families = [family for family in task.recipe.families() if family.name in task.families]
-    source = open_objects(task.source)
-    if "://" not in source.url and not os.path.isdir(source.url):
-        raise JobError(f"a worker cannot see {source.url}: use a shared folder or an s3:// URL")
+    if not task.images:
+        for family in families:
+            _check_family_works(family)
+        return Measured()
     batch_size = max(family.batch_size for family in families)
     rows: list[_Row] = []
     batch: list[_Row] = []
-    vanished, refused = [], {}
-    for image, download in _prefetched(source, task.images, task.sizes):
+    vanished, failed = [], {}
+    for image, download in prefetched(task, _is_decodable):
         try:
             rows.append(_decoded(image, download.result()))
         except FileNotFoundError:
             vanished.append(image)
         except ObjectRefused as error:
-            refused[image] = str(error)
+            failed[image] = Failure(UNREADABLE, str(error))
         else:
             batch += [rows[-1]] if rows[-1].picture else []
         if len(batch) == batch_size or image == task.images[-1]:
             _measure(batch, families)
             batch = []
+    failed |= {row.facts["image"]: row.failure for row in rows if row.failure}
+    rows = [row for row in rows if not row.failure]
+    if not rows:
+        return Measured(vanished=vanished, failed=failed)
     table = _table(rows, families)
     if task.staging is None:
-        return Measured(table, None, vanished, refused)
-    index = table.select(INDEX_COLUMNS)
-    # Named by what was really read, so that equal names mean equal rows even if an object changed meanwhile.
-    piece = f"{digest(index.to_pydict())}.parquet"
-    if rows:
-        open_objects(task.staging).write(piece, encode_part(table))
-    return Measured(index, piece if rows else None, vanished, refused)
-
-
-def _prefetched(source: Objects, images: Sequence[str], sizes: Sequence[int]) -> Iterator[tuple[str, Future[Fetched]]]:
-    """Downloads in order, running ahead of the computing by a bounded count and size."""
-    pool = ThreadPoolExecutor(_AHEAD_OBJECTS)
-    ahead: deque[tuple[str, Future[Fetched], int]] = deque()
-    try:
-        for image, size in zip(images, sizes, strict=True):
-            while ahead and (len(ahead) == _AHEAD_OBJECTS or size + sum(item[2] for item in ahead) > _AHEAD_BYTES):
-                yield ahead.popleft()[:2]
-            ahead.append((image, pool.submit(source.fetch, image, _is_decodable), size))
-        while ahead:
-            yield ahead.popleft()[:2]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        return Measured(table, None, vanished, failed)
+    return Measured(table.select(INDEX_COLUMNS), write_piece(task.staging, table), vanished, failed)
 
 
 def _is_decodable(head: bytes, size: int) -> bool:
@@ -108,20 +97,22 @@ def _measure(batch: list[_Row], families: list[Family]) -> None:
             row.picture, row.facts["families"] = None, ",".join(sorted(family.name for family in families))
 
 
-def _measure_family(batch: list[_Row], family: Family) -> None:
+def _measure_family(batch: list[_Row], family: Family, *, again: bool = False) -> None:
     assert family.measure
     try:
-        values: Values = family.measure([row.picture for row in batch if row.picture])
-    except (InputError, JobError, MemoryError):
+        values: Values | str = family.measure([row.picture for row in batch if row.picture])
+    except (InputError, JobError):
         raise
     except Exception as error:
-        _check_family_works(family)
-        if len(batch) > 1:
-            for row in batch:
-                _measure_family([row], family)
+        # Only the text is kept: the exception would hold on to the memory whose lack may have caused it.
+        values = f"{family.name}: {type(error).__name__}: {error}"
+    if isinstance(values, str):
+        if again:
+            _check_family_works(family)
+            batch[0].picture, batch[0].failure = None, Failure(NOT_MEASURABLE, values)
         else:
-            batch[0].facts |= {"status": "not measurable", "error": f"{family.name}: {type(error).__name__}: {error}"}
-            batch[0].picture, batch[0].values = None, {}
+            for row in batch:
+                _measure_family([row], family, again=True)
         return
     for position, row in enumerate(batch):
         row.values |= {column.name: values[column.name][position] for column in family.columns}

@@ -1,13 +1,25 @@
 """Measured rows that wait for a commit. They outlive a killed run, and the next one takes them up."""
 
-from collections.abc import Callable, Iterable
+import logging
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
 from imgattr_dist.extraction.tasks import INDEX_COLUMNS
-from imgattr_dist.storage.objects import Objects
-from imgattr_dist.storage.parts import BASE_SCHEMA, read_part
+from imgattr_dist.storage.objects import Objects, open_objects
+from imgattr_dist.storage.parts import (
+    BASE_SCHEMA,
+    DamagedPart,
+    checksum_of,
+    digest,
+    encode_part,
+    parse_part,
+    read_part,
+    verified,
+)
 from imgattr_dist.storage.store import STAGING, Store, overlapped
+
+log = logging.getLogger(__name__)
 
 _INDEX_SCHEMA = pa.schema([BASE_SCHEMA.field(name) for name in INDEX_COLUMNS])
 
@@ -20,25 +32,43 @@ def _joined(tables: Iterable[pa.Table], file_type: pa.DataType) -> pa.Table:
     return pa.concat_tables([_INDEX_SCHEMA.append(pa.field("file", file_type)).empty_table(), *tables])
 
 
-def _index_reader(objects: Objects) -> Callable[[str], pa.Table]:
-    return lambda key: read_part(objects, key, INDEX_COLUMNS, skipped=True)
-
-
 def read_index(objects: Objects, keys: list[str]) -> pa.Table:
     """The index columns of some parts, with each row's part in `file`, as a position in `keys`."""
-    tables = overlapped(_index_reader(objects), keys)
+    tables = overlapped(lambda key: read_part(objects, key, INDEX_COLUMNS, skipped=True), keys)
     return _joined((indexed(rows, pa.scalar(position)) for position, rows in enumerate(tables)), pa.int64())
 
 
+def write_piece(staging: str, rows: pa.Table) -> str:
+    """Its name holds what was really read, which may be newer than what was listed, and its checksum."""
+    data = encode_part(rows)
+    piece = f"{digest(rows.select(INDEX_COLUMNS).to_pydict())}-{checksum_of(data)}.parquet"
+    open_objects(staging).write(piece, data)
+    return piece
+
+
+def read_piece(objects: Objects, key: str, columns: Sequence[str] | None = None) -> pa.Table:
+    checksum = key.removesuffix(".parquet").rpartition("-")[2]
+    return parse_part(verified(objects, key, checksum), f"{objects.url}/{key}", columns, skipped=True)
+
+
 class Staging:
-    """The pieces of one recipe and source."""
+    """The pieces of one recipe and source. Those in `damaged` are left out, so their images are measured again."""
 
     def __init__(self, store: Store, name: str) -> None:
-        self._store, self._folder = store, f"{STAGING}/{name}"
+        self._folder = f"{STAGING}/{name}"
         self.url = f"{store.url}/{self._folder}"
+        self.damaged: list[str] = []
+
+        def read(key: str) -> pa.Table | None:
+            try:
+                return indexed(read_piece(store.objects, key, INDEX_COLUMNS), pa.scalar(key))
+            except DamagedPart as error:
+                log.warning("%s; its images will be measured again", error)
+                self.damaged.append(key)
+                return None
+
         keys = [entry.key for entry in store.objects.list(self._folder) if entry.key.endswith(".parquet")]
-        tables = overlapped(_index_reader(store.objects), keys)
-        self._tables = [indexed(rows, pa.scalar(key)) for key, rows in zip(keys, tables, strict=True)]
+        self._tables = [table for table in overlapped(read, keys) if table is not None]
 
     @property
     def index(self) -> pa.Table:

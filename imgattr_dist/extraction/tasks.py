@@ -1,6 +1,8 @@
 """What the driver sends to workers, and what comes back. Tasks hold keys only: never pixels or secrets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -10,7 +12,7 @@ from imgattr_dist.errors import JobError
 from imgattr_dist.storage.commit import StoredColumn, StoredFamily
 from imgattr_dist.version import __version__
 
-INDEX_COLUMNS = ("image", "token", "status", "families")
+INDEX_COLUMNS = ("image", "token", "status", "error", "families")
 
 
 def describe(family: Family) -> StoredFamily:
@@ -47,7 +49,8 @@ class Recipe:
 class MeasureTask:
     """Read images and measure some of the recipe's families.
 
-    The rows go to a new piece in the folder `staging`, or, without one, back to the driver.
+    The rows go to a new piece in the folder `staging`, or, without one, back to the driver. `witnesses` are images
+    that should be readable, which tell one bad object from an outage. With no `images`, it only tries the families.
     """
 
     recipe: Recipe
@@ -56,16 +59,47 @@ class MeasureTask:
     sizes: list[int]
     families: tuple[str, ...]
     staging: str | None
+    witnesses: Sequence[str] = ()
+
+
+class Failure(NamedTuple):
+    """Why a task has no row for an image, as that image's `status` and `error`."""
+
+    status: str
+    error: str
 
 
 @dataclass(frozen=True)
 class Measured:
-    """`rows` has only `INDEX_COLUMNS` if the whole of them went to a `piece`. `refused` maps images to the reason."""
+    """`rows` has only `INDEX_COLUMNS` if the whole of them went to a `piece`, and is None if there are none."""
 
-    rows: pa.Table
-    piece: str | None
-    vanished: list[str]
-    refused: dict[str, str]
+    rows: pa.Table | None = None
+    piece: str | None = None
+    vanished: list[str] = field(default_factory=list)
+    failed: dict[str, Failure] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.rows or ()) + len(self.vanished) + len(self.failed)
+
+
+@dataclass(frozen=True)
+class ReviewTask:
+    """Say which of some stored images an earlier release misread. The `blank` ones need decoding in any case."""
+
+    source: str
+    images: list[str]
+    sizes: list[int]
+    blank: set[str]
+    witnesses: Sequence[str]
+
+
+class FailedRow(NamedTuple):
+    """What the table says of a failure. Without a `token`, the image's earlier row is kept, and gains the `error`."""
+
+    status: str
+    error: str
+    token: str | None = None
+    bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +107,8 @@ class AssembleTask:
     """Write one part from earlier parts and staged pieces.
 
     `images` are its rows, or None for all those of `old_parts`, with nothing derived anew. `fresh` maps the
-    measured ones to their piece. Values of the `stale` families in `old_parts` are out of date.
+    measured ones to their piece, and `old_parts` maps keys to checksums. The old values of the `stale` families,
+    and all those of the `misread` images, are out of date.
     """
 
     recipe: Recipe
@@ -83,6 +118,9 @@ class AssembleTask:
     category: str
     families: tuple[StoredFamily, ...]
     stale: frozenset[str]
-    old_parts: list[str]
+    old_parts: dict[str, str | None]
+    mends: int
     images: list[str] | None = None
     fresh: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, FailedRow] = field(default_factory=dict)
+    misread: frozenset[str] = frozenset()

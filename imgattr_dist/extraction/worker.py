@@ -1,28 +1,86 @@
-"""The one task body, which every engine runs."""
+"""The one task body, which every engine runs, and the search for an image that kills its worker."""
 
+import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from imgattr_dist.engines import Engine
+from imgattr_dist.engines import Engine, WorkerDied
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction.assembling import assemble_part
 from imgattr_dist.extraction.measuring import measure_images
-from imgattr_dist.extraction.tasks import AssembleTask, Measured, MeasureTask
+from imgattr_dist.extraction.review import review_images
+from imgattr_dist.extraction.tasks import AssembleTask, Failure, Measured, MeasureTask, ReviewTask
 from imgattr_dist.storage.commit import Part
 from imgattr_dist.threads import one_thread
 
+log = logging.getLogger(__name__)
 
-def run_task(task: MeasureTask | AssembleTask) -> Measured | Part | Exception:
+Task = MeasureTask | ReviewTask | AssembleTask
+
+
+def run_task(task: Task) -> Measured | list[str] | Part | Exception:
     """Expected failures are returned, so that they reach the user as one line and no engine tries them again."""
     try:
         with one_thread():
-            return measure_images(task) if isinstance(task, MeasureTask) else assemble_part(task)
+            if isinstance(task, MeasureTask):
+                return measure_images(task)
+            return review_images(task) if isinstance(task, ReviewTask) else assemble_part(task)
     except (InputError, JobError, FileNotFoundError) as error:
         return type(error)(str(error))
+    except MemoryError:
+        return JobError("a worker ran out of memory; give each more, or start fewer with --workers")
 
 
-def run_tasks(engine: Engine, tasks: Iterable[MeasureTask | AssembleTask]) -> Iterator[Any]:
+def run_tasks(engine: Engine, tasks: Iterable[Task]) -> Iterator[Any]:
+    """Results in no order. A task that has to be split gives several."""
+    waiting = iter(tasks)
+    died: list[Task] = []
+
+    def until_a_death() -> Iterator[Task]:
+        while not died and (task := next(waiting, None)):
+            yield task
+
+    while True:
+        yield from _results(engine, until_a_death(), died)
+        if not died:
+            return
+        # With nothing else running, a death is the task's own.
+        while died:
+            yield from _run_suspect(engine, died.pop())
+
+
+def _run_suspect(engine: Engine, task: Task) -> Iterator[Any]:
+    # A task without images shows whether workers survive the families at all.
+    control = replace(task, images=[], sizes=[]) if isinstance(task, MeasureTask) else task
+    if (result := _run_alone(engine, control)) is None:
+        raise JobError("workers keep dying, whatever the image; most likely they lack memory")
+    if not isinstance(task, MeasureTask):
+        yield result
+        return
+    log.warning("workers died on a task of %d images; trying them one by one", len(task.images))
+    singles = [replace(task, images=[image], sizes=[size]) for image, size in zip(task.images, task.sizes, strict=True)]
+    died: list[Any] = []
+    yield from _results(engine, singles, died)
+    for single in died:
+        if (result := _run_alone(engine, single)) is None:
+            log.warning("%s kills the worker that measures it", single.images[0])
+            failure = Failure("crashed", "measuring it killed the worker each time, perhaps for lack of memory")
+            result = Measured(failed={single.images[0]: failure})
+        yield result
+
+
+def _run_alone(engine: Engine, task: Task) -> Any:
+    """None if its worker died."""
+    results = list(_results(engine, [task], []))
+    return results[0] if results else None
+
+
+def _results(engine: Engine, tasks: Iterable[Task], died: list[Task]) -> Iterator[Any]:
     for result in engine.map_unordered(run_task, tasks):
         if isinstance(result, Exception):
             raise result
-        yield result
+        if isinstance(result, WorkerDied):
+            died.append(result.task)
+        else:
+            yield result

@@ -6,18 +6,25 @@ from functools import lru_cache
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 
-from imgattr_dist.imaging.formats import HEAD_BYTES, MAX_BYTES, MAX_PIXELS, has_image_signature
+from imgattr_dist.imaging.code_points import CodePoints, code_points_of, to_srgb
+from imgattr_dist.imaging.formats import HEAD_BYTES, MAX_BYTES, MAX_PIXELS, SIDE, UnreadableImage, has_image_signature
 from imgattr_dist.imaging.picture import Picture
+from imgattr_dist.imaging.tiff import main_picture
 
-# Part of every family's version: raise it whenever the same bytes would give other pixels.
+# Part of every family's version: raise it whenever ordinary files would give other pixels.
 RECIPE = 1
-SIDE = 512
+# Raise this instead for a mend that concerns few files, and tell `extraction.review` how to find them.
+MENDS = 1
+# Light shapes on transparency: on white no level is darker than this, and opacity varies by at least this.
+NEAR_WHITE, _SHAPE_OPACITY = 245, 32
 
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False, decode_threads=1)
 # Pillow's own guard would refuse a 200-megapixel phone photo.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Editors keep megabytes of history in a PNG's text, and Pillow would stop at one.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_BYTES
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
 _SHRINK_GAP = 2
@@ -30,17 +37,6 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-
-
-class UnreadableImage(Exception):
-    """A file gives no picture. `reason` is a row's `status`, `detail` its `error`."""
-
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(reason, detail)
-        self.reason, self.detail = reason, detail
-
-    def __str__(self) -> str:
-        return f"{self.reason}: {self.detail}"
 
 
 def check_file(head: bytes, size: int) -> None:
@@ -58,7 +54,7 @@ def decode(data: bytes) -> Picture:
     check_file(data[:HEAD_BYTES], len(data))
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            return _picture(image)
+            return _main_picture(image, data)
     except UnreadableImage:
         raise
     except Image.DecompressionBombError as error:
@@ -68,10 +64,30 @@ def decode(data: bytes) -> Picture:
     except UnidentifiedImageError as error:
         raise UnreadableImage("corrupt", "the header cannot be read") from error
     except Exception as error:  # Decoders raise every kind of exception on damaged input.
+        if "MAX_TEXT" in str(error):
+            raise UnreadableImage("too large", f"its text unpacks to more than {MAX_BYTES:,} bytes") from error
         raise UnreadableImage("corrupt", f"{type(error).__name__}: {error}") from error
 
 
-def _picture(image: Image.Image) -> Picture:
+def _main_picture(first: Image.Image, data: bytes) -> Picture:
+    main = main_picture(first, data)
+    if main is None:
+        return _picture(first, code_points_of(first, data))
+    with Image.open(io.BytesIO(main.data), formats=("TIFF",)) as image:
+        # The first picture carries the tags that hold for all.
+        if profile := first.info.get("icc_profile"):
+            image.info.setdefault("icc_profile", profile)
+        image.getexif().setdefault(ExifTags.Base.Orientation, _orientation(first))
+        turned = _orientation(image) >= 5
+        picture = _picture(image, None)
+    if main.raw_size:
+        picture.width, picture.height = main.raw_size[::-1] if turned else main.raw_size
+        picture.warning = "a camera's raw file, measured from its preview"
+    picture.mended = True
+    return picture
+
+
+def _picture(image: Image.Image, points: CodePoints | None) -> Picture:
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise UnreadableImage("too large", f"{width}x{height} pixels; the limit is {MAX_PIXELS:,}")
@@ -86,12 +102,19 @@ def _picture(image: Image.Image) -> Picture:
     if (size := _fitted(width, height)) != image.size:
         box = drafted[1] if drafted else None
         image = image.resize(size, Image.Resampling.BICUBIC, box=box, reducing_gap=_SHRINK_GAP)
-    image, warning = _srgb_on_white(image, profile)
+    alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
+    image, warning = (to_srgb(image, points), None) if points else _by_profile(image, profile)
+    on_grey = False
+    if alpha is not None:
+        on_grey = _vanishes_on_white(image, alpha)
+        image = _laid_on("grey" if on_grey else "white", image, alpha)
+    if on_grey:
+        warning = "white on transparency, so measured on grey"
     if orientation in _TO_UPRIGHT:
         image = image.transpose(_TO_UPRIGHT[orientation])
         if orientation >= 5:
             width, height = height, width
-    return Picture(np.array(image), width, height, warning)
+    return Picture(np.array(image), width, height, warning, mended=on_grey or points is not None)
 
 
 def _fitted(width: int, height: int) -> tuple[int, int]:
@@ -134,24 +157,32 @@ def _deep_grey(image: Image.Image) -> Image.Image:
     return Image.fromarray(levels.round(out=levels).clip(0, 255, out=levels).astype(np.uint8))
 
 
-def _srgb_on_white(image: Image.Image, profile: bytes | None) -> tuple[Image.Image, str | None]:
-    alpha, warning = None, None
+def _vanishes_on_white(image: Image.Image, alpha: Image.Image) -> bool:
+    has_shape = np.ptp(np.asarray(alpha)) >= _SHAPE_OPACITY
+    return bool(has_shape and np.asarray(_laid_on("white", image, alpha)).min() >= NEAR_WHITE)
+
+
+def _laid_on(colour: str, image: Image.Image, alpha: Image.Image) -> Image.Image:
+    return Image.composite(image, Image.new("RGB", image.size, colour), alpha)
+
+
+def _by_profile(image: Image.Image, profile: bytes | None) -> tuple[Image.Image, str | None]:
+    """The colours in sRGB, without transparency, and a warning if the profile had to be ignored."""
+    warning = None
     if image.mode in ("LA", "RGBA"):
-        alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
+        image = image.convert(image.mode[:-1])
     try:
-        if profile and (transform := _to_srgb(profile, image.mode)):
+        if profile and (transform := _profile_transform(profile, image.mode)):
             image = transform.apply(image)
     except (ImageCms.PyCMSError, OSError, TypeError):
         warning = "the colour profile is unusable and was ignored"
     if image.mode != "RGB":
         image = image.convert("RGB")
-    if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
     return image, warning
 
 
 @lru_cache(maxsize=16)
-def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+def _profile_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """The transform from a profile to sRGB, or None when the profile is sRGB under another name."""
     transform = ImageCms.buildTransform(
         ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB"), mode, "RGB"

@@ -5,6 +5,8 @@ import re
 MAX_BYTES = 256 * 2**20
 MAX_PIXELS = 256_000_000
 HEAD_BYTES = 64
+# Pictures are shrunk to this many pixels on the long side.
+SIDE = 512
 
 _SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM.{12}[\x0c-\x7c]\0\0\0"
@@ -15,6 +17,17 @@ _IMAGE_NAME = re.compile(
     r"\.(jpe?g|jpe|jfif|mpo|a?png|webp|tiff?|gif|bmp|avif|hei[cf]|hif|jxl|jp2|svg|psd|eps)$", re.IGNORECASE
 )
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
+
+
+class UnreadableImage(Exception):
+    """A file gives no picture. `reason` is a row's `status`, `detail` its `error`."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason, self.detail = reason, detail
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"
 
 
 def has_image_signature(head: bytes) -> bool:

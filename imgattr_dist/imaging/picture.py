@@ -27,13 +27,15 @@ if _mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
 class Picture:
     """Upright sRGB pixels, (rows, columns, 3), at most 512 on the long side.
 
-    `width` and `height` are the upright original's. Views are computed once and must not be written to.
+    `width` and `height` are the upright original's. `mended` marks a file that the first release misread.
+    Views are computed once and must not be written to.
     """
 
     rgb: NDArray[np.uint8]
     width: int
     height: int
     warning: str | None = None
+    mended: bool = False
     views: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @classmethod

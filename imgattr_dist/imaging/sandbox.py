@@ -16,7 +16,8 @@ from typing import BinaryIO
 import numpy as np
 
 from imgattr_dist.errors import JobError
-from imgattr_dist.imaging.decode import UnreadableImage, decode
+from imgattr_dist.imaging.decode import decode
+from imgattr_dist.imaging.formats import UnreadableImage
 from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
 
@@ -121,7 +122,7 @@ def _serve() -> None:
         signal.alarm(int(2 * _timeout()) + 1)  # Ends a hung decoder whose worker has been killed.
         try:
             picture = decode(data)
-            facts = {"width": picture.width, "height": picture.height, "warning": picture.warning}
+            facts = {name: getattr(picture, name) for name in ("width", "height", "warning", "mended")}
             answer, pixels = facts | {"shape": picture.rgb.shape}, picture.rgb.tobytes()
         except UnreadableImage as error:
             answer, pixels = {"reason": error.reason, "detail": error.detail}, b""

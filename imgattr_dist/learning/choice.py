@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from imgattr_dist.learning.arrays import Floats
+from imgattr_dist.learning.arrays import Floats, codes_of, sums_by
 from imgattr_dist.learning.models.base import Sample
 from imgattr_dist.learning.models.predictors import Predictor, Shares
 from imgattr_dist.learning.models.registry import BLEND
@@ -35,5 +35,24 @@ def choose(losses: dict[str, Floats]) -> str:
     best = min(losses, key=lambda name: losses[name].sum())
     if BLEND not in losses:
         return best
-    gains = losses[BLEND] - losses[best]
-    return best if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) else BLEND
+    return best if _clearly_less(losses[best], losses[BLEND]) else BLEND
+
+
+def sound_members(out_of_fold: dict[str, Floats], sample: Sample) -> list[str]:
+    """The models fit to blend: all but those that clearly explain less than half of what the best one does."""
+
+    def loss(outputs: Floats) -> Floats:
+        return sums_by(codes_of(sample.groups), sample.weights * ((sample.target - outputs) ** 2).sum(1))
+
+    losses = {name: loss(outputs) for name, outputs in out_of_fold.items()}
+    best = min(losses.values(), key=np.sum)
+    halfway = (best + loss(np.average(sample.target, 0, sample.weights))) / 2
+    if not _clearly_less(best, halfway):  # With nothing to explain, no model has failed.
+        return list(losses)
+    return [name for name, own in losses.items() if own.sum() < halfway.sum() or not _clearly_less(best, own)]
+
+
+def _clearly_less(losses: Floats, others: Floats) -> bool:
+    """By two standard errors over the groups."""
+    gains = others - losses
+    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))

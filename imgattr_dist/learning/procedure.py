@@ -10,7 +10,7 @@ import numpy as np
 
 from imgattr_dist.learning.arrays import Floats, Integers, codes_of, sums_by
 from imgattr_dist.learning.baseline import Baseline
-from imgattr_dist.learning.choice import calibrate, choose
+from imgattr_dist.learning.choice import calibrate, choose, sound_members
 from imgattr_dist.learning.dataset import Attribute, Dataset
 from imgattr_dist.learning.folds import splits
 from imgattr_dist.learning.measures import divergence
@@ -77,9 +77,10 @@ def fit_procedure(data: Dataset, protocol: Protocol) -> Fit:
         selector = entries[candidate.selector].model if candidate.selector else None
         entry = _fit_candidate(candidate, sample, data.attributes[seen], selector, protocol.seed, cross_fit)
         entries[candidate.name] = replace(entry, classes_only=candidate.name not in rivals)
-    if len(members := [entries[name] for name in BLENDED if name in entries]) > 1:
-        mean = np.mean([np.asarray(member.out_of_fold) for member in members], axis=0)
-        entries[BLEND] = Entry(Blend([member.predictor for member in members]), out_of_fold=mean)
+    if len(blended := {name: np.asarray(entries[name].out_of_fold) for name in BLENDED if name in entries}) > 1:
+        members = sound_members(blended, adjusted)
+        mean = np.mean([blended[name] for name in members], axis=0)
+        entries[BLEND] = Entry(Blend([entries[name].predictor for name in members]), out_of_fold=mean)
         rivals.append(BLEND)
     if data.kind != "score":
         ready = {candidate.name for candidate in protocol.candidates if candidate.method.gives_shares}

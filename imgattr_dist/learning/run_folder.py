@@ -2,20 +2,33 @@
 
 import hashlib
 import json
+import logging
 import math
-import zipfile
-from collections.abc import Mapping
+import random
+import re
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from imgattr_dist.errors import InputError
+from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.learning.portable import Portable, pack, unpack
-from imgattr_dist.storage.objects import Location, connect
+from imgattr_dist.storage.objects import Location, Result, connect
 from imgattr_dist.version import __version__
+
+log = logging.getLogger(__name__)
 
 FORMAT = 1
 MODEL_FILE = "model/model.json"
+METRICS_FILE = "metrics.json"
+_TRIES = 8
+_OWN_NAME = re.compile(r"(model/|figures/)?[\w-]+\.[a-z]+")
+# What a killed or overtaken save leaves behind. Younger files may belong to one that is going on.
+_LEFTOVER = re.compile(r"model/(arrays-[0-9a-f]{16}\.npz|\.draft-[0-9a-f]{16}-.*)")
+_LEFTOVER_SECONDS = 3600
 
 
 def json_bytes(content: Any) -> bytes:
@@ -39,42 +52,133 @@ class RunFolder:
 
     def check_writable(self) -> None:
         """Fail before the work, not after it."""
-        self._objects.write("model/.probe", b"")
-        self._objects.remove("model/.probe")
+        probe = f"model/.draft-{_new_name()}-probe"
+        self._objects.write(probe, b"")
+        self._objects.remove(probe)
 
-    def save(self, purpose: str, card: Mapping[str, Any], parameters: Portable, files: Mapping[str, bytes]) -> None:
-        """Replace an earlier run. One last write switches the model, so a kill leaves the old one or the new."""
-        earlier = self._files_of_earlier_run()
+    def save(
+        self,
+        purpose: str,
+        card: Mapping[str, Any],
+        parameters: Portable,
+        metrics: Mapping[str, Any],
+        files: Mapping[str, bytes],
+    ) -> dict[str, Any]:
+        """Replace an earlier run, and give the content of metrics.json. Of two saves at once, one wins whole."""
         description, arrays = pack(parameters)
-        arrays_file = f"model/arrays-{hashlib.sha256(arrays).hexdigest()[:16]}.npz"
-        written = {arrays_file: arrays, **files}
-        for name, content in written.items():
-            self._objects.write(name, content)
-        model = {"format": FORMAT, "writer": __version__, "purpose": purpose, "files": list(written)}
-        model |= {"card": card, "arrays": arrays_file, "parameters": description}
-        self._objects.write(MODEL_FILE, json_bytes(model))
-        for entry in list(self._objects.list()) if earlier else ():
-            if entry.key in earlier and entry.key not in written:
-                self._objects.remove(entry.key)
+        model_id = _sha256(json_bytes([card, description]) + arrays)[:16]
+        files = {**files, METRICS_FILE: json_bytes({**metrics, "model_id": model_id})}
+        model = {"format": FORMAT, "writer": __version__, "purpose": purpose, "model_id": model_id}
+        model |= {"sha256": {name: _sha256(content) for name, content in files.items()}}
+        model |= {"card": card, "parameters": description}
+        for _ in range(_TRIES):
+            self._replace(model, arrays, files)
+            if self.foreign_files() == []:
+                break
+            # Another save is going on, or its files and ours have crossed. Whoever still sees a mix starts again.
+            time.sleep(random.uniform(0.5, 3))
+            if self.foreign_files() == []:
+                break
+        else:
+            raise JobError(f"other runs keep writing to {self.url}: give each a folder of its own")
+        return json.loads(files[METRICS_FILE])
 
-    def load(self, purpose: str) -> tuple[dict[str, Any], Any]:
-        """The card and the parameters of a run made by the command `purpose`."""
+    def _replace(self, model: Mapping[str, Any], arrays: bytes, files: Mapping[str, bytes]) -> None:
+        """Everything is written before one write switches the model, so a full disk leaves the old run as it was."""
+        # A name of this try's own: once replaced, it can never be current again, and so is safe to remove.
+        name = _new_name()
+        arrays_file = f"model/arrays-{name}.npz"
+        drafts = {file: f"model/.draft-{name}-{number}" for number, file in enumerate(files)}
         try:
+            self._objects.write(arrays_file, arrays)
+            for file, draft in drafts.items():
+                self._objects.write(draft, files[file])
+            earlier = self._files_of_current_run()
+            self._objects.write(
+                MODEL_FILE, json_bytes({**model, "arrays": arrays_file, "files": [arrays_file, *files]})
+            )
+        except BaseException:
+            with suppress(JobError):
+                if arrays_file not in self._files_of_current_run():
+                    for key in (arrays_file, *drafts.values()):
+                        self._objects.remove(key)
+            raise
+        for file, draft in drafts.items():
+            self._objects.move(draft, file)
+        self._tidy(earlier)
+
+    def _tidy(self, earlier: list[str]) -> None:
+        entries = list(self._objects.list("model"))
+        saved_at = max((entry.modified for entry in entries if entry.key == MODEL_FILE), default=0)
+        old = [entry.key for entry in entries if saved_at - entry.modified > _LEFTOVER_SECONDS]
+        for key in {*earlier, *filter(_LEFTOVER.fullmatch, old)} - {MODEL_FILE, *self._files_of_current_run()}:
+            self._objects.remove(key)
+
+    def load(self, purpose: str, build: Callable[[dict[str, Any], Any], Result]) -> Result:
+        """`build` gets the card and the parameters of a run made by the command `purpose`, and should try them out."""
+        try:
+            model, arrays = self._model_and_arrays(purpose)
+            with np.errstate(all="ignore"):
+                built = build(model["card"], unpack(model["parameters"], arrays))
+            if self._differs(METRICS_FILE, model.get("sha256", {}).get(METRICS_FILE), missing=False):
+                log.warning(
+                    "%s in %s is not this model's own; `imgattr doctor RUN` checks each file", METRICS_FILE, self.url
+                )
+        except FileNotFoundError:
+            raise InputError(f"{self.url} holds no whole model: make one with `imgattr {purpose}`") from None
+        except (InputError, JobError, MemoryError):
+            raise
+        except Exception as error:  # A changed file can fail in any way.
+            cause = " ".join(str(error).splitlines()[:3]).partition(" [type=")[0]
+            problem = f"{self.url}/{MODEL_FILE} or its arrays are damaged ({type(error).__name__}: {cause})"
+            raise InputError(f"{problem}: restore them, or run `imgattr {purpose}` again") from None
+        return built
+
+    def _model_and_arrays(self, purpose: str) -> tuple[dict[str, Any], bytes]:
+        missing = None
+        while True:
             model = json.loads(self._objects.read(MODEL_FILE))
             if model["format"] > FORMAT:
                 raise InputError(f"{self.url} has run format {model['format']}, newer than {FORMAT}: upgrade imgattr")
             if model["purpose"] != purpose:
                 raise InputError(f"{self.url} was made by `imgattr {model['purpose']}`, not `imgattr {purpose}`")
-            return model["card"], unpack(model["parameters"], self._objects.read(model["arrays"]))
-        except FileNotFoundError:
-            raise InputError(f"{self.url} holds no whole model: make one with `imgattr {purpose}`") from None
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"the model in {self.url} is damaged ({type(error).__name__}: {error})") from None
+            try:
+                return model, self._objects.read(model["arrays"])
+            except FileNotFoundError:
+                # A save may have replaced the model between the two reads.
+                if model["arrays"] == missing:
+                    raise
+                missing = model["arrays"]
 
-    def _files_of_earlier_run(self) -> list[str]:
+    def foreign_files(self) -> list[str] | None:
+        """The run's files that are missing, changed or another model's. None if there is no model that lists them."""
+        digests = self._current().get("sha256")
+        if not isinstance(digests, dict):
+            return None
+        return [name for name, digest in digests.items() if self._differs(name, digest, missing=True)]
+
+    def _differs(self, name: str, digest: str | None, *, missing: bool) -> bool:
         try:
-            return json.loads(self._objects.read(MODEL_FILE))["files"]
-        except (FileNotFoundError, ValueError, KeyError):
-            return []
+            return digest is not None and _sha256(self._objects.read(name)) != digest
+        except FileNotFoundError:
+            return missing
+
+    def _files_of_current_run(self) -> list[str]:
+        files = self._current().get("files")
+        # Whatever an edit has put there, nothing outside the folder is ours.
+        return [name for name in files if _OWN_NAME.fullmatch(str(name))] if isinstance(files, list) else []
+
+    def _current(self) -> dict[str, Any]:
+        """The content of model.json, or nothing if it is missing or damaged."""
+        try:
+            return dict(json.loads(self._objects.read(MODEL_FILE)))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+
+
+def _new_name() -> str:
+    return uuid.uuid4().hex[:16]
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,10 +1,12 @@
 """A trained model: what `score` and `explain` need, and the `model/` folder of a run."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic import TypeAdapter
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Mask
@@ -76,6 +78,26 @@ class TrainedModel:
             ),
             Parameters(fit.scaler, fit.outcome, predictor, familiarity, phrases.vectors if phrases else None),
         )
+
+    @classmethod
+    def restored(cls, card: dict[str, Any], parameters: Parameters) -> "TrainedModel":
+        """A saved model, tried on one row, so that parts which do not fit fail here and not in the middle of a job."""
+        model = cls(Card.model_validate(card), parameters)
+        values = model.values_of(pa.table({"image": [""]}))
+        predicted, outcome = model.predict_values(values), parameters.outcome
+        model.unfamiliar(values)
+        if not np.isfinite(predicted).all():
+            raise ValueError("its predictions are not numbers")
+        if predicted.shape[1] != len(model.card.outcomes) or (model.card.kind == "score") != bool(outcome.scale):
+            raise ValueError("its kind or outcomes do not fit its parameters")
+        classes = TypeAdapter(list[str]).validate_python(outcome.classes)
+        if len(classes) != (predicted.shape[1] if outcome.cuts is None else len(outcome.cuts) + 1):
+            raise ValueError("its classes do not fit its parameters")
+        read = {(family.name, column.name) for family in model.card.families for column in family.columns}
+        for attribute in compress(model.card.attributes, parameters.predictor.used(values.shape[1])):
+            if attribute.family not in (CUSTOM, POINTS) and (attribute.family, attribute.name) not in read:
+                raise ValueError(f"it uses {attribute.name}, which its families lack")
+        return model
 
     @property
     def columns(self) -> list[str]:

@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from PIL import Image
 
 from imgattr_dist.errors import InputError, JobError
-from imgattr_dist.imaging.decode import UnreadableImage
-from imgattr_dist.imaging.formats import MAX_BYTES
+from imgattr_dist.imaging.formats import MAX_BYTES, UnreadableImage
 from imgattr_dist.imaging.sandbox import decode_safely
 from imgattr_dist.storage.objects import ObjectRefused, connect
 from imgattr_dist.storage.store import overlapped

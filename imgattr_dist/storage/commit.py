@@ -33,13 +33,22 @@ class StoredFamily(Record):
 
 
 class Part(Record):
-    """`file` is relative to the snapshot's folder. `skipped` counts the files beside its images that are not images."""
+    """`file` is relative to the snapshot's folder. `skipped` counts the files beside its images that are not images.
+
+    `kept` counts the rows that keep earlier values because their image could not be measured again. `checksum` is
+    of the file's bytes, and `token` is the storage's when it was committed. `mends` says which of the decoder's
+    mends its rows have had. Parts of the first release have none of these four.
+    """
 
     file: str
     category: str
     rows: int
     failed: int
     skipped: int
+    kept: int = 0
+    checksum: str | None = None
+    token: str | None = None
+    mends: int = 0
 
 
 class Commit(Record):

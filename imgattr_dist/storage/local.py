@@ -6,14 +6,15 @@ import logging
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 from typing import IO
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.formats import HEAD_BYTES
-from imgattr_dist.storage.objects import Entry, Fetched, ObjectRefused, Result, StorageError, Wanted
+from imgattr_dist.storage.objects import Blocked, Entry, Fetched, ObjectRefused, Result, StorageError, Wanted
 
 log = logging.getLogger(__name__)
 
@@ -26,33 +27,20 @@ class LocalObjects:
         if self._root.exists() and not self._root.is_dir():
             raise InputError(f"{self.url} is a file, not a folder")
 
-    def list(self, folder: str = "", *, recursive: bool = True) -> Iterator[Entry]:
-        if (self._root / folder).is_dir():
-            with _explained(self._root / folder):
-                yield from self._walk(f"{folder}/" if folder else "", recursive, frozenset())
+    def list(self, folder: str = "", *, recursive: bool = True, blocked: Blocked | None = None) -> Iterator[Entry]:
+        return _Walk(self.url, recursive, blocked).entries(folder)
 
-    def _walk(self, prefix: str, recursive: bool, above: frozenset[str]) -> Iterator[Entry]:
-        path = os.path.realpath(self._root / prefix)
-        if path in above:  # A link back to a folder that holds it.
-            return
-        with suppress(FileNotFoundError), os.scandir(path) as children:
-            for child in children:
-                if not child.name.isascii() and not _is_utf8(child.name):
-                    log.warning("left out, because its name is not UTF-8: %r", os.fsencode(child.path))
-                elif child.is_dir():
-                    if recursive:
-                        yield from self._walk(f"{prefix}{child.name}/", recursive, above | {path})
-                elif child.is_file():
-                    with suppress(FileNotFoundError):
-                        stat = child.stat()
-                        yield Entry(prefix + child.name, _token(stat), stat.st_size, stat.st_mtime)
-
-    def fetch(self, key: str, wanted: Wanted) -> Fetched:
+    def fetch(self, key: str, wanted: Wanted, witnesses: Sequence[str] | None = None) -> Fetched:
         def reader(file: IO[bytes]) -> Fetched:
             stat, head = os.fstat(file.fileno()), file.read(HEAD_BYTES)
             return Fetched(head + file.read() if wanted(head, stat.st_size) else head, _token(stat), stat.st_size)
 
-        return self.read_with(key, reader)
+        try:
+            return self.read_with(key, reader)
+        except (StorageError, InputError) as error:
+            if witnesses is None:
+                raise
+            raise ObjectRefused(str(error)) from error
 
     def read(self, key: str) -> bytes:
         return self.read_with(key, lambda file: file.read())
@@ -81,12 +69,23 @@ class LocalObjects:
             (self._root / target).parent.mkdir(parents=True, exist_ok=True)
             os.link(self._root / source, self._root / target)
 
+    def move(self, source: str, target: str) -> None:
+        with _explained(self._root / target):
+            (self._root / target).parent.mkdir(parents=True, exist_ok=True)
+            os.replace(self._root / source, self._root / target)
+
     def remove(self, key: str) -> None:
         with _explained(self._root / key):
             (self._root / key).unlink(missing_ok=True)
         with suppress(OSError):  # Stops at the first folder that still holds something.
             for folder in Path(key).parents[:-1]:
                 (self._root / folder).rmdir()
+
+    def remove_empty_folders(self, folder: str, chosen: Callable[[str], bool]) -> None:
+        for path, _, _ in os.walk(self._root / folder, topdown=False):
+            if chosen(f"{Path(path).relative_to(self._root)}/"):
+                with suppress(OSError):
+                    os.rmdir(path)
 
     @contextmanager
     def _draft(self, key: str, source: IO[bytes]) -> Iterator[Path]:
@@ -103,6 +102,59 @@ class LocalObjects:
                 yield draft
             finally:
                 draft.unlink(missing_ok=True)
+
+
+class _Walk:
+    """One listing. It follows links, but enters each folder once, and by its own name if that lies below the root."""
+
+    def __init__(self, root: str, recursive: bool, blocked: Blocked | None) -> None:
+        self._root, self._recursive, self._blocked = Path(root), recursive, blocked
+        self._entered: set[Path] = set()
+
+    def entries(self, folder: str) -> Iterator[Entry]:
+        path = Path(os.path.realpath(self._root / folder))
+        is_alias = path != self._root / folder and (path.is_relative_to(self._root) or self._root.is_relative_to(path))
+        if is_alias or path in self._entered:
+            return
+        self._entered.add(path)
+        prefix, folders = f"{folder}/" if folder else "", []
+        with self._surviving(prefix), suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as children:
+            for child in children:
+                if not child.name.isascii() and not _is_utf8(child.name):
+                    log.warning("left out, because its name is not UTF-8: %r", os.fsencode(child.path))
+                elif (stat := self._stat(child, prefix + child.name)) is None:
+                    continue
+                elif S_ISDIR(stat.st_mode):
+                    folders.append(prefix + child.name)
+                elif S_ISREG(stat.st_mode):
+                    yield Entry(prefix + child.name, _token(stat), stat.st_size, stat.st_mtime)
+        # In order, so that a folder with several links to it has the same name every night.
+        for below in sorted(folders) if self._recursive else ():
+            yield from self.entries(below)
+
+    def _stat(self, child: os.DirEntry[str], key: str) -> os.stat_result | None:
+        try:
+            return child.stat()
+        except FileNotFoundError:
+            # Its target may be a disk that is not mounted tonight.
+            if self._blocked and child.is_symlink():
+                self._blocked(key, f"{child.path}: the link leads nowhere")
+        except OSError as error:
+            self._report(key, error)
+        return None
+
+    @contextmanager
+    def _surviving(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._report(key, error)
+
+    def _report(self, key: str, error: OSError) -> None:
+        message = f"{self._root / key}: {error.strerror or error}"
+        if not (self._blocked and key):
+            raise StorageError(message) from error
+        self._blocked(key, message)
 
 
 def _token(stat: os.stat_result) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, NamedTuple, Protocol, TypeVar
 
@@ -12,6 +12,8 @@ Location = str | os.PathLike[str]
 Result = TypeVar("Result")
 # Given an object's first bytes and its size: is the rest worth fetching?
 Wanted = Callable[[bytes, int], bool]
+# Told the key of a folder or link that a listing cannot enter, and why.
+Blocked = Callable[[str, str], None]
 
 
 class StorageError(JobError):
@@ -19,7 +21,7 @@ class StorageError(JobError):
 
 
 class ObjectRefused(StorageError):
-    """The storage works, but will not give up this one object: no permission, or archived."""
+    """The storage works, but will not give up this one object: it is forbidden, archived or broken."""
 
 
 class Entry(NamedTuple):
@@ -45,9 +47,11 @@ class Objects(Protocol):
     def check(self) -> None:
         """Fail soon, naming the cause, if the storage cannot be used at all."""
 
-    def list(self, folder: str = "", *, recursive: bool = True) -> Iterator[Entry]: ...
+    def list(self, folder: str = "", *, recursive: bool = True, blocked: Blocked | None = None) -> Iterator[Entry]:
+        """Without `blocked`, whatever cannot be listed raises."""
 
-    def fetch(self, key: str, wanted: Wanted) -> Fetched: ...
+    def fetch(self, key: str, wanted: Wanted, witnesses: Sequence[str] | None = None) -> Fetched:
+        """`witnesses` are other keys. While one of them can be read, a lasting failure is this object's own."""
 
     def read(self, key: str) -> bytes: ...
 
@@ -64,8 +68,14 @@ class Objects(Protocol):
 
     def copy(self, source: str, target: str) -> None: ...
 
+    def move(self, source: str, target: str) -> None:
+        """Replace `target` in one step, which needs no free space on a disk."""
+
     def remove(self, key: str) -> None:
         """Remove a key, if it is there."""
+
+    def remove_empty_folders(self, folder: str, chosen: Callable[[str], bool]) -> None:
+        """Of those below `folder` whose key is `chosen`. A bucket has none."""
 
 
 def normalise(location: Location) -> str:

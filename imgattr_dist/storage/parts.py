@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any
 
@@ -12,12 +13,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from imgattr_dist.errors import JobError
 from imgattr_dist.storage.commit import StoredColumn, StoredFamily
 from imgattr_dist.storage.objects import Objects
 
 OK = "ok"
 # The status of a file that is no image. It has no row: a part's footer remembers it, so that it is not read again.
 NOT_AN_IMAGE = "not an image"
+# Statuses that may not be the file's fault, so that every run tries it again.
+UNREADABLE, NOT_MEASURABLE = "unreadable", "not measurable"
+# Starts the `error` of an `ok` row whose image has since failed in one of those ways. The status and cause follow.
+KEPT = "earlier values kept: "
 
 BASE_SCHEMA = pa.schema(
     [
@@ -38,6 +44,12 @@ BASE_SCHEMA = pa.schema(
 _SKIPPED_KEY = b"imgattr.skipped"
 _HIVE_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 _MAX_PARTITION_BYTES = 200
+# For more columns than this, one request for the whole file beats one for each.
+_FEW_COLUMNS = 6
+
+
+class DamagedPart(JobError):
+    """A Parquet file of ours is not as it was written."""
 
 
 def schema_of(families: Iterable[StoredFamily]) -> pa.Schema:
@@ -80,6 +92,14 @@ def digest(*inputs: Any) -> str:
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:24]
 
 
+def checksum_of(data: bytes) -> str:
+    return f"{zlib.crc32(data):08x}"
+
+
+def is_kept(table: pa.Table) -> NDArray[np.bool_]:
+    return pc.starts_with(table["error"], KEPT).fill_null(False).to_numpy().astype(bool)
+
+
 def partition_of(category: str) -> str:
     """The Hive folder of a category. It starts with a letter, so that no reader takes `007` for a number."""
     escaped = _HIVE_ESCAPED.sub(lambda match: f"%{ord(match[0]):02X}", category)
@@ -103,6 +123,7 @@ def encode_part(table: pa.Table) -> bytes:
         use_dictionary=["category", "status", "error", "families"],
         write_statistics=[*BASE_SCHEMA.names, *floats],
         store_schema=False,
+        write_page_checksum=True,
     ) as writer:
         writer.write_table(table.filter(is_image))
         if skipped:
@@ -110,19 +131,49 @@ def encode_part(table: pa.Table) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def read_part(objects: Objects, key: str, columns: Sequence[str] | None = None, *, skipped: bool = False) -> pa.Table:
-    """A part's rows; with `skipped`, also a `NOT_AN_IMAGE` row for each file in its footer."""
+def read_part(
+    objects: Objects,
+    key: str,
+    columns: Sequence[str] | None = None,
+    *,
+    skipped: bool = False,
+    checksum: str | None = None,
+) -> pa.Table:
+    """A part's rows; with `skipped`, also a `NOT_AN_IMAGE` row for each file in its footer.
 
-    def reader(file: IO[bytes]) -> pa.Table:
-        parquet = pq.ParquetFile(file, pre_buffer=False)
+    A file that is read whole is checked against `checksum`, and a few columns against their pages' own checksums.
+    """
+    url = f"{objects.url}/{key}"
+    if columns is None or len(columns) > _FEW_COLUMNS:
+        return parse_part(verified(objects, key, checksum), url, columns, skipped=skipped)
+    return objects.read_with(key, lambda file: parse_part(file, url, columns, skipped=skipped))
+
+
+def verified(objects: Objects, key: str, checksum: str | None) -> bytes:
+    data = objects.read(key)
+    if checksum and checksum_of(data) != checksum:
+        raise DamagedPart(f"{objects.url}/{key} is damaged: its checksum is wrong")
+    return data
+
+
+def parse_part(
+    source: bytes | IO[bytes], url: str, columns: Sequence[str] | None = None, *, skipped: bool = False
+) -> pa.Table:
+    file = pa.BufferReader(source) if isinstance(source, bytes) else source
+    try:
+        parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
         table = parquet.read(columns, use_threads=False).replace_schema_metadata(None)
+        if columns and table.column_names != list(dict.fromkeys(columns)):
+            raise ValueError("a column is missing")
         footer: Mapping[bytes, bytes] = parquet.metadata.metadata or {}
         if skipped and _SKIPPED_KEY in footer:
             rows = [row | {"status": NOT_AN_IMAGE} for row in json.loads(footer[_SKIPPED_KEY])]
             return pa.concat_tables([table, pa.Table.from_pylist(rows, schema=table.schema)])
         return table
-
-    # From a bucket, one request for the whole file beats one for each of more than a few columns.
-    if columns is None or (len(columns) > 6 and "://" in objects.url):
-        return reader(pa.BufferReader(objects.read(key)))
-    return objects.read_with(key, reader)
+    except (pa.ArrowException, ValueError, OSError) as error:
+        # Arrow reports bad content as a bare OSError. The storage's own have a number, or a class.
+        if isinstance(error, MemoryError) or (
+            isinstance(error, OSError) and (error.errno or type(error) is not OSError)
+        ):
+            raise
+        raise DamagedPart(f"{url} is damaged: it cannot be read as Parquet") from error

@@ -3,8 +3,11 @@
 Calls name the bucket and key outright, because s3fs's path methods read `[`, `*` and `?` as patterns.
 """
 
+import asyncio
 import os
-from collections.abc import Callable, Iterator
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache, partial
 from typing import IO, Any
@@ -13,13 +16,20 @@ import s3fs
 from aiobotocore.session import AioSession
 from fsspec.asyn import sync
 
+from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.formats import HEAD_BYTES
-from imgattr_dist.storage.objects import Entry, Fetched, Result, Wanted
-from imgattr_dist.storage.s3_faults import error_code, patiently
+from imgattr_dist.storage.objects import Blocked, Entry, Fetched, Result, Wanted
+from imgattr_dist.storage.s3_faults import KeysExpired, KeysRefused, answers, error_code, patiently
 
 # Dropping a connection costs more than reading this much that nobody wants.
 _DRAIN_BYTES = 2**16
+# Each step of a download must arrive within the read time-out. The client's own timer starts again at every byte.
+_STEP_BYTES = 2**15
 _CONNECTIONS = 64
+
+# The process, its AWS variables, and when the files that hold keys were last written.
+Identity = tuple[int, frozenset[tuple[str, str]], tuple[int, ...]]
+_accepted: set[Identity] = set()
 
 
 class S3Objects:
@@ -27,17 +37,22 @@ class S3Objects:
         self.url = url
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
-        self._fs = _filesystem(os.getpid(), frozenset(i for i in os.environ.items() if i[0].startswith("AWS_")))
+        self._fs = _filesystem(_identity())
 
     def check(self) -> None:
-        request = partial(self._fs.call_s3, "list_objects_v2", Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
-        patiently(request, self.url, first_contact=True)
+        try:
+            self._patiently(partial(self._page, Prefix=self._prefix, MaxKeys=1), first_contact=True)
+        except KeysRefused as error:
+            # Keys that worked a moment ago, or have only run out, may be new by the next try.
+            if isinstance(error, KeysExpired) or _identity() in _accepted:
+                raise
+            raise InputError(str(error)) from None
+        _accepted.add(_identity())
 
-    def list(self, folder: str = "", *, recursive: bool = True) -> Iterator[Entry]:
+    def list(self, folder: str = "", *, recursive: bool = True, blocked: Blocked | None = None) -> Iterator[Entry]:
         query = {"Prefix": self._prefix + (f"{folder}/" if folder else "")} | ({} if recursive else {"Delimiter": "/"})
         while True:
-            request = partial(self._fs.call_s3, "list_objects_v2", Bucket=self._bucket, **query)
-            page = patiently(request, self.url)
+            page = self._patiently(partial(self._page, **query))
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):
                     key = item["Key"].removeprefix(self._prefix)
@@ -47,20 +62,44 @@ class S3Objects:
                 return
             query["ContinuationToken"] = page["NextContinuationToken"]
 
-    def fetch(self, key: str, wanted: Wanted) -> Fetched:
-        return patiently(lambda: sync(self._fs.loop, self._fetch, key, wanted), f"{self.url}/{key}")
+    def _page(self, **query: Any) -> dict[str, Any]:
+        return self._fs.call_s3("list_objects_v2", Bucket=self._bucket, timeout=8 * self._fs.read_timeout, **query)
 
-    async def _fetch(self, key: str, wanted: Wanted) -> Fetched:
-        response = await self._fs._call_s3("get_object", Bucket=self._bucket, Key=self._prefix + key)
-        body, size, data = response["Body"], response["ContentLength"], b""
+    def fetch(self, key: str, wanted: Wanted, witnesses: Sequence[str] | None = None) -> Fetched:
+        def download(key: str, wanted: Wanted) -> Fetched:
+            return sync(self._fs.loop, self._download, key, wanted)
+
+        def others_work() -> bool:
+            others = [other for other in witnesses or () if other != key]
+            if not others:
+                return answers(partial(self._page, Prefix=self._prefix, MaxKeys=1))
+            random.shuffle(others)
+            return any(answers(partial(download, other, lambda head, size: False)) for other in others)
+
+        request = partial(download, key, wanted)
+        return self._patiently(request, key, others_work=None if witnesses is None else others_work)
+
+    async def _download(self, key: str, wanted: Wanted) -> Fetched:
+        async with asyncio.timeout(self._fs.connect_timeout + self._fs.read_timeout):
+            response = await self._fs._call_s3("get_object", Bucket=self._bucket, Key=self._prefix + key)
+        body, size, data = response["Body"], response["ContentLength"], bytearray()
+
+        async def read_up_to(end: int) -> None:
+            while len(data) < end:
+                step_end = min(end, len(data) + _STEP_BYTES)
+                async with asyncio.timeout(self._fs.read_timeout):
+                    while len(data) < step_end:
+                        if not (chunk := await body.read(end - len(data))):
+                            raise ConnectionError("the answer ended early")
+                        data.extend(chunk)
+
         try:
-            while size > _DRAIN_BYTES and len(data) < HEAD_BYTES:
-                data += await body.read(HEAD_BYTES - len(data))
-            if size <= _DRAIN_BYTES or wanted(data, size):
-                data += await body.read()
+            await read_up_to(size if size <= _DRAIN_BYTES else HEAD_BYTES)
+            if len(data) < size and wanted(bytes(data), size):
+                await read_up_to(size)
         finally:
             body.close()
-        return Fetched(data, response["ETag"].strip('"'), size)
+        return Fetched(bytes(data), response["ETag"].strip('"'), size)
 
     def read(self, key: str) -> bytes:
         return self.fetch(key, lambda head, size: True).data
@@ -71,13 +110,13 @@ class S3Objects:
             with self._fs.open(f"{self.url}/{key}", size=size, cache_type="none") as file:
                 return reader(file)
 
-        return patiently(attempt, f"{self.url}/{key}")
+        return self._patiently(attempt, key)
 
     def write(self, key: str, data: bytes) -> None:
         self._call("put_object", key, Body=data)
 
     def upload(self, key: str, file: IO[bytes]) -> None:
-        patiently(partial(self._fs.put_file, file.name, f"{self.url}/{key}"), f"{self.url}/{key}")
+        self._patiently(lambda: self._fs.put_file(file.name, f"{self.url}/{key}"), key)
 
     def create(self, key: str, data: bytes) -> bool:
         def attempt() -> bool:
@@ -90,22 +129,47 @@ class S3Objects:
             return True
 
         # A retried put may have collided with its own first try.
-        return patiently(attempt, f"{self.url}/{key}") or self.read(key) == data
+        return self._patiently(attempt, key) or self.read(key) == data
 
     def copy(self, source: str, target: str) -> None:
         self._call("copy_object", target, CopySource={"Bucket": self._bucket, "Key": self._prefix + source})
 
+    def move(self, source: str, target: str) -> None:
+        self.copy(source, target)
+        self.remove(source)
+
     def remove(self, key: str) -> None:
         self._call("delete_object", key)
 
+    def remove_empty_folders(self, folder: str, chosen: Callable[[str], bool]) -> None:
+        pass
+
     def _call(self, method: str, key: str, **arguments: Any) -> None:
-        request = partial(self._fs.call_s3, method, Bucket=self._bucket, Key=self._prefix + key, **arguments)
-        patiently(request, f"{self.url}/{key}")
+        self._patiently(lambda: self._fs.call_s3(method, Bucket=self._bucket, Key=self._prefix + key, **arguments), key)
+
+    def _patiently(self, request: Callable[[], Result], key: str = "", **options: Any) -> Result:
+        url, client = f"{self.url}/{key}" if key else self.url, self._fs
+        try:
+            return patiently(request, url, **options)
+        except KeysRefused:
+            # A client keeps the keys that it first found, and a worker outlives them.
+            if self._fs is client:
+                _filesystem.cache_clear()
+                self._fs = _filesystem(_identity())
+            return patiently(request, url, **options)
+
+
+def _identity() -> Identity:
+    written = []
+    for variable, default in (("AWS_SHARED_CREDENTIALS_FILE", "credentials"), ("AWS_CONFIG_FILE", "config")):
+        with suppress(OSError):
+            written.append(os.stat(os.path.expanduser(os.environ.get(variable, f"~/.aws/{default}"))).st_mtime_ns)
+    return os.getpid(), frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")), tuple(written)
 
 
 @lru_cache(maxsize=4)
-def _filesystem(process: int, environment: frozenset[tuple[str, str]]) -> s3fs.S3FileSystem:
-    """One client for each process and set of AWS variables: a client does not survive a fork."""
+def _filesystem(identity: Identity) -> s3fs.S3FileSystem:
+    """One client for each identity: a client neither survives a fork nor notices new keys."""
     session = AioSession()
     # botocore's own date parser takes most of a listing's time, and a tenth of a download's.
     session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)

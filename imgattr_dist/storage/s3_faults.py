@@ -15,6 +15,8 @@ PATIENCE_VARIABLE = "IMGATTR_RETRY_SECONDS"
 _PATIENCE_SECONDS = 120
 # An endpoint that has never answered is more likely mistyped than down.
 _FIRST_CONTACT_SECONDS = 8
+# How long one object may fail, while others can be read, before it is left for the next run.
+_OBJECT_SECONDS = 10
 
 _NETWORK_FAULTS = (
     boto.ConnectionError,
@@ -26,30 +28,68 @@ _NETWORK_FAULTS = (
 )
 _SETUP_FAULTS = (boto.NoCredentialsError, boto.PartialCredentialsError, boto.ProfileNotFound, boto.ConfigParseError)
 _PASSING_CODES = {"ConditionalRequestConflict", "RequestTimeout", "SlowDown", "XAmzContentSHA256Mismatch"}
-_WRONG_KEY_CODES = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", "ExpiredToken"}
+_WRONG_KEY_CODES = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId"}
+_EXPIRED_KEY_CODES = {"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"}
+_FAILURES = (OSError, boto.BotoCoreError, boto.ClientError, aiohttp.ClientError)
 _KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 
 
-def patiently(request: Callable[[], Result], url: str, *, first_contact: bool = False) -> Result:
-    """Make a request, through throttling, time-outs and outages."""
+class KeysRefused(StorageError):
+    """The storage does not know these keys, or no longer."""
+
+
+class KeysExpired(KeysRefused):
+    pass
+
+
+def patiently(
+    request: Callable[[], Result],
+    url: str,
+    *,
+    first_contact: bool = False,
+    others_work: Callable[[], bool] | None = None,
+) -> Result:
+    """Make a request, through throttling, time-outs and outages.
+
+    With `others_work`, which tries other objects, a failure that is this object's alone raises `ObjectRefused`.
+    """
+    worked: list[bool] = []
 
     def give_up(state: RetryCallState) -> bool:
-        patience = float(os.environ.get(PATIENCE_VARIABLE, _PATIENCE_SECONDS))
+        patience, waited = float(os.environ.get(PATIENCE_VARIABLE, _PATIENCE_SECONDS)), state.seconds_since_start or 0
         error = state.outcome.exception() if state.outcome else None
-        if first_contact and error and not error_code(error):
+        assert error
+        if first_contact and not error_code(error):
             patience = min(patience, _FIRST_CONTACT_SECONDS)
-        return (state.seconds_since_start or 0) >= patience
+        if others_work and waited >= (patience if _is_throttled(error) else min(patience, _OBJECT_SECONDS)):
+            # Once is not enough: an outage may have ended just after this try.
+            worked.append(others_work())
+            if worked[-1]:
+                return all(worked[-2:]) and len(worked) > 1
+        return waited >= patience
 
     wait = wait_random_exponential(0.1, max=2 if first_contact else 10)
     try:
         return Retrying(retry=retry_if_exception(_may_pass), wait=wait, stop=give_up, reraise=True)(request)
-    except (OSError, boto.BotoCoreError, boto.ClientError, aiohttp.ClientError) as error:
+    except _FAILURES as error:
+        explained = _explain(error, url, first_contact)
+        if others_work and type(explained) is StorageError and (worked[-1] if worked else others_work()):
+            explained = ObjectRefused(f"{url} cannot be read ({_cause(error)}), though other objects can")
         # The cause is dropped: it may quote a signed request.
-        raise _explain(error, url, first_contact) from None
+        raise explained from None
     except ValueError:
         if first_contact:
             raise InputError(f"cannot connect to {_endpoint()}: check AWS_ENDPOINT_URL, {_KEYS}") from None
         raise
+
+
+def answers(request: Callable[[], object]) -> bool:
+    """Whether the storage serves a request at the first try, or has a plain "no" for it."""
+    try:
+        request()
+    except _FAILURES as error:
+        return _status(error) in (403, 404)
+    return True
 
 
 def error_code(error: BaseException) -> str:
@@ -65,6 +105,16 @@ def _status(error: BaseException) -> int:
     return _response(error).get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
 
 
+def _cause(error: BaseException) -> str:
+    if isinstance(error, TimeoutError | boto.ReadTimeoutError):
+        return "too slow"
+    return error_code(error) or type(error).__name__
+
+
+def _is_throttled(error: BaseException) -> bool:
+    return _status(error) in (429, 503)
+
+
 def _may_pass(error: BaseException) -> bool:
     if status := _status(error):
         return (status >= 500 and status != 501) or status in (408, 429) or error_code(error) in _PASSING_CODES
@@ -76,7 +126,9 @@ def _explain(error: Exception, url: str, first_contact: bool) -> Exception:
     if isinstance(error, _SETUP_FAULTS):
         return InputError(f"no usable S3 keys ({error}): set {_KEYS}")
     if code in _WRONG_KEY_CODES:
-        return InputError(f"{_endpoint()} refused the keys ({code}): check {_KEYS}")
+        return KeysRefused(f"{_endpoint()} refused the keys ({code}): check {_KEYS}")
+    if code in _EXPIRED_KEY_CODES:
+        return KeysExpired(f"the keys for {_endpoint()} have expired ({code}): renew them, and run again")
     if code in ("NoSuchBucket", "InvalidBucketName") or isinstance(error, boto.ParamValidationError):
         return InputError(f"there is no bucket {url.removeprefix('s3://').partition('/')[0]!r} at {_endpoint()}")
     if _status(error) == 403:

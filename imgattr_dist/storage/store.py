@@ -1,6 +1,7 @@
 """A store: numbered commits, each naming a folder of parts that never changes."""
 
 import re
+import shlex
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,10 +13,10 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.errors import InputError
 from imgattr_dist.storage.commit import Commit, Part
 from imgattr_dist.storage.objects import Location, Objects, Result, connect
-from imgattr_dist.storage.parts import conform, read_part, schema_of
+from imgattr_dist.storage.parts import DamagedPart, read_part, schema_of
 
 COMMITS, SNAPSHOTS, STAGING = "_commits", "snapshots", "_staging"
 
@@ -71,6 +72,9 @@ class Store:
 
     def publish(self, commit: Commit) -> bool:
         """Make a finished folder the current snapshot. False if another run got there first."""
+        tokens = {entry.key: entry.token for entry in self.objects.list(commit.folder)}
+        parts = [part.model_copy(update={"token": tokens.get(f"{commit.folder}/{part.file}")}) for part in commit.parts]
+        commit = commit.model_copy(update={"parts": tuple(parts)})
         # `gc` frees old numbers, so a free number alone does not prove that nobody has moved on.
         return self.is_next(commit.number) and self.objects.create(
             commit_key(commit.number), commit.model_dump_json(indent=1).encode()
@@ -105,6 +109,12 @@ class Snapshot:
         """The folder that any Parquet reader can open."""
         return f"{self.objects.url}/{self.commit.folder}"
 
+    @property
+    def remedy(self) -> str:
+        """What to do about a damaged part."""
+        command = shlex.join(["imgattr", "extract", self.commit.source, self.objects.url])
+        return f"To measure the lost rows again, run `{command}`"
+
     @cached_property
     def schema(self) -> pa.Schema:
         return schema_of(self.commit.families)
@@ -115,14 +125,22 @@ class Snapshot:
             raise InputError(f"the table has no column {unknown[0]!r}; `imgattr attributes` lists them")
 
         def read(part: Part) -> pa.Table:
+            key = f"{self.commit.folder}/{part.file}"
             try:
-                return read_part(self.objects, f"{self.commit.folder}/{part.file}", columns)
+                table = read_part(self.objects, key, columns, checksum=part.checksum)
             except FileNotFoundError:
-                raise JobError(f"{self.path}/{part.file} is gone; if `gc` removed this snapshot, run again") from None
+                problem = f"{self.path}/{part.file} is missing. If `gc` has just removed this snapshot, run again"
+                raise DamagedPart(f"{problem}. {self.remedy}") from None
+            except DamagedPart as error:
+                raise DamagedPart(f"{error}. {self.remedy}") from None
+            if len(table) != part.rows or table.schema != self._schema_of(columns):
+                raise DamagedPart(f"{self.path}/{part.file} is damaged: it holds other rows or columns. {self.remedy}")
+            return table
 
         return overlapped(read, [part for part in (self.commit.parts if parts is None else parts) if part.rows], 3)
 
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[Part] | None = None) -> pa.Table:
-        tables = list(self.scan(columns, parts))
-        schema = self.schema if columns is None else pa.schema([self.schema.field(name) for name in columns])
-        return pa.concat_tables([conform(table, schema) for table in tables] or [schema.empty_table()])
+        return pa.concat_tables([self._schema_of(columns).empty_table(), *self.scan(columns, parts)])
+
+    def _schema_of(self, columns: Sequence[str] | None) -> pa.Schema:
+        return self.schema if columns is None else pa.schema([self.schema.field(n) for n in dict.fromkeys(columns)])

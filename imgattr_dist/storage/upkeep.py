@@ -1,13 +1,17 @@
 """Going back to an earlier snapshot, and removing what no kept snapshot needs."""
 
+import logging
 import re
 import time
 from dataclasses import dataclass
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.storage.commit import Commit
+from imgattr_dist.storage.health import check_parts
 from imgattr_dist.storage.store import SNAPSHOTS, STAGING, Store, commit_key, new_folder, now
 from imgattr_dist.version import __version__
+
+log = logging.getLogger(__name__)
 
 # Younger staged work may belong to a run that is going on, or that will be resumed.
 STAGING_SECONDS = 7 * 24 * 3600
@@ -32,11 +36,15 @@ def roll_back(store: Store, to: int | None) -> Commit:
     following, folder = current.number + 1, new_folder(current.number + 1)
     try:
         earlier = store.read_commit(number)
-        store.copy_parts(earlier.parts, earlier.folder, folder)
+        health = check_parts(store.objects, earlier)
+        if health.damaged:
+            problem = next(iter(health.damaged.values()))
+            raise InputError(f"snapshot {number} is not whole: {problem}. Choose another with --to")
+        store.copy_parts(health.whole, earlier.folder, folder)
     except FileNotFoundError:
         raise JobError(f"snapshot {number} was removed meanwhile; nothing has changed") from None
     changes = {"number": following, "folder": folder, "created": now(), "writer": __version__}
-    commit = earlier.model_copy(update=changes | {"summary": {"restored": number}})
+    commit = earlier.model_copy(update=changes | {"parts": tuple(health.whole), "summary": {"restored": number}})
     if not store.publish(commit):
         raise JobError("another run committed meanwhile; look at `imgattr status`, then roll back again")
     return commit
@@ -47,7 +55,11 @@ def collect_garbage(store: Store, keep: int, *, dry_run: bool = False) -> Collec
         raise InputError("--keep must be at least 1")
     store.current()
     numbers = store.numbers()
-    kept, dropped = numbers[-keep:], numbers[:-keep]
+    kept = numbers[-keep:]
+    if numbers[:-keep] and (whole := _newest_whole(store, numbers)) and whole not in kept:
+        log.warning("the newer snapshots are damaged, so snapshot %d stays; `imgattr status` says more", whole)
+        kept = [whole, *kept]
+    dropped = [number for number in numbers if number not in kept]
     folders = {store.read_commit(number).folder for number in kept}
 
     def is_dead(key: str) -> bool:
@@ -61,4 +73,9 @@ def collect_garbage(store: Store, keep: int, *, dry_run: bool = False) -> Collec
         # Commits go first, so that none ever names a folder with parts missing.
         store.remove(commit_key(number) for number in dropped)
         store.remove(entry.key for entry in garbage)
+        store.objects.remove_empty_folders(SNAPSHOTS, is_dead)
     return Collected(kept, dropped, len(garbage), sum(entry.size for entry in garbage))
+
+
+def _newest_whole(store: Store, numbers: list[int]) -> int | None:
+    return next((n for n in reversed(numbers) if not check_parts(store.objects, store.read_commit(n)).damaged), None)

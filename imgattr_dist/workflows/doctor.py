@@ -15,10 +15,12 @@ from PIL import Image
 from imgattr_dist.attributes.registry import build_families, expand_aliases
 from imgattr_dist.engines import local_workers
 from imgattr_dist.errors import InputError, JobError
-from imgattr_dist.imaging.decode import UnreadableImage
+from imgattr_dist.imaging.formats import UnreadableImage
+from imgattr_dist.learning.run_folder import RunFolder
 from imgattr_dist.names import name_list
+from imgattr_dist.storage.health import Effort, check_parts
 from imgattr_dist.storage.objects import Location
-from imgattr_dist.storage.store import Store
+from imgattr_dist.storage.store import Snapshot, Store
 from imgattr_dist.version import __version__
 from imgattr_dist.workflows.extract import measure
 
@@ -78,9 +80,16 @@ def _family(name: str) -> str:
 def _location(location: Location) -> str:
     store = Store(location)
     if commit := store.latest():
+        if damaged := list(check_parts(store.objects, commit, Effort.ALL).damaged.values()):
+            more = f" (and {len(damaged) - 1:,} more parts)" if damaged[1:] else ""
+            raise JobError(f"{damaged[0]}{more}. {Snapshot(store.objects, commit).remedy}")
         store.check_exclusive_create()
-        return f"{store.url} is a writable store at snapshot {commit.number}, and commits there are safe"
-    for entry in islice(store.objects.list(), 1):
+        return f"{store.url} is a whole, writable store at snapshot {commit.number}, and commits there are safe"
+    if (foreign := RunFolder(location).foreign_files()) is not None:
+        if foreign:
+            raise JobError(f"in {store.url}, these were changed or are another model's: {', '.join(foreign)}")
+        return f"{store.url} is a run, and its files are its model's own"
+    for entry in islice(store.objects.list(blocked=lambda key, problem: None), 1):
         store.objects.fetch(entry.key, lambda head, size: False)
         return f"{store.url} can be listed and read"
     return f"{store.url} can be reached, and is empty"

@@ -11,8 +11,7 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.goal import Compute, ExtractOptions
 from imgattr_dist.extraction.run import run_extraction
 from imgattr_dist.extraction.summary import Summary
-from imgattr_dist.imaging.decode import UnreadableImage
-from imgattr_dist.imaging.formats import MAX_BYTES
+from imgattr_dist.imaging.formats import MAX_BYTES, UnreadableImage
 from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.imaging.sandbox import decode_safely
 from imgattr_dist.names import name_list

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, ValidationError, ValidationInfo
 
-from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.errors import InputError, message_of
 from imgattr_dist.extraction.goal import Compute
 from imgattr_dist.learning.models.interest import WEIGHTINGS
 from imgattr_dist.learning.models.registry import METHODS
@@ -84,6 +84,7 @@ class ScoreSection(_Section):
     out: Path
     run: Path | None = None
     images: Path | None = None
+    best: str | None = None
     points: Path | None = None
 
 
@@ -143,6 +144,7 @@ def run_job(job: Job, *, dry_run: bool = False, progress: Progress = no_progress
                 saved,
                 job.score.images or job.store,
                 job.score.out,
+                best=job.score.best,
                 points=job.score.points,
                 settings=job.extract.settings,
                 **compute,
@@ -151,8 +153,8 @@ def run_job(job: Job, *, dry_run: bool = False, progress: Progress = no_progress
         if job.gc:
             summary["gc"] = asdict(gc(job.store, job.gc.keep, dry_run=dry_run))
         summary["ok"] = True
-    except (InputError, JobError) as error:
-        summary["error"] = str(error)
+    except BaseException as error:
+        summary["error"] = message_of(error)
         raise
     finally:
         summary["finished"] = now()

@@ -103,10 +103,9 @@ def fit_recommender(
     model = Recommender(users, images, purchases.users, purchases.items, space, factors)
     model = model.stocked_from(snapshot, attributes)
     about = {"format": FORMAT, "snapshot": snapshot.path, "seed": seed, "attributes": len(attributes)}
-    content = json_bytes(about | summary(model, parts, comparison, left_out))
-    metrics = json.loads(content)
-    files = {"report.html": recommendation_report(metrics, model, attributes, snapshot), "metrics.json": content}
-    folder.save(_PURPOSE, {"families": [family.model_dump() for family in used]}, model, files)
+    metrics = json.loads(json_bytes(about | summary(model, parts, comparison, left_out)))
+    files = {"report.html": recommendation_report(metrics, model, attributes, snapshot)}
+    metrics = folder.save(_PURPOSE, {"families": [family.model_dump() for family in used]}, model, metrics, files)
     return RecommendRun(folder.url, metrics, headlines(metrics))
 
 
@@ -168,14 +167,21 @@ def _families(commit: Commit, names: list[str]) -> list[StoredFamily]:
 
 
 def _load(run: Location, store: Location | None) -> tuple[Recommender, list[Attribute]]:
-    card, model = RunFolder(run).load(_PURPOSE)
-    families = [StoredFamily.model_validate(family) for family in card["families"]]
+    model, families = RunFolder(run).load(_PURPOSE, _tried_out)
     attributes = attributes_of(families)
     if store is not None:
         model = model.stocked_from(_matching(store, families), attributes)
         if not model.images:
             raise InputError(f"{store} holds no measured image")
     return model, attributes
+
+
+def _tried_out(card: dict[str, Any], model: Recommender) -> tuple[Recommender, list[StoredFamily]]:
+    families = [StoredFamily.model_validate(family) for family in card["families"]]
+    last_user = np.array([len(model.users) - 1])
+    list(model.lists(last_user, None, 1, only_new=False))
+    list(leanings(model, attributes_of(families), last_user))
+    return model, families
 
 
 def _matching(store: Location, families: Sequence[StoredFamily]) -> Snapshot:

@@ -15,10 +15,11 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.goal import Compute
 from imgattr_dist.extraction.listing import list_images
 from imgattr_dist.extraction.streaming import measure_listing
+from imgattr_dist.learning.class_order import ClassOrder
 from imgattr_dist.learning.interest import Clicks, grid_size, read_clicks
 from imgattr_dist.learning.run_folder import RunFolder
 from imgattr_dist.learning.sheets.writer import csv_bytes
-from imgattr_dist.learning.trained import Card, TrainedModel
+from imgattr_dist.learning.trained import TrainedModel
 from imgattr_dist.progress import Progress, no_progress
 from imgattr_dist.storage.objects import Location, writing
 from imgattr_dist.storage.parts import OK, to_column
@@ -44,8 +45,7 @@ class Explanation:
 
 def load_model(run: Location) -> TrainedModel:
     """The model of a run folder. Its `predict` takes rows of an attribute table."""
-    card, parameters = RunFolder(run).load("train")
-    return TrainedModel(Card.model_validate(card), parameters)
+    return RunFolder(run).load("train", TrainedModel.restored)
 
 
 def score(
@@ -53,6 +53,7 @@ def score(
     images: Location,
     out: Location | None = None,
     *,
+    best: str | None = None,
     points: Location | None = None,
     settings: Settings | None = None,
     engine: str | None = None,
@@ -60,14 +61,20 @@ def score(
     address: str | None = None,
     progress: Progress = no_progress,
 ) -> pa.Table:
-    """Rank the images of a folder, a prefix or a store, best first, and write the ranking to `out` as CSV."""
+    """Rank the images of a folder, a prefix or a store, and write the ranking to `out` as CSV.
+
+    The highest score comes first. Where the target is classes or shares, each class stays together, the one named
+    `best` leads, and `score` is then its share.
+    """
     model, compute = _usable_model(run), Compute(engine, workers, address)
+    order = ClassOrder.of(model.card, best)
     names, tables = _rows(model, images, settings, compute, progress)
     clicks = _clicks(model, points, names)
-    ranked = pa.concat_tables([_scored(model, rows, clicks) for rows in tables] or [pa.table({})])
+    ranked = pa.concat_tables([_scored(model, rows, clicks, order) for rows in tables] or [pa.table({})])
     if not len(ranked):
         raise InputError(f"there are no images in {images}")
-    ranked = ranked.sort_by([("score", "descending"), ("image", "ascending")])
+    sort_keys = [("class place", "ascending"), ("merit in class", "descending"), ("image", "ascending")]
+    ranked = ranked.sort_by(sort_keys).drop_columns(["class place", "merit in class"])
     if out is not None:
         with writing(out) as file:
             file.write(csv_bytes([ranked.column_names]))
@@ -129,7 +136,7 @@ def _rows(
         snapshot = Snapshot(store.objects, commit)
         return lambda: snapshot.read(["image"]), snapshot.scan(["image", "status", "families", *model.columns])
     families, listing = _families(model, settings), list_images(store.objects)
-    return lambda: listing, measure_listing(store.url, listing, families, compute, progress)
+    return lambda: listing.objects, measure_listing(store.url, listing, families, compute, progress)
 
 
 def _clicks(model: TrainedModel, points: Location | None, names: Callable[[], pa.Table]) -> Clicks | None:
@@ -145,13 +152,16 @@ def _clicks(model: TrainedModel, points: Location | None, names: Callable[[], pa
     return clicks
 
 
-def _scored(model: TrainedModel, rows: pa.Table, clicks: Clicks | None) -> pa.Table:
+def _scored(model: TrainedModel, rows: pa.Table, clicks: Clicks | None, order: ClassOrder) -> pa.Table:
+    """The rows of the ranking, after two columns to sort them by."""
     values, unusable = model.values_of(rows, clicks), ~model.can_score(rows)
     predicted, outcome = model.predict_values(values), model.parameters.outcome
     lacking = pc.and_(pc.equal(rows["status"], OK), unusable)
     columns = [
+        ("class place", pa.array(order.places(predicted), mask=unusable)),
+        ("merit in class", pa.array(order.merits(predicted), pa.float64(), mask=unusable)),
         ("image", rows["image"]),
-        ("score", pa.array(predicted.max(1), pa.float64(), mask=unusable)),
+        ("score", pa.array(order.scores(predicted), pa.float64(), mask=unusable)),
         ("class", pa.array(np.array(outcome.classes, object)[outcome.class_of(predicted)], pa.string(), mask=unusable)),
         ("unfamiliar", pa.array(model.unfamiliar(values), pa.bool_(), mask=unusable)),
         ("status", pc.if_else(lacking, "not measured", rows["status"])),

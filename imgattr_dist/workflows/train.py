@@ -1,6 +1,5 @@
 """`train`: from a table and a sheet of labels to a run folder."""
 
-import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from imgattr_dist.learning.models.interest import interest_line_up
 from imgattr_dist.learning.models.registry import line_up
 from imgattr_dist.learning.procedure import Protocol
 from imgattr_dist.learning.run_files import run_files
-from imgattr_dist.learning.run_folder import FORMAT, RunFolder, json_bytes
+from imgattr_dist.learning.run_folder import FORMAT, RunFolder
 from imgattr_dist.learning.sheets.keys import LeftOut
 from imgattr_dist.learning.study import Arm
 from imgattr_dist.learning.trained import TrainedModel
@@ -133,18 +132,15 @@ def save(
         verdict=analysis.evidence.verdict,
         **about,
     )
-    metrics = json_bytes(
-        {"format": FORMAT} | about | analysis.metrics | ({"study": {a.name: a.metrics for a in arms}} if arms else {})
-    )
-    files = run_files(analysis) | dict(extra or {})
-    files |= {
-        "report.html": training_report(analysis, snapshot, options.columns, options.note, arms),
-        "metrics.json": metrics,
-    }
-    prepared.folder.save("train", model.card.model_dump(), model.parameters, files)
+    metrics = {"format": FORMAT} | about | analysis.metrics
+    if arms:
+        metrics["study"] = {arm.name: arm.metrics for arm in arms}
+    report = training_report(analysis, snapshot, options.columns, options.note, arms)
+    files = {**run_files(analysis), **(extra or {}), "report.html": report}
+    saved = prepared.folder.save("train", model.card.model_dump(), model.parameters, metrics, files)
     _answer_phrases(prepared, analysis)
     headlines = [sentence(lead, analysis.data.kind, options.target) for lead, *_ in clusters_of(analysis.findings)]
-    return Run(prepared.folder.url, json.loads(metrics), headlines, model)
+    return Run(prepared.folder.url, saved, headlines, model)
 
 
 def _answer_phrases(prepared: Prepared, analysis: Analysis) -> None:

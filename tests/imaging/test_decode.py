@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from imgattr_dist.imaging.decode import UnreadableImage, check_file, decode
-from imgattr_dist.imaging.formats import MAX_BYTES
+from imgattr_dist.imaging.decode import check_file, decode
+from imgattr_dist.imaging.formats import MAX_BYTES, UnreadableImage
 from tests.support.data import SHARED, blotches, encoded, needs_shared
 from tests.support.profiles import ink_profile, wide_gamut_profile
 

@@ -4,6 +4,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from imgattr_dist.learning.models.gaussian_process import GaussianProcess
+from imgattr_dist.learning.models.linear import Ridge
 
 RANDOM = np.random.default_rng(0)
 VALUES, NEW = RANDOM.normal(size=(2, 120, 103))
@@ -43,3 +44,14 @@ def test_a_row_of_no_weight_has_no_say():
 def test_flat_attributes_or_a_flat_target_give_the_mean():
     assert GaussianProcess().fit(np.ones((4, 2)), [1, 2, 3, 6]).predict([[0, 5]]) == pytest.approx([3])
     assert GaussianProcess().fit(VALUES, np.full(120, 2)).predict(NEW[:1]) == pytest.approx([2])
+
+
+@pytest.mark.parametrize("own_noise", [0, 0.1])
+def test_photos_that_share_a_label_are_learned_from(own_noise):
+    random = np.random.default_rng(1)
+    worth, houses = random.normal(size=120), np.repeat(np.arange(120), 4)
+    photos = worth[houses, None] * (np.arange(20) < 5) * 0.5 + random.normal(size=(480, 20))
+    prices = (worth + random.normal(0, 0.4, 120))[houses] + random.normal(0, own_noise, 480)
+    fitted = [model.fit(photos[:320], prices[:320], groups=houses[:320]) for model in (GaussianProcess(), Ridge())]
+    ours, ridge = (model.score(photos[320:], prices[320:]) for model in fitted)
+    assert ridge > 0.3 and ours > ridge - 0.05

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from imgattr_dist.errors import InputError
+from imgattr_dist.errors import InputError, JobError
 
 SIGLIP = "google/siglip-base-patch16-224"
 DETR = "facebook/detr-resnet-50"
@@ -113,9 +113,20 @@ def _download(name: str) -> Path:
         return Path(fetch())
     except Exception as error:  # The hub client, its HTTP library and the disk each have their own kinds.
         cause = str(error).strip().partition("\n")[0]
-        raise InputError(
+        raise (JobError if _may_pass(error) else InputError)(
             f"model {name} is not a folder here and could not be downloaded ({cause}). Check the name and the "
             f"connection, or run `hf download {name} --local-dir FOLDER` on a machine with internet, copy FOLDER "
             "here and give it as `--set embedding.model=FOLDER` or `--set content.detector=FOLDER`. "
             "`--families pixel,composition` needs no model."
         ) from error
+
+
+def _may_pass(error: BaseException) -> bool:
+    """Whether a later try could get the model: all but a wrong name, a refusal by the hub, and offline mode."""
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+
+    if isinstance(error, HfHubHTTPError):
+        return error.response.status_code >= 500 or error.response.status_code in (408, 429)
+    if isinstance(error, HFValidationError | OfflineModeIsEnabled | PermissionError):
+        return False
+    return error.__cause__ is None or _may_pass(error.__cause__)

@@ -7,7 +7,7 @@ from PIL import Image
 
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.loading import image_processor
-from imgattr_dist.imaging.decode import SIDE
+from imgattr_dist.imaging.formats import SIDE
 
 _SHORTEST_SIDE = 32  # One cell of a detector's last feature map.
 

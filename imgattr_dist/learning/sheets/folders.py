@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from os.path import commonprefix
 from typing import NamedTuple
 
 from imgattr_dist.errors import InputError
@@ -55,12 +54,17 @@ def settle(
 
 def _names_of_source(folders: set[Folder], source: str) -> set[Folder]:
     """The folders that are IMAGES: each that its path ends in, and the one that ends most like it."""
-    backwards = [folded(part) for part in reversed(source.split("/"))]
-    shared = {folder: len(commonprefix([backwards, [folded(part) for part in folder[::-1]]])) for folder in folders}
+    path = tuple(source.split("/"))
+    shared = {folder: _common_ending(folder, path) for folder in folders}
     most = max(shared.values(), default=0)
     nearest = [folder for folder in folders if shared[folder] == most]
     endings = {folder for folder in folders if shared[folder] == len(folder)}
     return endings | set(nearest if most and len(nearest) == 1 else ())
+
+
+def _common_ending(first: Folder, second: Folder) -> int:
+    alike = [folded(one) == folded(other) for one, other in zip(first[::-1], second[::-1], strict=False)]
+    return [*alike, False].index(False)
 
 
 def _could_be_categories(guesses: list[Guess], images: Sequence[str]) -> bool:

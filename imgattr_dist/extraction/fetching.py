@@ -1,0 +1,31 @@
+"""A worker's downloads."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from imgattr_dist.errors import JobError
+from imgattr_dist.extraction.tasks import MeasureTask, ReviewTask
+from imgattr_dist.storage.objects import Fetched, Wanted, open_objects
+
+_AHEAD_OBJECTS = 16
+_AHEAD_BYTES = 128 * 2**20
+
+
+def prefetched(task: MeasureTask | ReviewTask, wanted: Wanted) -> Iterator[tuple[str, Future[Fetched]]]:
+    """The task's images in order, running ahead of the computing by a bounded count and size."""
+    source = open_objects(task.source)
+    if "://" not in source.url and not os.path.isdir(source.url):
+        raise JobError(f"a worker cannot see {source.url}: use a shared folder or an s3:// URL")
+    pool = ThreadPoolExecutor(_AHEAD_OBJECTS)
+    ahead: deque[tuple[str, Future[Fetched], int]] = deque()
+    try:
+        for image, size in zip(task.images, task.sizes, strict=True):
+            while ahead and (len(ahead) == _AHEAD_OBJECTS or size + sum(item[2] for item in ahead) > _AHEAD_BYTES):
+                yield ahead.popleft()[:2]
+            ahead.append((image, pool.submit(source.fetch, image, wanted, task.witnesses), size))
+        while ahead:
+            yield ahead.popleft()[:2]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,57 @@
+"""What a run can use of the snapshot that it starts from."""
+
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imgattr_dist.extraction.plan import is_among
+from imgattr_dist.extraction.staging import read_index
+from imgattr_dist.storage.commit import Commit, Part
+from imgattr_dist.storage.health import Effort, Health, check_parts
+from imgattr_dist.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The run looks at these `categories`, or at all if there are none; their whole parts are `in_scope`.
+
+    `index` has the index columns of those parts, and in `file` a position in `in_scope`. The rows of `damaged` parts
+    are not in it, so their images count as new.
+    """
+
+    commit: Commit | None
+    categories: Sequence[str]
+    in_scope: list[Part]
+    out_of_scope: list[Part]
+    damaged: list[Part]
+    index: pa.Table
+    misread: frozenset[str] = frozenset()
+
+    @classmethod
+    def read(cls, store: Store, commit: Commit | None, categories: Sequence[str], effort: Effort) -> "Stored":
+        health = check_parts(store.objects, commit, effort) if commit else Health([], {})
+        if commit and health.damaged and not store.is_next(commit.number + 1):
+            raise FileNotFoundError(f"snapshot {commit.number}")
+        for part, problem in health.damaged.items():
+            log.warning("%s; its %d rows will be measured again", problem, part.rows)
+        if categories:  # No snapshot can be made without mending every part.
+            categories = list(dict.fromkeys([*categories, *(part.category for part in health.damaged)]))
+        in_scope = [part for part in health.whole if not categories or part.category in categories]
+        out_of_scope = [part for part in health.whole if categories and part.category not in categories]
+        index = read_index(store.objects, [f"{commit.folder}/{part.file}" for part in in_scope] if commit else [])
+        return cls(commit, categories, in_scope, out_of_scope, list(health.damaged), index)
+
+    def key(self, part: Part) -> str:
+        assert self.commit
+        return f"{self.commit.folder}/{part.file}"
+
+    def with_misread(self, images: Collection[str]) -> "Stored":
+        """Without their tokens, these images count as changed."""
+        tokens = pc.if_else(is_among(self.index["image"], images), None, self.index["token"])
+        index = self.index.set_column(self.index.schema.get_field_index("token"), "token", tokens)
+        return replace(self, index=index, misread=frozenset(images))
