@@ -7,15 +7,20 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from itertools import islice
+from multiprocessing import resource_tracker
+from typing import Any
 
 import dask
 from distributed import Client, Future, KilledWorker, LocalCluster, wait
 from distributed.comm import CommClosedError
+from distributed.utils import silence_logging_cmgr
 
 from imgattr_dist.engines import Result, Task, WorkerDied
+from imgattr_dist.engines.interrupts import interrupts_held_back
 from imgattr_dist.errors import InputError, JobError
 
 _WORKER_WAIT_SECONDS = 300
+_LOST = (CancelledError, CommClosedError, ConnectionError, TimeoutError)
 _LOCAL_CONFIG = {
     # Workers hold no results, so there is nothing to spill, and pausing one would only stall the run.
     **{f"distributed.worker.memory.{level}": False for level in ("target", "spill", "pause")},
@@ -33,7 +38,8 @@ class DaskEngine:
 
     @property
     def slots(self) -> int:
-        return max(1, sum(self._client.nthreads().values()))
+        with self._connected():
+            return max(1, sum(self._client.nthreads().values()))
 
     def map_unordered(
         self, function: Callable[[Task], Result], tasks: Iterable[Task]
@@ -43,23 +49,29 @@ class DaskEngine:
         try:
             while True:
                 for task in islice(waiting, max(0, 2 * self.slots - len(running))):
-                    # Hidden in a closure, the task is not searched for Dask collections, key by key.
-                    running[self._client.submit(lambda task=task: function(task), pure=False)] = task
+                    with self._connected():
+                        # Hidden in a closure, the task is not searched for Dask collections, key by key.
+                        running[self._client.submit(lambda task=task: function(task), pure=False)] = task
                 if not running:
                     return
-                for future in self._finished(set(running)):
-                    task = running.pop(future)
-                    try:
-                        yield future.result()
-                    except KilledWorker:
-                        yield WorkerDied(task)
-        except (CancelledError, CommClosedError, TimeoutError) as error:
-            raise JobError(
-                "lost the Dask scheduler or all its workers; finished work is kept for the next run"
-            ) from error
+                with self._connected():
+                    results = [_result(future, running.pop(future)) for future in self._finished(set(running))]
+                yield from results
         finally:
             for future in running:
                 future.release()
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # A client that has lost its scheduler fails in many ways, depending on the moment.
+            if self._client.status == "running" and not isinstance(error, _LOST):
+                raise
+            raise JobError(
+                "lost the Dask scheduler or all its workers; finished work is kept for the next run"
+            ) from error
 
     def _finished(self, running: set[Future]) -> set[Future]:
         try:
@@ -71,10 +83,20 @@ class DaskEngine:
             return set()
 
 
+def _result(future: Future, task: Task) -> Any:
+    try:
+        return future.result()
+    except KilledWorker:
+        return WorkerDied(task)
+
+
 @contextmanager
 def open_dask(workers: int, address: str | None) -> Iterator[DaskEngine]:
     with ExitStack() as stack:
-        target = address or stack.enter_context(_local_cluster(workers))
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+        resource_tracker.ensure_running()  # Its start would let Ctrl-C through to the workers again.
+        with interrupts_held_back():
+            target = address or stack.enter_context(_local_cluster(workers))
         try:
             client = stack.enter_context(Client(target, set_as_default=False, timeout=15))
             client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)

@@ -6,11 +6,12 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
 
 from imgattr_dist.engines import Result, Task, WorkerDied, default_engine
+from imgattr_dist.engines.interrupts import interrupts_held_back
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
 
@@ -84,20 +85,17 @@ def _cause(error: Exception) -> str:
 @contextmanager
 def open_spark(workers: int, address: str | None) -> Iterator[SparkEngine]:
     """A bare context starts seconds sooner than a session, and tasks need no SQL."""
-    running = SparkContext._active_spark_context
-    try:
-        # pyspark warns about its pandas API, which is not used here.
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            context = running or SparkContext(conf=_configuration(workers, address))
-    except (PySparkRuntimeError, Py4JError) as error:
-        raise JobError(
-            f"Spark did not start (it needs Java 17 or later, and a live master): {_cause(error)}"
-        ) from error
-    try:
+    with ExitStack() as stack:
+        context = SparkContext._active_spark_context
+        if context is None:
+            try:
+                # pyspark warns about its pandas API, which is not used here.
+                with interrupts_held_back(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+                    context = stack.enter_context(SparkContext(conf=_configuration(workers, address)))
+            except (PySparkRuntimeError, Py4JError) as error:
+                problem = "Spark did not start (it needs Java 17 or later, and a live master)"
+                raise JobError(f"{problem}: {_cause(error)}") from error
         yield SparkEngine(context)
-    finally:
-        if not running:
-            context.stop()
 
 
 def _configuration(workers: int, address: str | None) -> SparkConf:

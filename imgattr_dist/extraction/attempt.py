@@ -182,6 +182,8 @@ class Attempt:
             # So many failures may be the workers' fault: the next run must judge these files afresh.
             self.store.remove(pc.unique(broken["file"]).to_pylist())
             raise
+        if failures.new:
+            log.warning("%d new failures, such as %s", failures.new, "; ".join(failures.examples))
         if not usable and not self.base:
             self.store.remove(pc.unique(self.staging.index["file"]).to_pylist())
             raise InputError(f"none of the files in {self.source.url} is an image")

@@ -28,7 +28,9 @@ def load_thumbnails(source: str, images: Iterable[str]) -> dict[str, str]:
 
     def fetch(image: str) -> bytes:
         try:
-            return objects.fetch(image, lambda head, size: size <= MAX_BYTES).data
+            return objects.fetch(
+                image, lambda head, size: size <= MAX_BYTES, witnesses=wanted[:: len(wanted) // 4 + 1]
+            ).data
         except (FileNotFoundError, ObjectRefused):
             return b""
 

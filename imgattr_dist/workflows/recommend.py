@@ -180,6 +180,7 @@ def _tried_out(card: dict[str, Any], model: Recommender) -> tuple[Recommender, l
     families = [StoredFamily.model_validate(family) for family in card["families"]]
     last_user = np.array([len(model.users) - 1])
     list(model.lists(last_user, None, 1, only_new=False))
+    model.space.features(np.zeros((1, len(attributes_of(families))), np.float32))
     list(leanings(model, attributes_of(families), last_user))
     return model, families
 

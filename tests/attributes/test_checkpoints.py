@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Barrier, Thread
 
 import numpy as np
 import pytest
@@ -62,6 +63,20 @@ finally:
     assert done.stdout == "2\n[]\n"
     assert f"InputError: model {DETR} is not a folder" in done.stderr
     assert f"hf download {DETR} --local-dir" in done.stderr
+
+
+@pytest.mark.parametrize(("status", "kind"), [(503, "JobError"), (429, "JobError"), (404, "InputError")])
+def test_a_hub_that_is_down_is_worth_another_try(tmp_path, status, kind):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(status)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        Thread(target=hub.serve_forever, daemon=True).start()
+        places = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_CACHE": str(tmp_path)}
+        done = run_offline('build_families(["content"])[0].prepare()', HF_HUB_OFFLINE="0", **places)
+        hub.shutdown()
+    assert f"{kind}: model {DETR}" in done.stderr
 
 
 def test_a_filled_cache_works_offline_and_prints_nothing():

@@ -38,6 +38,14 @@ def test_a_job_runs_every_step_and_leaves_a_summary_even_when_one_fails(cli, fol
     assert (summary["extract"]["reused"], summary["train"]["verdict"], summary["score"]["images"]) == (40, "signal", 40)
 
 
+def test_a_job_s_own_files_below_the_images_make_no_new_snapshot(cli, folder, tmp_path):
+    write_sheet(tmp_path / "labels.csv", image=folder.fill(40), score=range(40))
+    job = JOB.replace('"summary.json"', '"images/summary.json"').replace('"run"', '"images/run"')
+    (tmp_path / "job.toml").write_text(job.replace('"scores.csv"', '"images/a/scores.csv"'))
+    assert [cli("run", tmp_path / "job.toml", "--json")["extract"]["snapshot"] for _ in range(3)] == [1, 1, 1]
+    assert cli("status", folder.store, "--json")["staged_pieces"] == 0
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -68,7 +68,10 @@ def test_failures_above_the_budget_exit_with_1_and_leave_the_last_snapshot(bucke
     first = bucket.extract()
     for number in range(12):
         bucket.put(f"a/bad{number}.jpg", b"<html>not found</html>")
-    assert "12 of 12 images" in imgattr("extract", bucket.images, bucket.store, "--engine", "inline", code=1).stderr
+    assert (
+        "12 of the table's 16 images"
+        in imgattr("extract", bucket.images, bucket.store, "--engine", "inline", code=1).stderr
+    )
     assert status(bucket.store)["path"] == first.path
     assert bucket.extract(max_failures=1).failed == 12
     assert {row["status"] for row in errors(bucket.store)} == {"unsupported"}

@@ -1,5 +1,7 @@
 import os
 from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -8,8 +10,10 @@ from hypothesis import strategies as st
 from imgattr_dist import InputError, measure
 from imgattr_dist.attributes import colour, shape
 from imgattr_dist.extraction import layout
+from imgattr_dist.storage.local import LocalObjects
+from imgattr_dist.storage.objects import ObjectRefused
 from imgattr_dist.storage.store import Store
-from imgattr_dist.workflows.operate import gc
+from imgattr_dist.workflows.operate import errors, gc
 from tests.support.running import Place
 
 
@@ -176,27 +180,56 @@ STEPS = st.one_of(
     st.tuples(st.just("delete"), KEYS),
     st.tuples(st.just("run"), st.sampled_from(["colour", "shape", None]), st.sampled_from([(), "a"]), st.booleans()),
     st.tuples(st.just("gc")),
+    st.tuples(st.just("forbid"), KEYS),
+    st.tuples(st.just("damage"), st.integers(0, 9), st.sampled_from(["missing", "cut", "flipped"])),
 )
 
 
-@settings(max_examples=30, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-@given(st.lists(STEPS, min_size=4, max_size=14))
-def test_any_history_ends_equal_to_a_fresh_run(tmp_path_factory, monkeypatch, steps):
-    monkeypatch.setattr(layout, "PART_ROWS", 3)
-    monkeypatch.setattr(layout, "SMALL_PARTS", 2)
+def damage(place, number, how):
+    """In place, so that every snapshot which shares the part is hit."""
+    snapshot = Store(place.store).current()
+    path = Path(snapshot.path, snapshot.commit.parts[number % len(snapshot.commit.parts)].file)
+    if how == "missing" or not path.exists():
+        path.unlink(missing_ok=True)
+    else:
+        data = bytearray(path.read_bytes())
+        data[len(data) * number // 10] ^= 1
+        path.write_bytes(data[: len(data) // 2 + 1] if how == "cut" else data)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(STEPS, min_size=6, max_size=16))
+def test_any_history_ends_equal_to_a_fresh_run(tmp_path_factory, steps):
+    forbidden, read_with = set(), LocalObjects.read_with
+
+    def guarded(objects, key, reader):
+        if key in forbidden:
+            raise ObjectRefused(f"{key}: Permission denied")
+        return read_with(objects, key, reader)
+
     place = Place(tmp_path_factory.mktemp("history"))
     place.put("a/always.png", 99)
-    place.extract()
-    for number, (action, *details) in enumerate(steps):
-        if action == "put":
-            place.put(*details)
-            os.utime(f"{place.images}/{details[0]}", (number, number))  # Two writes may fall in one clock tick.
-        elif action == "delete":
-            place.source.remove(*details)
-        elif action == "run":
-            place.extract(families=details[0], categories=details[1], rebuild=details[2], allow_removals=True)
-        else:
-            gc(place.store, keep=1)
-    place.extract(families="colour,shape", allow_removals=True)
-    assert place.table() == place.fresh_table("colour,shape")
-    assert not place.extract(families=None).committed
+    with patch.multiple(layout, PART_ROWS=3, SMALL_PARTS=2), patch.object(LocalObjects, "read_with", guarded):
+        place.extract()
+        for number, (action, *details) in enumerate(steps):
+            if action in ("put", "forbid"):
+                place.put(details[0], details[1] if action == "put" else number)
+                os.utime(f"{place.images}/{details[0]}", (number, number))  # Two writes may fall in one clock tick.
+                forbidden.update(details[:1] if action == "forbid" else ())
+            elif action == "delete":
+                place.source.remove(*details)
+            elif action == "run":
+                place.extract(families=details[0], categories=details[1], rebuild=details[2], allow_removals=True)
+            elif action == "damage":
+                damage(place, *details)
+            else:
+                gc(place.store, keep=1)
+        place.extract(families="colour,shape", allow_removals=True)
+        present = {entry.key for entry in place.source.list()}
+        assert {row["image"] for row in errors(place.store) if row["status"] == "unreadable"} == forbidden & present
+        assert not place.extract(families=None, max_failures=0).committed
+
+        forbidden.clear()
+        place.extract(families=None)
+        assert place.table() == place.fresh_table("colour,shape")
+        assert not place.extract(families=None).committed

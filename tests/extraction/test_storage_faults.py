@@ -51,22 +51,26 @@ def test_passing_faults_are_retried_and_never_stored(bucket, proxy, monkeypatch,
 def test_a_long_outage_fails_the_run_and_the_next_takes_up_its_work(bucket, proxy, monkeypatch):
     keys = bucket.fill(40)
     monkeypatch.setenv("IMGATTR_RETRY_SECONDS", "0.3")
-    proxy.rule = lambda request: "drop" if request.path.endswith(keys[-1]) else None
+    proxy.rule = lambda _: "drop" if any(request.path.endswith(keys[-1]) for request in proxy.requests) else None
     with pytest.raises(JobError, match="cannot reach"):
         bucket.extract()
     proxy.rule = None
     summary = bucket.extract()
-    assert 0 < summary.measured < 10 and summary.reused == 40 - summary.measured
+    assert 0 < summary.measured < 20 and summary.reused == 40 - summary.measured
     assert errors(bucket.store) == [] and status(bucket.store)["staged_pieces"] == 0
 
 
-def test_an_object_that_is_refused_is_left_for_the_next_run(bucket, proxy):
-    keys = bucket.fill(4)
-    proxy.rule = lambda request: refusal(403, "AccessDenied") if request.path.endswith(keys[0]) else None
-    assert bucket.extract().failed == 1 and len(bucket.table()) == 3
-    assert not bucket.extract().committed
-    proxy.rule = None
-    assert bucket.extract().measured == 1
+@pytest.mark.parametrize("moment", ["/images/", "/_staging/", "/_commits/"])
+@pytest.mark.parametrize(
+    "answer", [refusal(400, "ExpiredToken"), refusal(403, "InvalidAccessKeyId")], ids=["expired", "withdrawn"]
+)
+def test_keys_that_stop_working_in_mid_run_are_worth_another_try(bucket, proxy, moment, answer):
+    bucket.fill(4)
+    proxy.rule = lambda _: answer if any(moment in request.path for request in proxy.requests) else None
+    with pytest.raises(JobError, match="keys"):
+        bucket.extract()
+    with pytest.raises(JobError, match="keys"):  # As the next step of a job would.
+        status(bucket.store)
 
 
 def test_a_commit_whose_answer_is_lost_counts_once(bucket, proxy):

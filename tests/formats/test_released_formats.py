@@ -8,6 +8,7 @@ import pytest
 
 from imgattr_dist import load_model, read_table, recommend, score
 from imgattr_dist.workflows.operate import errors, gc, rollback
+from tests.support.data import blotches, encoded
 
 FORMATS = sorted(Path(__file__).parent.glob("[0-9]*"))
 pytestmark = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -33,6 +34,14 @@ def test_the_model_gives_the_scores_that_it_gave_then(folder):
     then = [float(row["score"] or "nan") for row in rows_of(folder / "scores.csv")]
     now = score(folder / "run", folder / "store")["score"].to_numpy()
     assert now == pytest.approx(then, rel=1e-4, nan_ok=True)
+
+
+def test_the_model_scores_new_images_as_it_did_then(folder, tmp_path):
+    for number in range(6):
+        (tmp_path / f"{number}.png").write_bytes(encoded(blotches(200 + number)))
+    then = {row["image"]: float(row["score"]) for row in rows_of(folder / "new-scores.csv")}
+    now = score(folder / "run", tmp_path, engine="inline").to_pydict()
+    assert dict(zip(now["image"], now["score"], strict=True)) == pytest.approx(then, abs=1e-3)
 
 
 def test_the_recommender_gives_the_lists_that_it_gave_then(folder):

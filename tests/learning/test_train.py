@@ -1,5 +1,6 @@
 import csv
 import json
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -153,6 +154,30 @@ def test_text_gives_classes_and_a_column_for_each(learn, random, tmp_path):
     ranked = score(run.path, tmp_path / "store").sort_by("image")
     assert ranked.column_names[5:] == ["cold", "score_share", "warm"]
     assert np.mean(ranked["class"].to_pylist() == names) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("classes", "best", "order"),
+    [
+        (["bad", "good"], None, ["good", "bad"]),
+        (["bad", "good"], "BAD", ["bad", "good"]),
+        (["cat", "dog"], None, ["cat", "dog"]),
+        (["cold", "mild", "warm"], None, ["cold", "mild", "warm"]),
+        (["cold", "mild", "warm"], "warm", ["warm", "cold", "mild"]),
+    ],
+)
+def test_scores_keep_classes_together_with_the_best_first(learn, random, tmp_path, classes, best, order):
+    x = random.normal(size=(ROWS, 3))
+    run = learn(
+        x, y=np.array(classes)[(x[:, 0] + random.normal(0, 0.5, ROWS)).argsort().argsort() * len(classes) // ROWS]
+    )
+    ranked = score(run.path, tmp_path / "store", **{"best": best} if best else {}).to_pydict()
+    assert [name for name, _ in groupby(ranked["class"])] == order
+    if len(classes) == 2:
+        assert ranked[order[0]] == sorted(ranked[order[0]], reverse=True)
+    assert ranked["score"] == (ranked[order[0]] if best else np.max([ranked[name] for name in classes], 0).tolist())
+    with pytest.raises(InputError, match="no class 'fine'"):
+        score(run.path, tmp_path / "store", best="fine")
 
 
 @pytest.mark.parametrize("labels", [("good", "bad"), (1, 0), (4.5, 0.1)])

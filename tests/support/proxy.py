@@ -25,7 +25,7 @@ class Proxy:
     """`rule(request)` may block, and returns what to do.
 
     None forwards. Bytes are the answer. "drop" closes the connection, "stall" never answers, "cut" breaks the answer
-    off, and "lose" forwards the request and drops the answer.
+    off, "drip" sends its body a byte at a time, and "lose" forwards the request and drops the answer.
     """
 
     def __init__(self, target):
@@ -53,6 +53,11 @@ class Proxy:
         async def answers():
             with suppress(OSError):
                 while (chunk := await server_in.read(2**20)) and not (action == "lose" and b" 100 " not in chunk[:16]):
+                    while action == "drip" and chunk:
+                        sent = chunk.find(b"\r\n\r\n") + 4 if chunk.startswith(b"HTTP/") else 1
+                        client_out.write(chunk[:sent])
+                        chunk = chunk[sent:]
+                        await asyncio.sleep(0.2)
                     client_out.write(chunk[:-20] if action == "cut" else chunk)
                     await client_out.drain()
                     if action == "cut":
