@@ -88,7 +88,8 @@ class Attempt:
 
     def _planned(self, listing: pa.Table) -> Plan:
         plan = make_plan(self.goal, listing, self.stored.index, self.staging.index)
-        is_image = ~not_images(self.stored.index)
+        # The row of a folder that could not be listed has an empty token.
+        is_image = ~not_images(self.stored.index) & ~equal(self.stored.index["token"], "")
         self.removed = int(is_image.sum() - is_image[plan.stored_at[plan.stored_at >= 0]].sum())
         guards.check_removals(self.options, self.removed, int(is_image.sum()))
         return plan

@@ -20,6 +20,8 @@ from imgattr_dist.storage.commit import Commit, StoredColumn, StoredFamily
 from imgattr_dist.storage.parts import OK, half_vectors
 from imgattr_dist.storage.store import Snapshot
 
+MIN_GROUPS = 8
+
 
 class Attribute(StoredColumn):
     family: str
@@ -105,7 +107,8 @@ def load_dataset(
     everyone = np.arange(len(labelled))
     contents = np.array([text or f"row {row}" for row, text in enumerate(facts["content_hash"].to_pylist())], object)
     links = [*labels.links, (everyone, codes_of(contents))]
-    links += [(everyone, codes_of(categories))] if labels.group_by_category else []
+    if labels.group_by_category or _categories_are_items(labels, categories):
+        links.append((everyone, codes_of(categories)))
     groups = find_groups(links, facts["perceptual_hash"].to_pylist(), embeddings)
     dataset = Dataset(
         labels.kind, labels.outcomes, attributes, labelled, values, labels.observed, groups, categories, labels.controls
@@ -121,6 +124,21 @@ def load_dataset(
         *LeftOut.of("images have no label", unlabelled),
     ]
     return dataset if usable.all() else dataset.rows(usable), left_out
+
+
+def follows_category(observed: Floats, categories: np.ndarray) -> bool:
+    """Whether all images of a category have one label, be it a word, a number or votes."""
+    _, first, category = np.unique(categories, return_index=True, return_inverse=True)
+    return np.allclose(observed, observed[first][category], rtol=1e-12, atol=0)
+
+
+def _categories_are_items(labels: Labels, categories: np.ndarray) -> bool:
+    """Many folders with a label each are products or houses. Telling them apart would say nothing of a new one."""
+    _, first = np.unique(categories, return_index=True)
+    if len(first) < MIN_GROUPS or not follows_category(labels.observed, categories):
+        return False
+    # A class that only one folder has could not be learned with that folder held out.
+    return labels.kind != "classes" or bool(labels.observed[first].sum(0).min() > 1)
 
 
 def _gather(

@@ -44,14 +44,17 @@ def find_groups(
     closeness = np.concatenate([by_hash, by_embedding])
 
     known = _components(count, certain)
-    limit = np.zeros(count, int)
-    for _ in _LIKENESS:
-        kept = closeness >= np.maximum(limit[left], limit[right])
-        groups = _components(count, [*certain, (left[kept], right[kept])])
+    in_known_group = np.bincount(known)[known] > 1
+    limit, strictest = np.zeros(len(left), int), len(_LIKENESS) - 1
+    groups = _components(count, [*certain, (left[closeness >= 0], right[closeness >= 0])])
+    # Pairs that join two groups go first, so that single images stay with their twins if they can.
+    for may_go in [in_known_group[left] & in_known_group[right]] * strictest + [True] * strictest:
         chained = _added_by_likeness(groups, known) > _LARGEST_SHARE * count
         if not chained.any():
             break
-        limit[chained] += 1
+        limit[may_go & chained[left] & (limit < strictest)] += 1
+        kept = closeness >= limit
+        groups = _components(count, [*certain, (left[kept], right[kept])])
     return groups
 
 

@@ -11,7 +11,7 @@ from joblib import Parallel, cpu_count, delayed
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Integers, Mask
 from imgattr_dist.learning.baseline import Baseline
-from imgattr_dist.learning.dataset import Dataset
+from imgattr_dist.learning.dataset import MIN_GROUPS, Dataset
 from imgattr_dist.learning.folds import assign_folds, splits
 from imgattr_dist.learning.measures import all_measures, class_measures
 from imgattr_dist.learning.procedure import Fit, Protocol, fit_procedure
@@ -20,7 +20,6 @@ from imgattr_dist.learning.sheets.numbers import LARGEST_NUMBER
 from imgattr_dist.progress import Progress
 
 MIN_IMAGES = 30
-MIN_GROUPS = 8
 MIN_CLASS_IMAGES = 5
 # Each fold in progress holds a few copies of the attribute matrix.
 _MAX_PARALLEL_FOLDS = 6

@@ -6,7 +6,7 @@ import numpy as np
 
 from imgattr_dist.learning.arrays import Floats, codes_of, pearson
 from imgattr_dist.learning.baseline import Baseline
-from imgattr_dist.learning.dataset import Dataset
+from imgattr_dist.learning.dataset import Dataset, follows_category
 from imgattr_dist.learning.evaluation import Held
 from imgattr_dist.learning.inference import group_robust_slopes
 from imgattr_dist.learning.outcome import Outcome
@@ -31,7 +31,7 @@ class Evidence:
 
 def weigh_evidence(data: Dataset, held: Held, outcome: Outcome, weights: Floats) -> Evidence:
     working, predicted = outcome.working(data.observed), outcome.working(held.predicted)
-    category_is_target = _restates_categories(data)
+    category_is_target = follows_category(data.observed, data.categories)
     categories = np.zeros(len(data)) if category_is_target else data.categories
     # Each fold has its own model, whose level says nothing about images.
     baseline = Baseline(categories, np.column_stack([data.controls, np.eye(held.fold.max() + 1)[held.fold]]), weights)
@@ -41,9 +41,3 @@ def weigh_evidence(data: Dataset, held: Held, outcome: Outcome, weights: Floats)
     slopes = group_robust_slopes(guess[:, None], truth, row_weights, groups, baseline.parameters * outputs)
     p = float(slopes.p[0] / 2 if slopes.slope[0] > 0 else 1 - slopes.p[0] / 2)
     return Evidence(p, pearson(truth, guess, row_weights) if np.isfinite(slopes.error[0]) else 0.0, category_is_target)
-
-
-def _restates_categories(data: Dataset) -> bool:
-    """Whether all images of a category have one label, be it a word, a number or votes."""
-    _, first, category = np.unique(data.categories, return_index=True, return_inverse=True)
-    return np.allclose(data.observed, data.observed[first][category], rtol=1e-12, atol=0)

@@ -84,28 +84,30 @@ class RunFolder:
         return json.loads(files[METRICS_FILE])
 
     def _replace(self, model: Mapping[str, Any], arrays: bytes, files: Mapping[str, bytes]) -> None:
-        """Everything is written before one write switches the model, so a full disk leaves the old run as it was."""
+        """Everything is written before one move switches the model, so a full disk leaves the old run as it was."""
         # A name of this try's own: once replaced, it can never be current again, and so is safe to remove.
         name = _new_name()
         arrays_file = f"model/arrays-{name}.npz"
+        content = json_bytes({**model, "arrays": arrays_file, "files": [arrays_file, *files]})
+        files = {MODEL_FILE: content, **files}
         drafts = {file: f"model/.draft-{name}-{number}" for number, file in enumerate(files)}
         try:
             self._objects.write(arrays_file, arrays)
             for file, draft in drafts.items():
                 self._objects.write(draft, files[file])
-            earlier = self._files_of_current_run()
-            self._objects.write(
-                MODEL_FILE, json_bytes({**model, "arrays": arrays_file, "files": [arrays_file, *files]})
-            )
         except BaseException:
             with suppress(JobError):
-                if arrays_file not in self._files_of_current_run():
-                    for key in (arrays_file, *drafts.values()):
-                        self._objects.remove(key)
+                for key in (arrays_file, *drafts.values()):
+                    self._objects.remove(key)
             raise
+        earlier = self._files_of_current_run()
+        # Before the switch, while a model still lists them: after a kill, nothing else would know them for ours.
+        for file in earlier:
+            if file not in files and not file.startswith("model/"):
+                self._objects.remove(file)
         for file, draft in drafts.items():
             self._objects.move(draft, file)
-        self._tidy(earlier)
+        self._tidy([file for file in earlier if file.startswith("model/")])
 
     def _tidy(self, earlier: list[str]) -> None:
         entries = list(self._objects.list("model"))
@@ -149,6 +151,14 @@ class RunFolder:
                 if model["arrays"] == missing:
                     raise
                 missing = model["arrays"]
+
+    def purpose(self) -> str | None:
+        """The command that made the run, or None if there is no run."""
+        try:
+            self._objects.read(MODEL_FILE)
+        except (FileNotFoundError, InputError):
+            return None
+        return str(self._current().get("purpose", "train"))
 
     def foreign_files(self) -> list[str] | None:
         """The run's files that are missing, changed or another model's. None if there is no model that lists them."""

@@ -85,11 +85,20 @@ def _location(location: Location) -> str:
             raise JobError(f"{damaged[0]}{more}. {Snapshot(store.objects, commit).remedy}")
         store.check_exclusive_create()
         return f"{store.url} is a whole, writable store at snapshot {commit.number}, and commits there are safe"
-    if (foreign := RunFolder(location).foreign_files()) is not None:
-        if foreign:
-            raise JobError(f"in {store.url}, these were changed or are another model's: {', '.join(foreign)}")
-        return f"{store.url} is a run, and its files are its model's own"
+    if purpose := RunFolder(location).purpose():
+        return _run_folder(store.url, purpose)
     for entry in islice(store.objects.list(blocked=lambda key, problem: None), 1):
         store.objects.fetch(entry.key, lambda head, size: False)
         return f"{store.url} can be listed and read"
     return f"{store.url} can be reached, and is empty"
+
+
+def _run_folder(url: str, purpose: str) -> str:
+    from imgattr_dist.workflows.recommend import load_recommender
+    from imgattr_dist.workflows.score import load_model
+
+    (load_model if purpose == "train" else load_recommender)(url)
+    foreign = RunFolder(url).foreign_files()
+    if foreign:
+        raise JobError(f"in {url}, these are missing, changed or another model's: {', '.join(foreign)}")
+    return f"{url} is a run whose model opens" + ("" if foreign is None else ", and its files are its model's own")

@@ -123,7 +123,7 @@ def recommend(
     if top < 1:
         raise InputError("--top must be at least 1")
     time = None if at is None else parse_time(str(at), "--at")
-    model, attributes = _load(run, store)
+    model, attributes = load_recommender(run, store)
     if time is not None and model.factors.intervals is None:
         log.warning("--at changes nothing: this run's purchases have no times")
     if new and model.sales.all():
@@ -166,7 +166,7 @@ def _families(commit: Commit, names: list[str]) -> list[StoredFamily]:
     return [family for family in chosen if names or family.name != GRID] or chosen
 
 
-def _load(run: Location, store: Location | None) -> tuple[Recommender, list[Attribute]]:
+def load_recommender(run: Location, store: Location | None = None) -> tuple[Recommender, list[Attribute]]:
     model, families = RunFolder(run).load(_PURPOSE, _tried_out)
     attributes = attributes_of(families)
     if store is not None:

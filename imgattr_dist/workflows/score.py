@@ -68,13 +68,12 @@ def score(
     """
     model, compute = _usable_model(run), Compute(engine, workers, address)
     order = ClassOrder.of(model.card, best)
-    names, tables = _rows(model, images, settings, compute, progress)
-    clicks = _clicks(model, points, names)
+    names, source, tables = _rows(model, images, settings, compute, progress)
+    clicks = _clicks(model, points, names, source)
     ranked = pa.concat_tables([_scored(model, rows, clicks, order) for rows in tables] or [pa.table({})])
     if not len(ranked):
         raise InputError(f"there are no images in {images}")
-    sort_keys = [("class place", "ascending"), ("merit in class", "descending"), ("image", "ascending")]
-    ranked = ranked.sort_by(sort_keys).drop_columns(["class place", "merit in class"])
+    ranked = order.sorted(ranked)
     if out is not None:
         with writing(out) as file:
             file.write(csv_bytes([ranked.column_names]))
@@ -127,39 +126,37 @@ def _families(model: TrainedModel, overrides: Settings | None) -> list[Family]:
 
 def _rows(
     model: TrainedModel, images: Location, settings: Settings | None, compute: Compute, progress: Progress
-) -> tuple[Callable[[], pa.Table], Iterator[pa.Table]]:
-    """A way to get the images' names, and their attributes in batches."""
+) -> tuple[Callable[[], pa.Table], str, Iterator[pa.Table]]:
+    """A way to get the images' names, where the images lie, and their attributes in batches."""
     store = Store(images)
     if commit := store.latest():
         versions = {family.name: family.version for family in commit.families}
         model.check_versions(versions, store.url, "bring the store up to date with `imgattr extract`, or train again")
         snapshot = Snapshot(store.objects, commit)
-        return lambda: snapshot.read(["image"]), snapshot.scan(["image", "status", "families", *model.columns])
+        tables = snapshot.scan(["image", "status", "families", *model.columns])
+        return lambda: snapshot.read(["image"]), commit.source, tables
     families, listing = _families(model, settings), list_images(store.objects)
-    return lambda: listing.objects, measure_listing(store.url, listing, families, compute, progress)
+    return lambda: listing.objects, store.url, measure_listing(store.url, listing, families, compute, progress)
 
 
-def _clicks(model: TrainedModel, points: Location | None, names: Callable[[], pa.Table]) -> Clicks | None:
+def _clicks(model: TrainedModel, points: Location | None, names: Callable[[], pa.Table], source: str) -> Clicks | None:
     if points is None:
         if model.takes_points:
             log.warning("this run was trained with --points; without them, all cells of an image weigh the same")
         return None
     if not model.takes_points:
         raise InputError("this run was trained without --points, so it has no use for them")
-    clicks = read_clicks(points, names()["image"].to_pylist(), grid_size(model.card.attributes))
+    clicks = read_clicks(points, names()["image"].to_pylist(), grid_size(model.card.attributes), source)
     for item in clicks.left_out:
         log.warning("left out: %s", item)
     return clicks
 
 
 def _scored(model: TrainedModel, rows: pa.Table, clicks: Clicks | None, order: ClassOrder) -> pa.Table:
-    """The rows of the ranking, after two columns to sort them by."""
     values, unusable = model.values_of(rows, clicks), ~model.can_score(rows)
     predicted, outcome = model.predict_values(values), model.parameters.outcome
     lacking = pc.and_(pc.equal(rows["status"], OK), unusable)
     columns = [
-        ("class place", pa.array(order.places(predicted), mask=unusable)),
-        ("merit in class", pa.array(order.merits(predicted), pa.float64(), mask=unusable)),
         ("image", rows["image"]),
         ("score", pa.array(order.scores(predicted), pa.float64(), mask=unusable)),
         ("class", pa.array(np.array(outcome.classes, object)[outcome.class_of(predicted)], pa.string(), mask=unusable)),

@@ -57,6 +57,14 @@ def test_twins_stay_together_whatever_the_other_images_are_like(trouble):
     assert (groups[139] == groups[140]) == (trouble == "a large group")
 
 
+def test_large_groups_that_touch_part_again_and_keep_their_twins():
+    hashes = [int(value) for value in np.random.default_rng(0).integers(0, 2**64, 200, dtype=np.uint64)]
+    hashes[120:130] = [value ^ 0b111 for value in hashes[1:11]]
+    hashes[60] = hashes[0] ^ 0b111
+    groups = find_groups([(np.arange(120), np.arange(120) // 60)], [f"{value:016x}" for value in hashes], None)
+    assert groups[0] != groups[60] and (groups[120:130] == groups[0]).all()
+
+
 @pytest.mark.parametrize("rows", [50, 5000])
 def test_close_embeddings_and_links_join_groups(rows):
     vectors = np.random.default_rng(0).normal(size=(rows, 64))

@@ -137,3 +137,11 @@ def test_a_hand_edited_model_works_or_is_refused_in_one_line(tmp_path, kind):
                 assert "\n" not in str(error)
                 refused += 1
     assert refused > 100
+
+
+@pytest.mark.parametrize("pattern", ["*.npz", "model.json"])
+def test_doctor_notices_a_damaged_model(learn, tmp_path, pattern):
+    learn("old")
+    next((tmp_path / "run/model").glob(pattern)).write_bytes(b"cut")
+    check = doctor([tmp_path / "run"], "colour")[-1]
+    assert not check.ok and "damaged" in check.detail

@@ -90,6 +90,9 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(read, form):
         ("image,score\n7,12%\n007,12\n", "row 3: '12' has no % sign"),
         ("image,score\n7,1e200\n", "row 2: '1e200'.*too large"),
         ("image;score\n7;4.125\n007;5\n", "row 2: '4.125'.*ambiguous"),
+        ("image;score;month\n7;3,359;10.2024\n007;2,587;11.2024\n", "row 2: '3,359'.*ambiguous"),
+        ('image,score,size\n7,4.981,"1024,768"\n007,2.520,"800,60"\n', "row 2: '4.981'.*ambiguous"),
+        ("image\tscore\tother\n7\t6.058\t1.234.567\n007\t2.050\t12\n", "row 2: '6.058'.*ambiguous"),
         ("image,score\n7,1.200\n007,950\n", "row 2: '1.200'.*ambiguous"),
         ("image,score\n1.2E+15,1\n", "row 2: the key 1.2E"),
         ('image,score\n7,1\n"007,2\nNA,3\n7,4\n', "row 3: .*quotation mark"),
@@ -130,13 +133,19 @@ def test_columns_that_hold_no_quantities_do_not_set_the_decimal_mark(read, score
         ("image;score;price\n007;4.125;2.1\n7;5;3.4\n", [4.125, 5]),
         ('image,score,tags\n007,4.125,"1,2"\n7,5,"3,4"\n', [4.125, 5]),
         ('image,score\n007,"1,234"\n7,950\n', [1234, 950]),
+        ('image,score\n007,"1,234"\n7,50\n', [1234, 50]),
+        ("image,score\n007,99.125\n7,100\n", [99.125, 100]),
+        ("image,score\n007,4.250\n7,5\n", [4.25, 5]),
     ],
 )
 def test_other_quantities_the_separator_and_the_sizes_settle_the_decimal_mark(read, content, expected):
     assert list(scores(read(content)).values()) == expected
 
 
-@pytest.mark.parametrize("cell", ["n/a", "#N/A", "N/A", "NA", "#NV", "#DIV/0!", "#WERT!", "#NAME?", "NULL", "nan", "-"])
+@pytest.mark.parametrize(
+    "cell",
+    ["n/a", "#N/A", "N/A", "NA", "#NV", "#N/D!", "#I/T", "Err:502", "#DIV/0!", "#WERT!", "#NAME?", "NULL", "nan", "-"],
+)
 def test_a_missing_value_is_no_class(read, cell):
     labels = read(f"image,score\n007,good\n7,bad\nNA,{cell}\n")
     assert labels.outcomes == ["bad", "good"] and labels.left_out[0].examples == ["row 4"]
@@ -171,6 +180,8 @@ def sheet_of(keys):
         (numbered("dogs/", [1, 3]) + numbered("owls/", [2, 4]), numbered("cats/", [1, 2]) + numbered("hens/", [3, 4])),
         (numbered("dogs/") + numbered("owls/", [1, 2]), numbered("")),
         (numbered("dogs/images/") + numbered("owls/images/"), numbered("")),
+        (numbered("/data/dogs/"), numbered("")),
+        (numbered("dogs/", range(40)), [*numbered("cats/", range(39)), "hens/39.jpg"]),
     ],
 )
 def test_folders_that_could_be_other_categories_are_refused(read, keys, images):
@@ -193,9 +204,11 @@ def test_other_folders_are_ignored_and_named(read, keys, ignored):
     assert [folder for item in labels.left_out for folder in item.examples] == ignored
 
 
-def test_a_store_of_one_category_takes_only_its_own_rows_from_a_sheet_of_all(read):
+@pytest.mark.parametrize("below", ["", "/images"])
+def test_a_store_of_one_category_takes_only_its_own_rows_from_a_sheet_of_all(read, below):
     images = numbered("")
-    labels = read(sheet_of(numbered("cats/", [1, 2]) + numbered("dogs/", [2, 3, 4])), images, source="/photos/cats")
+    keys = numbered(f"cats{below}/", [1, 2]) + numbered(f"dogs{below}/", [2, 3, 4])
+    labels = read(sheet_of(keys), images, source=f"/photos/cats{below}")
     assert scores(labels, images) == {"1.jpg": 0, "2.jpg": 1} and labels.left_out[0].count == 3
 
 

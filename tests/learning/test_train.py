@@ -163,7 +163,7 @@ def test_text_gives_classes_and_a_column_for_each(learn, random, tmp_path):
         (["bad", "good"], "BAD", ["bad", "good"]),
         (["cat", "dog"], None, ["cat", "dog"]),
         (["cold", "mild", "warm"], None, ["cold", "mild", "warm"]),
-        (["cold", "mild", "warm"], "warm", ["warm", "cold", "mild"]),
+        (["cold", "mild", "warm"], "warm", ["warm", "mild", "cold"]),
     ],
 )
 def test_scores_keep_classes_together_with_the_best_first(learn, random, tmp_path, classes, best, order):
@@ -185,6 +185,14 @@ def test_labels_that_are_the_folders_are_judged_against_chance(learn, random, la
     folder = np.repeat(["good", "bad"], 40)
     run = learn(random.normal(size=(80, 4)) + 2 * (folder == "good")[:, None], folder, y=np.repeat(labels, 40))
     assert (run.metrics["verdict"], effects(run)) == ("signal", {})
+
+
+@pytest.mark.parametrize("kind", ["prices", "words"])
+def test_telling_labelled_product_folders_apart_is_no_signal(learn, random, kind):
+    product = np.arange(120) // 10
+    labels = random.normal(size=12) if kind == "prices" else np.array(["good", "bad"] * 6)
+    run = learn(random.normal(size=(12, 20))[product] + random.normal(0, 0.3, (120, 20)), product, y=labels[product])
+    assert (run.metrics["verdict"], run.metrics["groups"]) == ("no evidence", 12)
 
 
 def test_tied_scores_are_cut_between_their_values(learn, random):

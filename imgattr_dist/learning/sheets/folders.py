@@ -1,6 +1,6 @@
 """When a key's leading folders may be ignored. `dogs/1.jpg` must never label `cats/1.jpg`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ Folder = tuple[str, ...]
 
 # Up to this share, keys that claim another folder's image are stray rows. Beyond it, folders tell images apart.
 _STRAY_SHARE = 0.1
+_NEARLY_ALL = 0.9
 
 
 class Guess(NamedTuple):
@@ -29,32 +30,29 @@ def settle(
 
     `found` are the keys that needed no guess, and `source` is where the table's `images` lie.
     """
-    home = _names_of_source({guess.ignored for guess in guesses.values()}, source)
-    parents, taken = {folder[:-1] for folder in home}, {matches[0] for matches in found.values()}
-
-    def is_elsewhere(guess: Guess) -> bool:
-        beside_source = any(guess.ignored[:depth] in parents for depth in range(len(guess.ignored)))
-        return beside_source or (guess.images[0] in taken and not guess.absolute)
-
+    path = tuple(source.split("/"))
+    home = _names_of_source({guess.ignored for guess in guesses.values()}, path)
     certain = {key: guess for key, guess in guesses.items() if guess.ignored in home}
-    foreign = {key: guess for key, guess in guesses.items() if key not in certain and not is_elsewhere(guess)}
+    taken = {matches[0] for matches in found.values()}
 
-    replacing = {key: guess for key, guess in foreign.items() if images[guess.images[0]].count("/") >= guess.matched}
-    if _could_be_categories(list(replacing.values()), images):
-        key, guess = next(iter(replacing.items()))
-        raise _refusal(sheet, replacing.values(), f"{key} has the name of {images[guess.images[0]]}, not its folder")
+    def is_another_image(guess: Guess) -> bool:
+        claimed_by_exact_key = guess.images[0] in taken and not guess.absolute
+        return claimed_by_exact_key or any(_is_beside(guess.ignored, folder) for folder in home)
+
+    foreign = {key: guess for key, guess in guesses.items() if key not in certain and not is_another_image(guess)}
+    _refuse_categories(certain | foreign, images, path, sheet)
     contested = _contested(foreign, certain)
     if len(contested) > _STRAY_SHARE * len(certain | foreign):
         key, guess = next(iter(contested.items()))
         example = f"{key} would label {images[guess.images[0]]}, and so would a key from another folder"
         raise _refusal(sheet, contested.values(), example)
-    foreign = {key: guess for key, guess in foreign.items() if key not in contested}
-    return {key: guess.images for key, guess in (certain | foreign).items()}, _folders_of(foreign.values())
+    trusted = {key: guess for key, guess in (certain | foreign).items() if key not in contested}
+    unknown = [guess for guess in trusted.values() if _common_ending(guess.ignored, path) < len(guess.ignored)]
+    return {key: guess.images for key, guess in trusted.items()}, _folders_of(unknown)
 
 
-def _names_of_source(folders: set[Folder], source: str) -> set[Folder]:
-    """The folders that are IMAGES: each that its path ends in, and the one that ends most like it."""
-    path = tuple(source.split("/"))
+def _names_of_source(folders: set[Folder], path: Folder) -> set[Folder]:
+    """The folders that stand for IMAGES: each that its `path` ends in, and the one that ends most like it."""
     shared = {folder: _common_ending(folder, path) for folder in folders}
     most = max(shared.values(), default=0)
     nearest = [folder for folder in folders if shared[folder] == most]
@@ -62,25 +60,48 @@ def _names_of_source(folders: set[Folder], source: str) -> set[Folder]:
     return endings | set(nearest if most and len(nearest) == 1 else ())
 
 
+def _is_beside(folder: Folder, home: Folder) -> bool:
+    """As `dogs` and `dogs/old` are beside `cats`, and `dogs/images` is beside `cats/images`."""
+    if len(folder) < len(home):
+        return False
+    return sum(one != other for one, other in zip(folder, home, strict=False)) <= 1
+
+
+def _refuse_categories(guesses: Mapping[str, Guess], images: Sequence[str], path: Folder, sheet: str) -> None:
+    # These keys have other folders in place of the table's own.
+    doubtful = {key: guess for key, guess in guesses.items() if images[guess.images[0]].count("/") >= guess.matched}
+    if not _line_up(list(doubtful.values()), images):
+        doubtful = {
+            key: guess for key, guess in guesses.items() if guess.matched == 1 and _is_sibling(guess.ignored, path)
+        }
+    for key, guess in doubtful.items():
+        raise _refusal(sheet, doubtful.values(), f"{key} has the name of {images[guess.images[0]]}, not its folder")
+
+
+def _is_sibling(folder: Folder, path: Folder) -> bool:
+    """Whether it is IMAGES with one name changed below a common parent: `/photos/dogs` for `/photos/cats`."""
+    below = _common_ending(folder, path) + 1
+    return _common_ending(folder[:-below], path[:-below]) > 0
+
+
 def _common_ending(first: Folder, second: Folder) -> int:
     alike = [folded(one) == folded(other) for one, other in zip(first[::-1], second[::-1], strict=False)]
     return [*alike, False].index(False)
 
 
-def _could_be_categories(guesses: list[Guess], images: Sequence[str]) -> bool:
-    """For keys that have other folders in place of the table's own.
-
-    They are harmless where they cut across the table's folders, as one flat export or a CDN's dated folders do.
-    """
-    held: dict[Folder, list[str]] = defaultdict(list)
+def _line_up(guesses: list[Guess], images: Sequence[str]) -> bool:
+    """Whether the keys' folders could be categories, as they cannot if they cut across the table's folders."""
+    held: dict[Folder, Counter[str]] = defaultdict(Counter)
     for guess in guesses:
         if len(guess.images) == 1:
-            held[guess.ignored].append(images[guess.images[0]].rsplit("/", guess.matched)[0])
+            held[guess.ignored][images[guess.images[0]].rsplit("/", guess.matched)[0]] += 1
+    # Several short paths look just like the table's own, however they cut.
     if len(held) > 1 and not all(guess.absolute for guess in guesses):
         return True
-    alone = sum(len(folders) == 1 for folders in held.values()) if len(held) > 1 else 0
-    mixed = sum(len(folders) for folders in held.values() if len(set(folders)) > 1)
-    return 2 * (alone + mixed) < sum(map(len, held.values()))
+    # A folder for each image, as on some CDNs, lines up with nothing.
+    shared = [counts for counts in held.values() if counts.total() > 1 or len(held) == 1]
+    lined_up = sum(counts.total() for counts in shared if max(counts.values()) >= _NEARLY_ALL * counts.total())
+    return 2 * lined_up > sum(counts.total() for counts in held.values())
 
 
 def _contested(foreign: Mapping[str, Guess], certain: Mapping[str, Guess]) -> dict[str, Guess]:

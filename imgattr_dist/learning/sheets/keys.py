@@ -63,7 +63,11 @@ def join_keys(sheet: Sheet, column: str, images: Sequence[str], source: str = ""
         raise InputError(
             f"no row of {sheet.name} names one image: {problems}. Images are named like {list(images[:2])}"
         )
-    return Joined(joined, left_out + LeftOut.of("folders in the keys are not the table's, and were ignored", ignored))
+    return Joined(
+        joined,
+        left_out
+        + LeftOut.of("of the sheet's folders, which the table lacks (their rows were used without them)", ignored),
+    )
 
 
 def _by_pattern(keys: list[str], images: Sequence[str], pattern: str) -> dict[str, list[int]]:

@@ -2,16 +2,17 @@
 
 import re
 
-# Spreadsheet errors come in every language: #N/A, #NV, #DIV/0!, #WERT!, #NAME?. A hashtag has no such ending.
-_PLACEHOLDER = re.compile(
-    r"|n/a|n\.a\.?|nan|null|<na>|\\n|#n/[abd]|#nv|#[^\W\d]+(/0)?[!?]|#¡\w+(/0)?!|#¿\w+\?|#{3,}", re.IGNORECASE
+_PLACEHOLDER = re.compile(r"|n/a|n\.a\.?|nan|null|<na>|\\n", re.IGNORECASE)
+# These come in every language: #N/A, #NV, #I/T, #DIV/0!, #WERT!, #NAME?. A hashtag has no such slash or ending.
+_SPREADSHEET_ERROR = re.compile(
+    r"#(\S+/\S+|\S+[!?]|#+|n[av]|yok|ref|value|num|getting_data|hiányzik)|err:\d+", re.IGNORECASE
 )
 _NO_CLASS = re.compile(r"na|[-\u2013\u2014.?]", re.IGNORECASE)
 
 
 def is_missing_name(cell: str) -> bool:
     """For groups, controls and users, where `NA` may be North America."""
-    return _PLACEHOLDER.fullmatch(cell) is not None
+    return bool(_PLACEHOLDER.fullmatch(cell) or _SPREADSHEET_ERROR.fullmatch(cell))
 
 
 def is_missing_class(cell: str) -> bool:
@@ -20,4 +21,5 @@ def is_missing_class(cell: str) -> bool:
 
 
 def is_missing_number(cell: str) -> bool:
-    return is_missing_class(cell) or cell.lower() == "none"
+    """Among numbers, any word after `#` is an error."""
+    return is_missing_class(cell) or re.fullmatch(r"none|#\D+", cell, re.IGNORECASE) is not None

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.learning.sheets.missing import is_missing_number
+from imgattr_dist.learning.sheets.missing import is_missing_class, is_missing_number
 from imgattr_dist.learning.sheets.reader import Sheet
 
 # Models work in single precision, which ends at 3e38.
@@ -28,8 +28,10 @@ _SAMPLED_ROWS = 2000
 
 def is_numeric(sheet: Sheet, column: str) -> bool:
     """Whether most cells are numbers, so that the others are mistakes rather than classes."""
-    cells = [cell for cell in sheet.column(column) if not is_missing_number(cell)]
-    return 2 * sum(_parse(cell) is not None for cell in cells) >= len(cells)
+    cells = [cell for cell in sheet.column(column) if not is_missing_class(cell)]
+    numbers = sum(_parse(cell) is not None for cell in cells)
+    words = sum(not is_missing_number(cell) for cell in cells) - numbers
+    return numbers >= words if numbers else not cells
 
 
 def read_numbers(sheet: Sheet, column: str) -> NDArray[np.float64]:
@@ -80,43 +82,47 @@ def _decimal_mark(sheet: Sheet, column: str, parsed: dict[int, re.Match[str]]) -
     if not doubtful:
         return "."
     example = parsed[doubtful[0]]["digits"]
-    digits = [match["digits"] for match in parsed.values()]
-    by_sheet = _mark_of_other_columns(sheet)
+    by_fractions, by_thousands = _marks_of_other_columns(sheet)
     by_separator = _mark_of_separator(sheet.separator, example, whole_numbers_too=len(doubtful) < len(parsed))
-    by_sizes = _mark_of_sizes(digits, example)
-    signs = [mark for mark in (by_sheet, by_separator, by_sizes) if mark]
+    by_sizes = _mark_of_sizes([match["digits"] for match in parsed.values()], example)
+    signs = [by_fractions, by_separator, by_sizes]
+    if sheet.separator not in (",", ";") and not by_fractions:
+        # With no convention to go by, a dot is a decimal point unless something speaks against it.
+        signs = ["." if "." in example else None, by_thousands, by_sizes]
     for mark in ".,":
-        if signs.count(mark) > 1:
+        unopposed = mark in signs[:2] and _OTHER[mark] not in signs
+        if unopposed or signs.count(mark) > 1:
             return mark
-    if signs and not by_sizes:
-        return signs[0]
     whole = re.sub(r"\D", "", example)
     raise sheet.error(doubtful[0], f"{example!r} in column {column!r} is ambiguous: write it as {whole} or {example}0")
 
 
-def _mark_of_other_columns(sheet: Sheet) -> str | None:
-    """Only columns of quantities count. Dates, versions, addresses and article numbers have dots too."""
-    marks = set()
+def _marks_of_other_columns(sheet: Sheet) -> tuple[str | None, str | None]:
+    """The decimal mark as numbers like `4,5` show it, and as those like `1.234.567` do, which may be mere codes.
+
+    A column counts only if it reads as quantities throughout, which dates, versions and lists seldom do.
+    """
+    by_fractions: set[str] = set()
+    by_thousands: set[str] = set()
     for column in zip(*sheet.rows[:_SAMPLED_ROWS], strict=False):
         cells = [cell for cell in column if not is_missing_number(cell)]
         numbers = [match for match in map(_parse, cells) if match]
-        if len(numbers) < len(cells) or any(re.match(r"0\d", match["digits"]) for match in numbers):
+        if len(numbers) < 0.9 * len(cells) or any(re.match(r"0\d", match["digits"]) for match in numbers):
             continue
-        for mark in _marks_shown(match for match in numbers if _has_fraction(match["digits"]))[:1]:
+        for mark in set(_marks_shown(numbers)):
             if all(_WELL_FORMED[mark].fullmatch(match["digits"]) for match in numbers):
-                marks.add(mark)
-    return marks.pop() if len(marks) == 1 else None
+                has_fractions = any(mark in match["digits"] for match in numbers)
+                (by_fractions if has_fractions else by_thousands).add(mark)
+    return _only(by_fractions), _only(by_thousands)
 
 
-def _has_fraction(digits: str) -> bool:
-    """As `4,5` and `1.200,50` have, and `123.456.789` has not."""
-    marks = re.findall("[.,]", digits)
-    return digits[-1].isdigit() and bool(marks) and marks.count(marks[-1]) == 1
+def _only(marks: set[str]) -> str | None:
+    return next(iter(marks)) if len(marks) == 1 else None
 
 
 def _mark_of_separator(separator: str | None, example: str, *, whole_numbers_too: bool) -> str | None:
     # Fixed decimals would show in every cell, and trimmed ones would somewhere have been one or two.
-    if ("." in example and separator != ";") or (separator == "," and whole_numbers_too):
+    if separator == "," and ("." in example or whole_numbers_too):
         return "."
     if separator == ";" and ("," in example) != whole_numbers_too:
         return ","
@@ -127,8 +133,11 @@ def _mark_of_sizes(numbers: list[str], example: str) -> str | None:
     """Beside `950`, `1.200` looks like thousands. Beside `5`, `4.125` looks like a fraction."""
     written = "." if "." in example else ","
     whole = [digits for digits in numbers if written not in digits]
-    if not whole:
+    if len(whole) < len(numbers) / 10:
         return None
     # Whoever writes 5 for 5.000 also writes 1.2 for 1.200.
     zeros_kept = any(digits.endswith("0") for digits in numbers if written in digits)
-    return _OTHER[written] if zeros_kept or max(map(len, whole)) == 3 else written
+    has_hundreds = any(len(digits) == 3 for digits in whole)
+    if zeros_kept and has_hundreds:
+        return _OTHER[written]
+    return "." if written == "." and not zeros_kept and not has_hundreds else None
