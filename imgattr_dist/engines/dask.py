@@ -26,6 +26,8 @@ _LOCAL_CONFIG = {
     **{f"distributed.worker.memory.{level}": False for level in ("target", "spill", "pause")},
     # A second death is reason enough to look for the image that causes it.
     "distributed.scheduler.allowed-failures": 1,
+    # Dask would close the nanny of a worker that is restarting once more when this runs out.
+    "distributed.deploy.lost-worker-timeout": "30d",
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.tick.interval": "500ms",

@@ -75,9 +75,8 @@ class Attempt:
         self.depth = depth if depth is not None else 1 if options.categories else guess_depth(names)
         if depth is None and self.depth == 0:
             log.info("the top folders look like products, so no categories are made; --category-depth 1 makes them")
-        in_scope = self.stored.in_scope + self.stored.damaged
         guards.check_listing(
-            replace(options, categories=self.stored.categories), listing.objects, in_scope, source.url, self.depth
+            options, listing.objects, self.stored.in_scope + self.stored.damaged, source.url, self.depth
         )
 
         self.staging = Staging(store, digest(source.url, sorted(self.goal.recipe.versions.items()), rebuilt, MENDS))
@@ -91,7 +90,10 @@ class Attempt:
         # The row of a folder that could not be listed has an empty token.
         is_image = ~not_images(self.stored.index) & ~equal(self.stored.index["token"], "")
         self.removed = int(is_image.sum() - is_image[plan.stored_at[plan.stored_at >= 0]].sum())
-        guards.check_removals(self.options, self.removed, int(is_image.sum()))
+        self.removed += self.stored.surely_gone(listing["image"].filter(plan.stored_at < 0))
+        guards.check_removals(
+            self.options, self.removed, int(is_image.sum()) + sum(p.rows for p in self.stored.damaged)
+        )
         return plan
 
     def estimate(self, workers: int) -> Summary:
@@ -130,10 +132,13 @@ class Attempt:
         return summary
 
     def _witnesses(self) -> list[str]:
-        """Images that were read before, or else any that have not failed yet."""
+        """Images that were read before if there are any, or else new ones, or else any."""
         listing, before = self.plan.listing, rows_at(self.stored.index, self.plan.stored_at)
         was_read = equal(before["status"], OK) & ~is_kept(before) & equal(before["token"], listing["token"])
-        return draw_witnesses(listing["image"].filter(was_read if was_read.any() else self.plan.stored_at < 0))
+        for likely in (was_read, self.plan.stored_at < 0):
+            if likely.any():
+                return draw_witnesses(listing["image"].filter(likely))
+        return draw_witnesses(listing["image"])
 
     def _review(self, engine: Callable[[], Engine]) -> bool:
         """Plan to measure again what an earlier release misread. True if there was anything to look at."""

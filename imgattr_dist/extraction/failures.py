@@ -1,15 +1,15 @@
 """What a run's failures mean for the table, and for the budget. Pure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from imgattr_dist.extraction.plan import Plan, equal, is_among, outcomes, rows_at
+from imgattr_dist.extraction.plan import Plan, is_among, outcomes, rows_at
 from imgattr_dist.extraction.stored import Stored
 from imgattr_dist.extraction.tasks import FailedRow, Failure
-from imgattr_dist.storage.parts import NOT_MEASURABLE, OK, UNREADABLE, is_kept
+from imgattr_dist.storage.parts import OK, UNREADABLE, is_kept
 
 
 @dataclass(frozen=True)
@@ -25,31 +25,63 @@ class Failures:
     examples: list[str]
 
 
+@dataclass(frozen=True)
+class _Case:
+    """One failed image. `before` is the status of its stored row, if it has one."""
+
+    image: str
+    token: str
+    size: int
+    failure: Failure
+    before: str | None
+    unchanged: bool
+    was_kept: bool
+    staged: bool
+
+    @property
+    def keeps_values(self) -> bool:
+        """A good row gives way only to a verdict on the file: the decoder's, or any on a new version that was read."""
+        return self.before == OK and not self.staged and (self.unchanged or self.failure.status == UNREADABLE)
+
+    @property
+    def is_known(self) -> bool:
+        return (
+            self.was_kept or (self.unchanged and self.before != OK) or self.before == self.failure.status == UNREADABLE
+        )
+
+    @property
+    def new_row(self) -> FailedRow | None:
+        """None if the table, or a staged piece, says this already."""
+        if self.keeps_values:
+            return None if self.was_kept else FailedRow(*self.failure)
+        if self.staged or (self.is_known and self.before == self.failure.status):
+            return None
+        return FailedRow(*self.failure, self.token, self.size)
+
+
 def weigh_failures(plan: Plan, stored: Stored, staged: pa.Table, unstaged: Mapping[str, Failure]) -> Failures:
     """`unstaged` are the failures for which no task wrote a row."""
-    staged_broken = np.append(outcomes(staged)[1], False)[plan.staged_at]
-    failed = np.flatnonzero(staged_broken | is_among(plan.listing["image"], unstaged))
-    listed, before = plan.listing.take(failed), rows_at(stored.index, plan.stored_at[failed])
-    staged_rows = rows_at(staged.select(["status", "error"]), plan.staged_at[failed]).to_pylist()
-    was_ok, was_kept = equal(before["status"], OK), is_kept(before)
-    unchanged, statuses_before = equal(before["token"], listed["token"]), before["status"].to_pylist()
-
-    rows, new, old, spoiled = {}, [], [], 0
-    for row, (image, token, size) in enumerate(zip(*listed.to_pydict().values(), strict=True)):
-        failure = unstaged.get(image) or Failure(**staged_rows[row])
-        may_pass = failure.status == UNREADABLE or (failure.status == NOT_MEASURABLE and unchanged[row])
-        keeps_values = was_ok[row] and may_pass
-        recorded = was_kept[row] if keeps_values else unchanged[row] and statuses_before[row] == failure.status
-        if image in unstaged and not recorded:
-            rows[image] = FailedRow(*failure) if keeps_values else FailedRow(*failure, token, size)
-
-        known = was_kept[row] or (unchanged[row] and not was_ok[row])
-        if known or image in stored.misread:
-            old.append((image, failure))
-        else:
-            new.append((image, failure))
-            spoiled += bool(unchanged[row] and not keeps_values)
-    examples = [f"{image} ({failure.status}: {failure.error})" for image, failure in (new or old)[:3]]
+    cases = list(_cases(plan, stored, staged, unstaged))
+    new = [case for case in cases if not case.is_known and case.image not in stored.misread]
     # A damaged part takes with it the knowledge of which files had failed.
     forgotten = sum(part.failed + part.kept for part in stored.damaged)
-    return Failures(len(failed), max(0, len(new) - forgotten), spoiled, rows, examples)
+    return Failures(
+        count=len(cases),
+        new=max(0, len(new) - forgotten),
+        spoiled=sum(case.unchanged and not case.keeps_values for case in new),
+        rows={case.image: row for case in cases if (row := case.new_row)},
+        examples=[f"{case.image} ({case.failure.status}: {case.failure.error})" for case in (new or cases)[:3]],
+    )
+
+
+def _cases(plan: Plan, stored: Stored, staged: pa.Table, unstaged: Mapping[str, Failure]) -> Iterator[_Case]:
+    staged_broken = np.append(outcomes(staged)[1], False)[plan.staged_at]
+    failed = np.flatnonzero(staged_broken | is_among(plan.listing["image"], unstaged))
+    before = rows_at(stored.index, plan.stored_at[failed])
+    verdicts = rows_at(staged.select(["status", "error"]), plan.staged_at[failed])
+    columns = (plan.listing.take(failed).to_pylist(), before.to_pylist(), verdicts.to_pylist(), is_kept(before))
+    for listed, old, verdict, was_kept in zip(*columns, strict=True):
+        image, token = listed["image"], listed["token"]
+        failure = unstaged.get(image) or Failure(**verdict)
+        unchanged = old["token"] == token
+        yield _Case(image, token, listed["bytes"], failure, old["status"], unchanged, was_kept, image not in unstaged)

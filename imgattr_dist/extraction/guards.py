@@ -62,7 +62,6 @@ def check_failures(options: ExtractOptions, failures: Failures, read: int, image
         problem = f"{failures.spoiled:,} of the {read:,} images read have not changed, and fail where they did not"
     else:
         return
-    way_on = " If the files are at fault, run once with --max-failures 1, and `imgattr errors` will list them." * bool(
-        usable
-    )
-    raise JobError(f"{problem}, so nothing was committed. For example: {'; '.join(failures.examples)}.{way_on}")
+    message = f"{problem}, so nothing was committed. For example: {'; '.join(failures.examples)}"
+    way_on = "If the files are at fault, run once with --max-failures 1, and `imgattr errors` will list them"
+    raise JobError(f"{message}. {way_on}" if usable else message)

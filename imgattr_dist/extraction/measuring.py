@@ -39,10 +39,6 @@ class _Row:
 
 def measure_images(task: MeasureTask) -> Measured:
     families = [family for family in task.recipe.families() if family.name in task.families]
-    if not task.images:
-        for family in families:
-            _check_family_works(family)
-        return Measured()
     batch_size = max(family.batch_size for family in families)
     rows: list[_Row] = []
     batch: list[_Row] = []

@@ -60,7 +60,7 @@ def review_tasks(listing: pa.Table, blank: set[str], source: str, witnesses: Seq
 
 
 def review_images(task: ReviewTask) -> list[str]:
-    """The misread ones. An object that cannot be had keeps its row."""
+    """The misread ones. Of those that cannot be looked at, the blank ones count, so that later runs try them again."""
     misread = []
     for image, download in prefetched(task, lambda head, size: size <= MAX_BYTES and not head.startswith(_JPEG_START)):
         try:
@@ -70,10 +70,10 @@ def review_images(task: ReviewTask) -> list[str]:
             worth_decoding = image in task.blank or data.startswith(_TIFF_STARTS) or may_name_a_colour_space(data)
             if worth_decoding and decode_safely(data).mended:
                 misread.append(image)
-        except (FileNotFoundError, ObjectRefused):
-            pass
-        except UnreadableImage as error:
-            misread += [image] if error.reason == "unsupported" else []
+        except (FileNotFoundError, ObjectRefused, UnreadableImage) as error:
+            refused_by_a_mend = isinstance(error, UnreadableImage) and error.reason == "unsupported"
+            if refused_by_a_mend or image in task.blank:
+                misread.append(image)
     return misread
 
 

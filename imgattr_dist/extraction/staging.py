@@ -48,7 +48,7 @@ def write_piece(staging: str, rows: pa.Table) -> str:
 
 def read_piece(objects: Objects, key: str, columns: Sequence[str] | None = None) -> pa.Table:
     checksum = key.removesuffix(".parquet").rpartition("-")[2]
-    return parse_part(verified(objects, key, checksum), f"{objects.url}/{key}", columns, skipped=True)
+    return parse_part(verified(objects, key, checksum, witnesses=()), f"{objects.url}/{key}", columns, skipped=True)
 
 
 class Staging:

@@ -1,16 +1,20 @@
 """What a run can use of the snapshot that it starts from."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from imgattr_dist.extraction.listing import categories_of
 from imgattr_dist.extraction.plan import is_among
 from imgattr_dist.extraction.staging import read_index
 from imgattr_dist.storage.commit import Commit, Part
 from imgattr_dist.storage.health import Effort, Health, check_parts
+from imgattr_dist.storage.objects import StorageError
+from imgattr_dist.storage.parts import DamagedPart
 from imgattr_dist.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -43,12 +47,26 @@ class Stored:
             categories = list(dict.fromkeys([*categories, *(part.category for part in health.damaged)]))
         in_scope = [part for part in health.whole if not categories or part.category in categories]
         out_of_scope = [part for part in health.whole if categories and part.category not in categories]
-        index = read_index(store.objects, [f"{commit.folder}/{part.file}" for part in in_scope] if commit else [])
+        try:
+            index = read_index(store.objects, [f"{commit.folder}/{part.file}" for part in in_scope] if commit else [])
+        except StorageError as error:
+            if effort is Effort.ALL:
+                raise
+            raise DamagedPart(str(error)) from None  # Only a full check can tell one bad part from an outage.
         return cls(commit, categories, in_scope, out_of_scope, list(health.damaged), index)
 
     def key(self, part: Part) -> str:
         assert self.commit
         return f"{self.commit.folder}/{part.file}"
+
+    def surely_gone(self, unknown: pa.ChunkedArray) -> int:
+        """How many rows of the damaged parts cannot be among the listed objects that no whole part has."""
+        if not (self.commit and self.damaged):
+            return 0
+        lost = Counter[str]()
+        for part in self.damaged:
+            lost[part.category] += part.rows
+        return (lost - Counter(categories_of(unknown, self.commit.category_depth).to_pylist())).total()
 
     def with_misread(self, images: Collection[str]) -> "Stored":
         """Without their tokens, these images count as changed."""

@@ -50,7 +50,7 @@ class MeasureTask:
     """Read images and measure some of the recipe's families.
 
     The rows go to a new piece in the folder `staging`, or, without one, back to the driver. `witnesses` are images
-    that should be readable, which tell one bad object from an outage. With no `images`, it only tries the families.
+    that should be readable, which tell one bad image from an outage or a broken worker.
     """
 
     recipe: Recipe

@@ -51,29 +51,30 @@ def run_tasks(engine: Engine, tasks: Iterable[Task]) -> Iterator[Any]:
 
 
 def _run_suspect(engine: Engine, task: Task) -> Iterator[Any]:
-    # A task without images shows whether workers survive the families at all.
-    control = replace(task, images=[], sizes=[]) if isinstance(task, MeasureTask) else task
-    if (result := _run_alone(engine, control)) is None:
-        raise JobError("workers keep dying, whatever the image; most likely they lack memory")
     if not isinstance(task, MeasureTask):
-        yield result
+        yield _run_alone(engine, [task], "one task keeps killing its worker")
         return
+    controls = [replace(task, images=[image], sizes=[0], staging=None) for image in task.witnesses]
+    _run_alone(engine, controls, "workers keep dying, whatever the image")
     log.warning("workers died on a task of %d images; trying them one by one", len(task.images))
     singles = [replace(task, images=[image], sizes=[size]) for image, size in zip(task.images, task.sizes, strict=True)]
     died: list[Any] = []
     yield from _results(engine, singles, died)
     for single in died:
-        if (result := _run_alone(engine, single)) is None:
+        died_again: list[Task] = []
+        yield from _results(engine, [single], died_again)
+        if died_again:
             log.warning("%s kills the worker that measures it", single.images[0])
-            failure = Failure("crashed", "measuring it killed the worker each time, perhaps for lack of memory")
-            result = Measured(failed={single.images[0]: failure})
-        yield result
+            cause = "measuring it killed the worker each time, perhaps for lack of memory"
+            yield Measured(failed={single.images[0]: Failure("crashed", cause)})
 
 
-def _run_alone(engine: Engine, task: Task) -> Any:
-    """None if its worker died."""
-    results = list(_results(engine, [task], []))
-    return results[0] if results else None
+def _run_alone(engine: Engine, tasks: Iterable[Task], problem: str) -> Any:
+    """The result of the first of these that its worker survives."""
+    for task in tasks:
+        if results := list(_results(engine, [task], [])):
+            return results[0]
+    raise JobError(f"{problem}; the likeliest cause is a lack of memory")
 
 
 def _results(engine: Engine, tasks: Iterable[Task], died: list[Task]) -> Iterator[Any]:

@@ -26,6 +26,17 @@ def main_picture(first: Image.Image, data: bytes) -> MainPicture | None:
     is_thumbnail = tags.get(ExifTags.Base.NewSubfileType, 0) & _REDUCED or tags.get(ExifTags.Base.SubfileType) == 2
     if not is_thumbnail and ExifTags.Base.SubIFDs not in tags:
         return None
+    try:
+        return _largest(data, is_thumbnail=bool(is_thumbnail))
+    except UnreadableImage:
+        raise
+    except Exception:  # Editors leave stale pointers behind, which do no harm to a whole first picture.
+        if is_thumbnail:
+            raise
+        return None
+
+
+def _largest(data: bytes, *, is_thumbnail: bool) -> MainPicture | None:
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         # After a whole first page come other pages, not other sizes of it.
         tops = file.pages[: _MOST_PAGES if is_thumbnail else 1]

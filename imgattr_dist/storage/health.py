@@ -5,8 +5,8 @@ from enum import Enum, auto
 
 from imgattr_dist.storage.commit import Commit, Part
 from imgattr_dist.storage.objects import Objects
-from imgattr_dist.storage.parts import DamagedPart, checksum_of, parse_part, read_part, verified
-from imgattr_dist.storage.store import overlapped
+from imgattr_dist.storage.parts import DamagedPart, check_shape, checksum_of, parse_part, read_part, schema_of, verified
+from imgattr_dist.storage.store import commit_key, overlapped
 
 
 class Effort(Enum):
@@ -21,7 +21,7 @@ class Effort(Enum):
 
 @dataclass(frozen=True)
 class Health:
-    """`damaged` maps each part to a sentence that names it. `whole` parts that were read have gained a checksum."""
+    """`damaged` maps each part to a sentence that names it. `whole` ones have new tokens, and checksums if read."""
 
     whole: list[Part]
     damaged: dict[Part, str]
@@ -29,20 +29,22 @@ class Health:
 
 def check_parts(objects: Objects, commit: Commit, effort: Effort = Effort.USUAL) -> Health:
     tokens = {entry.key: entry.token for entry in objects.list(commit.folder)}
+    schema = schema_of(commit.families)
     read_all = effort is Effort.ALL or (effort is Effort.USUAL and "://" not in objects.url)
 
     def check(part: Part) -> Part | str:
         key = f"{commit.folder}/{part.file}"
-        if part.token and part.token == tokens.get(key) and not read_all:
+        trusted = part.token is not None and part.token == tokens.get(key) and not read_all
+        part = part.model_copy(update={"token": tokens.get(key)})
+        if trusted:
             return part
         try:
-            if part.checksum:
-                verified(objects, key, part.checksum)
-            elif effort is Effort.QUICK:
+            if effort is Effort.QUICK and not part.checksum:
                 read_part(objects, key, [])
-            else:
-                data = objects.read(key)
-                parse_part(data, f"{objects.url}/{key}")
+                return part
+            data = verified(objects, key, part.checksum, witnesses=[commit_key(commit.number)])
+            if not part.checksum:
+                check_shape(parse_part(data, f"{objects.url}/{key}"), part.rows, schema, f"{objects.url}/{key}")
                 return part.model_copy(update={"checksum": checksum_of(data)})
         except FileNotFoundError:
             return f"{objects.url}/{key} is missing"

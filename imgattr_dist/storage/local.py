@@ -105,18 +105,19 @@ class LocalObjects:
 
 
 class _Walk:
-    """One listing. It follows links, but enters each folder once, and by its own name if that lies below the root."""
+    """One listing. It follows links that lead out of the root, and behind each of them enters a folder once."""
 
     def __init__(self, root: str, recursive: bool, blocked: Blocked | None) -> None:
         self._root, self._recursive, self._blocked = Path(root), recursive, blocked
-        self._entered: set[Path] = set()
 
-    def entries(self, folder: str) -> Iterator[Entry]:
+    def entries(self, folder: str, entered: set[Path] | None = None) -> Iterator[Entry]:
+        """`entered` are the folders seen so far behind the first link on the way here."""
         path = Path(os.path.realpath(self._root / folder))
-        is_alias = path != self._root / folder and (path.is_relative_to(self._root) or self._root.is_relative_to(path))
-        if is_alias or path in self._entered:
-            return
-        self._entered.add(path)
+        if path != self._root / folder:
+            entered = set() if entered is None else entered
+            if path in entered or path.is_relative_to(self._root) or self._root.is_relative_to(path):
+                return
+            entered.add(path)
         prefix, folders = f"{folder}/" if folder else "", []
         with self._surviving(prefix), suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as children:
             for child in children:
@@ -130,7 +131,7 @@ class _Walk:
                     yield Entry(prefix + child.name, _token(stat), stat.st_size, stat.st_mtime)
         # In order, so that a folder with several links to it has the same name every night.
         for below in sorted(folders) if self._recursive else ():
-            yield from self.entries(below)
+            yield from self.entries(below, entered)
 
     def _stat(self, child: os.DirEntry[str], key: str) -> os.stat_result | None:
         try:

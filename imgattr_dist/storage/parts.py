@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from imgattr_dist.errors import JobError
 from imgattr_dist.storage.commit import StoredColumn, StoredFamily
-from imgattr_dist.storage.objects import Objects
+from imgattr_dist.storage.objects import ObjectRefused, Objects
 
 OK = "ok"
 # The status of a file that is no image. It has no row: a part's footer remembers it, so that it is not read again.
@@ -149,11 +149,22 @@ def read_part(
     return objects.read_with(key, lambda file: parse_part(file, url, columns, skipped=skipped))
 
 
-def verified(objects: Objects, key: str, checksum: str | None) -> bytes:
-    data = objects.read(key)
+def verified(objects: Objects, key: str, checksum: str | None, witnesses: Sequence[str] | None = None) -> bytes:
+    """With `witnesses`, as for `Objects.fetch`, a file that the storage will not give up counts as damaged."""
+    try:
+        data = objects.fetch(key, lambda head, size: True, witnesses).data
+    except ObjectRefused as error:
+        if witnesses is None:
+            raise
+        raise DamagedPart(str(error)) from None
     if checksum and checksum_of(data) != checksum:
         raise DamagedPart(f"{objects.url}/{key} is damaged: its checksum is wrong")
     return data
+
+
+def check_shape(table: pa.Table, rows: int, schema: pa.Schema, url: str) -> None:
+    if len(table) != rows or table.schema != schema:
+        raise DamagedPart(f"{url} is damaged: it holds other rows or columns than its commit says")
 
 
 def parse_part(
@@ -163,6 +174,7 @@ def parse_part(
     try:
         parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
         table = parquet.read(columns, use_threads=False).replace_schema_metadata(None)
+        table.validate(full=True)
         if columns and table.column_names != list(dict.fromkeys(columns)):
             raise ValueError("a column is missing")
         footer: Mapping[bytes, bytes] = parquet.metadata.metadata or {}

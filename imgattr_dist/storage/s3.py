@@ -18,7 +18,7 @@ from fsspec.asyn import sync
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.formats import HEAD_BYTES
-from imgattr_dist.storage.objects import Blocked, Entry, Fetched, Result, Wanted
+from imgattr_dist.storage.objects import Blocked, Entry, Fetched, ObjectRefused, Result, Wanted
 from imgattr_dist.storage.s3_faults import KeysExpired, KeysRefused, answers, error_code, patiently
 
 # Dropping a connection costs more than reading this much that nobody wants.
@@ -77,12 +77,20 @@ class S3Objects:
             return any(answers(partial(download, other, lambda head, size: False)) for other in others)
 
         request = partial(download, key, wanted)
-        return self._patiently(request, key, others_work=None if witnesses is None else others_work)
+        if witnesses is None:
+            return self._patiently(request, key)
+        try:
+            return self._patiently(request, key, others_work=others_work)
+        except FileNotFoundError:
+            page = self._patiently(partial(self._page, Prefix=self._prefix + key, MaxKeys=1))
+            if any(item["Key"] == self._prefix + key for item in page.get("Contents", ())):
+                raise ObjectRefused(f"{self.url}/{key} is listed, but not found when it is asked for") from None
+            raise
 
     async def _download(self, key: str, wanted: Wanted) -> Fetched:
         async with asyncio.timeout(self._fs.connect_timeout + self._fs.read_timeout):
             response = await self._fs._call_s3("get_object", Bucket=self._bucket, Key=self._prefix + key)
-        body, size, data = response["Body"], response["ContentLength"], bytearray()
+        body, size, data = response["Body"], response.get("ContentLength"), bytearray()
 
         async def read_up_to(end: int) -> None:
             while len(data) < end:
@@ -94,6 +102,8 @@ class S3Objects:
                         data.extend(chunk)
 
         try:
+            if size is None or "ETag" not in response:
+                raise ConnectionError("the answer is not an object")
             await read_up_to(size if size <= _DRAIN_BYTES else HEAD_BYTES)
             if len(data) < size and wanted(bytes(data), size):
                 await read_up_to(size)

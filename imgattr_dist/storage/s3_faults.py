@@ -73,10 +73,14 @@ def patiently(
         return Retrying(retry=retry_if_exception(_may_pass), wait=wait, stop=give_up, reraise=True)(request)
     except _FAILURES as error:
         explained = _explain(error, url, first_contact)
-        if others_work and type(explained) is StorageError and (worked[-1] if worked else others_work()):
+        if others_work and type(explained) in (StorageError, KeysRefused) and (worked[-1] if worked else others_work()):
             explained = ObjectRefused(f"{url} cannot be read ({_cause(error)}), though other objects can")
         # The cause is dropped: it may quote a signed request.
         raise explained from None
+    except RuntimeError as error:
+        if "credentials are still expired" not in str(error):  # botocore has no class for this.
+            raise
+        raise KeysExpired(f"the keys for {_endpoint()} have expired: renew them, and run again") from None
     except ValueError:
         if first_contact:
             raise InputError(f"cannot connect to {_endpoint()}: check AWS_ENDPOINT_URL, {_KEYS}") from None
@@ -88,7 +92,7 @@ def answers(request: Callable[[], object]) -> bool:
     try:
         request()
     except _FAILURES as error:
-        return _status(error) in (403, 404)
+        return _status(error) in (403, 404) and error_code(error) not in _WRONG_KEY_CODES
     return True
 
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 from imgattr_dist.errors import InputError
 from imgattr_dist.storage.commit import Commit, Part
 from imgattr_dist.storage.objects import Location, Objects, Result, connect
-from imgattr_dist.storage.parts import DamagedPart, read_part, schema_of
+from imgattr_dist.storage.parts import DamagedPart, check_shape, read_part, schema_of
 
 COMMITS, SNAPSHOTS, STAGING = "_commits", "snapshots", "_staging"
 
@@ -80,8 +80,13 @@ class Store:
             commit_key(commit.number), commit.model_dump_json(indent=1).encode()
         )
 
-    def copy_parts(self, parts: Iterable[Part], source: str, target: str) -> None:
+    def copy_parts(self, parts: Sequence[Part], source: str, target: str) -> None:
+        """`parts` have the tokens that they had when they were found whole, which may be hours ago."""
         deque(overlapped(lambda part: self.objects.copy(f"{source}/{part.file}", f"{target}/{part.file}"), parts), 0)
+        tokens = {entry.key: entry.token for entry in self.objects.list(source)} if parts else {}
+        for part in parts:
+            if tokens.get(f"{source}/{part.file}", part.token) != part.token:
+                raise DamagedPart(f"{self.url}/{source}/{part.file} has changed during this run")
 
     def remove(self, keys: Iterable[str]) -> None:
         deque(overlapped(self.objects.remove, keys), 0)
@@ -128,13 +133,12 @@ class Snapshot:
             key = f"{self.commit.folder}/{part.file}"
             try:
                 table = read_part(self.objects, key, columns, checksum=part.checksum)
+                check_shape(table, part.rows, self._schema_of(columns), f"{self.path}/{part.file}")
             except FileNotFoundError:
                 problem = f"{self.path}/{part.file} is missing. If `gc` has just removed this snapshot, run again"
                 raise DamagedPart(f"{problem}. {self.remedy}") from None
             except DamagedPart as error:
                 raise DamagedPart(f"{error}. {self.remedy}") from None
-            if len(table) != part.rows or table.schema != self._schema_of(columns):
-                raise DamagedPart(f"{self.path}/{part.file} is damaged: it holds other rows or columns. {self.remedy}")
             return table
 
         return overlapped(read, [part for part in (self.commit.parts if parts is None else parts) if part.rows], 3)

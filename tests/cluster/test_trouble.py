@@ -48,6 +48,12 @@ def test_an_image_that_kills_workers_is_named_and_costs_one_row(deadly, folder, 
     assert not imgattr_json(*deadly, "--engine", engine)["committed"]
 
 
+def test_an_image_that_kills_workers_for_a_new_family_keeps_its_other_values(deadly, folder):
+    folder.extract()
+    assert imgattr_json(*deadly)["measured"] == 12 and folder.table()["light"].null_count == 0
+    assert [(row["image"], row["status"]) for row in errors(folder.store)] == [("a/004-killer.png", "crashed")]
+
+
 def test_workers_that_die_on_anything_blame_no_image(deadly, folder):
     assert "whatever the image" in imgattr(*deadly, code=1, env=os.environ | {"ALWAYS": "1"}).stderr
     assert folder.files() == []

@@ -57,7 +57,17 @@ def test_broken_workers_cannot_spoil_a_small_category(folder, monkeypatch):
 
 @pytest.mark.parametrize(
     "fault",
-    [refusal(400, "InvalidRequest"), refusal(500, "InternalError"), refusal(503, "SlowDown"), "drop", "stall", "drip"],
+    [
+        refusal(400, "InvalidRequest"),
+        refusal(500, "InternalError"),
+        refusal(503, "SlowDown"),
+        "drop",
+        "stall",
+        "drip",
+        refusal(403, "SignatureDoesNotMatch"),
+        refusal(404, "NoSuchKey"),
+        refusal(200, "NoObject"),
+    ],
     ids=lambda fault: fault[:12],
 )
 def test_one_object_that_always_fails_costs_its_own_row(bucket, proxy, monkeypatch, fault):
@@ -129,6 +139,24 @@ def test_links_that_lead_nowhere_are_no_deletion(folder, tmp_path):
     os.symlink("self.png", f"{folder.images}/a/self.png")
     assert folder.extract().removed == 0 and set(keys) < set(folder.table()["image"].to_pylist())
     assert reasons(folder) == {"a/self.png": "unreadable", "disk": "unreadable"}
+
+
+def test_each_link_to_an_outside_folder_keeps_its_rows(folder, tmp_path):
+    folder.fill(2, "x")
+    os.rename(f"{folder.images}/x", tmp_path / "outside")
+    os.symlink(".", tmp_path / "outside/again")
+    for name in ("x", "latest"):
+        os.symlink(tmp_path / "outside", f"{folder.images}/{name}")
+        summary = folder.extract()
+    assert (summary.listed, summary.removed) == (4, 0)
+
+
+def test_a_forbidden_file_that_changes_every_night_makes_one_snapshot(bucket, proxy):
+    bucket.fill(2)
+    proxy.rule = lambda request: refusal(403, "AccessDenied") if request.path.endswith(".log") else None
+    for night in range(3):
+        bucket.put("upload.log", b"line\n" * night)
+        assert bucket.extract().snapshot == 1
 
 
 def test_folders_that_link_to_each_other_are_listed_once(folder):

@@ -11,6 +11,7 @@ from imgattr_dist.extraction import attempt
 from imgattr_dist.storage.store import Store
 from imgattr_dist.workflows.doctor import doctor
 from imgattr_dist.workflows.operate import gc, rollback, status
+from tests.support.proxy import once, refusal
 
 
 def newest_part(place, category="a"):
@@ -61,6 +62,36 @@ def test_any_kind_of_run_mends_a_part(folder, options):
     damage(folder, newest_part(folder), "cut")
     folder.extract(**options)
     assert folder.table() == folder.fresh_table()
+
+
+def test_a_damaged_part_does_not_hide_the_loss_of_most_images(folder):
+    keys = folder.fill(20, "a")
+    folder.extract()
+    damage(folder, newest_part(folder), "missing")
+    for key in keys[1:]:
+        folder.source.remove(key)
+    with pytest.raises(InputError, match="19 of 20 stored images"):
+        folder.extract()
+
+
+@pytest.mark.parametrize("answer", [(403, "InvalidObjectState"), (500, "InternalError")], ids=str)
+def test_a_part_that_the_storage_will_not_give_up_is_measured_again(bucket, proxy, monkeypatch, answer):
+    monkeypatch.setenv("IMGATTR_RETRY_SECONDS", "0.3")
+    bucket.fill(6)
+    bucket.extract()
+    key = newest_part(bucket)
+    proxy.rule = lambda request: refusal(*answer) if request.path.endswith(key) else None
+    assert bucket.extract().measured == 3 and bucket.table() == bucket.fresh_table()
+
+
+def test_a_part_that_is_damaged_in_mid_run_is_not_copied_on(bucket, proxy):
+    bucket.fill(6)
+    bucket.extract()
+    bucket.put("b/new.png", 50)
+    key = newest_part(bucket)
+    once(proxy, lambda request: request.path.endswith("new.png"), lambda: damage(bucket, key, "cut"))
+    bucket.extract()
+    assert bucket.table() == bucket.fresh_table()
 
 
 def test_rot_that_leaves_size_and_time_alone_is_found(folder):

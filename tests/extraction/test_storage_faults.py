@@ -7,23 +7,11 @@ import s3fs
 from imgattr_dist import JobError
 from imgattr_dist.engines import InlineEngine
 from imgattr_dist.workflows.operate import errors, gc, status
-from tests.support.proxy import refusal
+from tests.support.proxy import once, refusal
 
 
 def is_image_read(request):
     return request.method == "GET" and "/images/" in request.path
-
-
-def once(proxy, matches, action):
-    """Do something just before the first matching request is served."""
-    pending = [action]
-
-    def rule(request):
-        if matches(request) and pending:
-            return pending.pop()()
-
-    proxy.rule = rule
-    return pending
 
 
 @pytest.mark.parametrize(
@@ -71,6 +59,12 @@ def test_keys_that_stop_working_in_mid_run_are_worth_another_try(bucket, proxy, 
         bucket.extract()
     with pytest.raises(JobError, match="keys"):  # As the next step of a job would.
         status(bucket.store)
+
+
+def test_keys_that_the_client_knows_to_have_expired_are_worth_another_try(bucket, monkeypatch):
+    monkeypatch.setenv("AWS_CREDENTIAL_EXPIRATION", "2020-01-01T00:00:00Z")
+    with pytest.raises(JobError, match="expired"):
+        bucket.extract()
 
 
 def test_a_commit_whose_answer_is_lost_counts_once(bucket, proxy):

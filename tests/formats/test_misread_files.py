@@ -55,3 +55,12 @@ def test_a_run_of_one_category_leaves_the_others_to_be_mended_later(released):
 def test_its_parts_gain_checksums(released):
     released.extract(families=None)
     assert all(part.checksum for part in Store(released.store).latest().parts)
+
+
+def test_a_blank_picture_that_is_out_of_reach_that_night_is_mended_later(released, tmp_path):
+    os.rename(tmp_path / "images/misread/cut-out.png", tmp_path / "away.png")
+    os.symlink(tmp_path / "nowhere", tmp_path / "images/misread/cut-out.png")
+    released.extract(families=None)
+    os.replace(tmp_path / "away.png", tmp_path / "images/misread/cut-out.png")
+    released.extract(families=None)
+    assert by_image(released.table())["misread/cut-out.png"]["light"] < 0.9

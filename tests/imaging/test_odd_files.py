@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from imgattr_dist.imaging.decode import decode
@@ -47,6 +48,13 @@ def test_a_raw_file_is_measured_from_a_large_preview_or_not_at_all():
     assert gap(picture.rgb, decode(encoded(LARGE)).rgb) < 1
     with pytest.raises(Exception, match=r"unsupported: .*raw file with a preview of only 160x120"):
         decode(tiff_behind_thumbnail(LARGE, raw=True))
+
+
+def test_a_stale_pointer_does_no_harm_to_a_whole_first_picture():
+    file = io.BytesIO()
+    tifffile.imwrite(file, SCENE, extratags=[(331, "I", 1, 400, True)], metadata=None)
+    data = file.getvalue().replace(b"\x4b\x01\x04\x00", b"\x4a\x01\x04\x00", 1)  # Tag 331 becomes SubIFDs.
+    assert gap(decode(data).rgb, SCENE) == 0
 
 
 def test_a_small_first_page_is_still_the_first_page():

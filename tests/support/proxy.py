@@ -21,6 +21,18 @@ def refusal(status, code):
     return f"HTTP/1.1 {status} X\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n{body}".encode()
 
 
+def once(proxy, matches, action):
+    """Do something just before the first matching request is served."""
+    pending = [action]
+
+    def rule(request):
+        if matches(request) and pending:
+            return pending.pop()()
+
+    proxy.rule = rule
+    return pending
+
+
 class Proxy:
     """`rule(request)` may block, and returns what to do.
 

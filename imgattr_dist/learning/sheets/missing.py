@@ -2,7 +2,7 @@
 
 import re
 
-_PLACEHOLDER = re.compile(r"|n/a|n\.a\.?|nan|null|<na>|\\n", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"|n/a|n\.a\.?|nan|null|\((null|blank)\)|<na>|\\n", re.IGNORECASE)
 # These come in every language: #N/A, #NV, #I/T, #DIV/0!, #WERT!, #NAME?. A hashtag has no such slash or ending.
 _SPREADSHEET_ERROR = re.compile(
     r"#(\S+/\S+|\S+[!?]|#+|n[av]|yok|ref|value|num|getting_data|hiányzik)|err:\d+", re.IGNORECASE
