@@ -54,6 +54,7 @@ def assemble_part(task: AssembleTask) -> Part:
         skipped=skipped,
         kept=int(is_kept(table).sum()),
         checksum=checksum_of(data),
+        page_checksums=True,
         mends=task.mends,
     )
 

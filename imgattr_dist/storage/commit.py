@@ -37,7 +37,7 @@ class Part(Record):
 
     `kept` counts the rows that keep earlier values because their image could not be measured again. `checksum` is
     of the file's bytes, and `token` is the storage's when it was committed. `mends` says which of the decoder's
-    mends its rows have had. Parts of the first release have none of these four.
+    mends its rows have had. The defaults describe a part of the first release.
     """
 
     file: str
@@ -47,6 +47,7 @@ class Part(Record):
     skipped: int
     kept: int = 0
     checksum: str | None = None
+    page_checksums: bool = False
     token: str | None = None
     mends: int = 0
 

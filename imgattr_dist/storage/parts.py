@@ -44,7 +44,6 @@ BASE_SCHEMA = pa.schema(
 _SKIPPED_KEY = b"imgattr.skipped"
 _HIVE_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 _MAX_PARTITION_BYTES = 200
-# For more columns than this, one request for the whole file beats one for each.
 _FEW_COLUMNS = 6
 
 
@@ -138,13 +137,16 @@ def read_part(
     *,
     skipped: bool = False,
     checksum: str | None = None,
+    page_checksums: bool = True,
 ) -> pa.Table:
     """A part's rows; with `skipped`, also a `NOT_AN_IMAGE` row for each file in its footer.
 
-    A file that is read whole is checked against `checksum`, and a few columns against their pages' own checksums.
+    A file that is read whole is checked against `checksum`, and single columns against their pages' own checksums.
     """
     url = f"{objects.url}/{key}"
-    if columns is None or len(columns) > _FEW_COLUMNS:
+    # From a bucket, one request beats many. On a disk, only a lack of page checksums is worth the other columns.
+    whole_is_better = "://" in objects.url or (checksum and not page_checksums)
+    if columns is None or (len(columns) > _FEW_COLUMNS and whole_is_better):
         return parse_part(verified(objects, key, checksum), url, columns, skipped=skipped)
     return objects.read_with(key, lambda file: parse_part(file, url, columns, skipped=skipped))
 

@@ -132,7 +132,9 @@ class Snapshot:
         def read(part: Part) -> pa.Table:
             key = f"{self.commit.folder}/{part.file}"
             try:
-                table = read_part(self.objects, key, columns, checksum=part.checksum)
+                table = read_part(
+                    self.objects, key, columns, checksum=part.checksum, page_checksums=part.page_checksums
+                )
                 check_shape(table, part.rows, self._schema_of(columns), f"{self.path}/{part.file}")
             except FileNotFoundError:
                 problem = f"{self.path}/{part.file} is missing. If `gc` has just removed this snapshot, run again"

@@ -110,7 +110,7 @@ def test_no_flipped_bit_gives_other_values(folder):
     folder.fill(6, "a")
     folder.extract()
     path, snapshot = Path(folder.store, newest_part(folder)), Store(folder.store).current()
-    data, columns = path.read_bytes(), ["image", "status", "light"]
+    data, columns = path.read_bytes(), ["image", "status", *snapshot.schema.names[-6:], "light"]
     expected, refused = snapshot.read(columns), 0
     for position in range(0, len(data), 5):
         path.write_bytes(flipped(data, position, position % 8))

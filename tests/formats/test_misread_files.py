@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
 
+from imgattr_dist import JobError
 from imgattr_dist.extraction import fetching
 from imgattr_dist.storage.store import Store
 from imgattr_dist.workflows.operate import errors
@@ -54,7 +56,12 @@ def test_a_run_of_one_category_leaves_the_others_to_be_mended_later(released):
 
 def test_its_parts_gain_checksums(released):
     released.extract(families=None)
-    assert all(part.checksum for part in Store(released.store).latest().parts)
+    snapshot = Store(released.store).current()
+    (part,) = (part for part in snapshot.commit.parts if part.category == "sound")
+    path, light = Path(snapshot.path, part.file), by_image(released.table())["sound/photo.jpg"]["light"]
+    path.write_bytes(path.read_bytes().replace(struct.pack("<f", light), struct.pack("<f", 1.8e38)))
+    with pytest.raises(JobError, match="checksum"):
+        snapshot.read(snapshot.schema.names)
 
 
 def test_a_blank_picture_that_is_out_of_reach_that_night_is_mended_later(released, tmp_path):
