@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -85,6 +86,11 @@ def test_new_keys_reach_a_standing_worker(bucket, minio, scheduler, tmp_path):
         assert bucket.extract(engine="dask", address=scheduler.address).measured == 4
 
 
+def has_a_worker(driver):
+    with suppress(psutil.NoSuchProcess):  # Imports start short-lived processes.
+        return any("spawn_main" in " ".join(child.cmdline()) for child in psutil.Process(driver.pid).children())
+
+
 def complaints(process):
     return [line for line in process.communicate(timeout=120)[1].splitlines() if " INFO " not in line]
 
@@ -113,7 +119,7 @@ def test_a_stopped_job_gives_one_line_and_a_summary_with_the_error(bucket, proxy
     terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with started([*IMGATTR, "run", tmp_path / "job.toml"], stderr=subprocess.PIPE, text=True, **terminal) as driver:
         if moment == "starting":
-            wait_for(lambda: any("spawn_main" in " ".join(p.cmdline()) for p in psutil.Process(driver.pid).children()))
+            wait_for(lambda: has_a_worker(driver))
         else:
             assert reached.wait(180)
         os.killpg(driver.pid, stop) if stop == signal.SIGINT else driver.terminate()
