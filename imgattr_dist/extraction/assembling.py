@@ -106,6 +106,8 @@ def _failed_rows(task: AssembleTask, schema: pa.Schema) -> pa.Table:
 
 def _annotated(old: pa.Table, task: AssembleTask) -> pa.Table:
     """Rows that stand in for a failed image say so, and misread ones lose their token, so that none is carried over."""
+    if not (task.failed or task.misread):
+        return old
     images, errors, tokens = (old[name].to_pylist() for name in ("image", "error", "token"))
     for row, image in enumerate(images):
         if failure := task.failed.get(image):

@@ -50,7 +50,8 @@ def make_layout(
     sizes = np.array([part.rows + part.skipped for part in in_scope], np.int64)
     dirty = np.bincount(part_of[untouched], minlength=len(in_scope)) != sizes
     regroup = bool(stored.commit and stored.commit.category_depth != depth)
-    dirty |= (rewrite_all := regroup or goal.schema_changed or bool(goal.stale))
+    rewrite_all = regroup or goal.schema_changed or bool(goal.stale)
+    dirty |= rewrite_all
 
     # Position -1 lands on the False at the end.
     images_untouched = np.append(~not_images(index), False)[plan.stored_at[untouched]].sum()

@@ -93,25 +93,27 @@ def _measure(batch: list[_Row], families: list[Family]) -> None:
             row.picture, row.facts["families"] = None, ",".join(sorted(family.name for family in families))
 
 
-def _measure_family(batch: list[_Row], family: Family, *, again: bool = False) -> None:
+def _measure_family(batch: list[_Row], family: Family) -> None:
+    if _fill_in(batch, family) is None:
+        return
+    for row in batch:
+        if problem := _fill_in([row], family):
+            _check_family_works(family)
+            row.picture, row.failure = None, Failure(NOT_MEASURABLE, problem)
+
+
+def _fill_in(batch: list[_Row], family: Family) -> str | None:
+    """Add the family's values to the rows, or say why not. The exception itself would hold on to its memory."""
     assert family.measure
     try:
-        values: Values | str = family.measure([row.picture for row in batch if row.picture])
+        values: Values = family.measure([row.picture for row in batch if row.picture])
     except (InputError, JobError):
         raise
     except Exception as error:
-        # Only the text is kept: the exception would hold on to the memory whose lack may have caused it.
-        values = f"{family.name}: {type(error).__name__}: {error}"
-    if isinstance(values, str):
-        if again:
-            _check_family_works(family)
-            batch[0].picture, batch[0].failure = None, Failure(NOT_MEASURABLE, values)
-        else:
-            for row in batch:
-                _measure_family([row], family, again=True)
-        return
+        return f"{family.name}: {type(error).__name__}: {error}"
     for position, row in enumerate(batch):
         row.values |= {column.name: values[column.name][position] for column in family.columns}
+    return None
 
 
 def _check_family_works(family: Family) -> None:

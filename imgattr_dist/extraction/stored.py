@@ -48,7 +48,7 @@ class Stored:
         in_scope = [part for part in health.whole if not categories or part.category in categories]
         out_of_scope = [part for part in health.whole if categories and part.category not in categories]
         try:
-            index = read_index(store.objects, [f"{commit.folder}/{part.file}" for part in in_scope] if commit else [])
+            index = read_index(store.objects, [commit.key_of(part) for part in in_scope] if commit else [])
         except StorageError as error:
             if effort is Effort.ALL:
                 raise
@@ -57,7 +57,7 @@ class Stored:
 
     def key(self, part: Part) -> str:
         assert self.commit
-        return f"{self.commit.folder}/{part.file}"
+        return self.commit.key_of(part)
 
     def surely_gone(self, unknown: pa.ChunkedArray) -> int:
         """How many rows of the damaged parts cannot be among the listed objects that no whole part has."""

@@ -104,10 +104,7 @@ def _picture(image: Image.Image, points: CodePoints | None) -> Picture:
         image = image.resize(size, Image.Resampling.BICUBIC, box=box, reducing_gap=_SHRINK_GAP)
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     image, warning = (to_srgb(image, points), None) if points else _by_profile(image, profile)
-    on_grey = False
-    if alpha is not None:
-        on_grey = _vanishes_on_white(image, alpha)
-        image = _laid_on("grey" if on_grey else "white", image, alpha)
+    image, on_grey = (image, False) if alpha is None else _flattened(image, alpha)
     if on_grey:
         warning = "white on transparency, so measured on grey"
     if orientation in _TO_UPRIGHT:
@@ -157,13 +154,12 @@ def _deep_grey(image: Image.Image) -> Image.Image:
     return Image.fromarray(levels.round(out=levels).clip(0, 255, out=levels).astype(np.uint8))
 
 
-def _vanishes_on_white(image: Image.Image, alpha: Image.Image) -> bool:
-    has_shape = np.ptp(np.asarray(alpha)) >= _SHAPE_OPACITY
-    return bool(has_shape and np.asarray(_laid_on("white", image, alpha)).min() >= NEAR_WHITE)
-
-
-def _laid_on(colour: str, image: Image.Image, alpha: Image.Image) -> Image.Image:
-    return Image.composite(image, Image.new("RGB", image.size, colour), alpha)
+def _flattened(image: Image.Image, alpha: Image.Image) -> tuple[Image.Image, bool]:
+    """The picture on white, or on grey if its shape would vanish there; and whether it would."""
+    on_white = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    if np.ptp(np.asarray(alpha)) < _SHAPE_OPACITY or np.asarray(on_white).min() < NEAR_WHITE:
+        return on_white, False
+    return Image.composite(image, Image.new("RGB", image.size, "grey"), alpha), True
 
 
 def _by_profile(image: Image.Image, profile: bytes | None) -> tuple[Image.Image, str | None]:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from imgattr_dist.learning.arrays import Floats, codes_of, sums_by
+from imgattr_dist.learning.arrays import Floats
 from imgattr_dist.learning.models.base import Sample
 from imgattr_dist.learning.models.predictors import Predictor, Shares
 from imgattr_dist.learning.models.registry import BLEND
@@ -42,7 +42,7 @@ def sound_members(out_of_fold: dict[str, Floats], sample: Sample) -> list[str]:
     """The models fit to blend: all but those that clearly explain less than half of what the best one does."""
 
     def loss(outputs: Floats) -> Floats:
-        return sums_by(codes_of(sample.groups), sample.weights * ((sample.target - outputs) ** 2).sum(1))
+        return sample.by_group(((sample.target - outputs) ** 2).sum(1))
 
     losses = {name: loss(outputs) for name, outputs in out_of_fold.items()}
     best = min(losses.values(), key=np.sum)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, Integers, codes_of, sums_by
+from imgattr_dist.learning.arrays import Floats, Integers
 from imgattr_dist.learning.baseline import Baseline
 from imgattr_dist.learning.choice import calibrate, choose, sound_members
 from imgattr_dist.learning.dataset import Attribute, Dataset
@@ -95,7 +95,7 @@ def fit_procedure(data: Dataset, protocol: Protocol) -> Fit:
         # With controls the adjusted target judges, so that no model wins by crediting images with their effect.
         squared = data.kind == "score" or data.controls.shape[1] > 0
         by_row = ((adjusted.target - outputs) ** 2).sum(1) if squared else divergence(working, outputs)
-        return sums_by(codes_of(data.groups), plain.weights * by_row)
+        return plain.by_group(by_row)
 
     chosen = choose({name: loss(name) for name in rivals}) if len(rivals) > 1 else rivals[0]
     return Fit(scaler, outcome, entries, chosen, dropped)

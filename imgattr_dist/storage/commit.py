@@ -72,6 +72,9 @@ class Commit(Record):
     def rows(self) -> int:
         return sum(part.rows for part in self.parts)
 
+    def key_of(self, part: Part) -> str:
+        return f"{self.folder}/{part.file}"
+
     def family(self, name: str) -> StoredFamily | None:
         return next((family for family in self.families if family.name == name), None)
 

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from imgattr_dist.storage.commit import Commit, Part
 from imgattr_dist.storage.objects import Objects
 from imgattr_dist.storage.parts import DamagedPart, check_shape, checksum_of, parse_part, read_part, schema_of, verified
-from imgattr_dist.storage.store import commit_key, overlapped
+from imgattr_dist.storage.store import commit_key, overlapped, tokens_in
 
 
 class Effort(Enum):
@@ -28,14 +28,15 @@ class Health:
 
 
 def check_parts(objects: Objects, commit: Commit, effort: Effort = Effort.USUAL) -> Health:
-    tokens = {entry.key: entry.token for entry in objects.list(commit.folder)}
+    tokens = tokens_in(objects, commit.folder)
     schema = schema_of(commit.families)
     read_all = effort is Effort.ALL or (effort is Effort.USUAL and "://" not in objects.url)
 
     def check(part: Part) -> Part | str:
-        key = f"{commit.folder}/{part.file}"
-        trusted = part.token is not None and part.token == tokens.get(key) and not read_all
-        part = part.model_copy(update={"token": tokens.get(key)})
+        key, token = commit.key_of(part), tokens.get(part.file)
+        url = f"{objects.url}/{key}"
+        trusted = token is not None and token == part.token and not read_all
+        part = part.model_copy(update={"token": token})
         if trusted:
             return part
         try:
@@ -44,10 +45,10 @@ def check_parts(objects: Objects, commit: Commit, effort: Effort = Effort.USUAL)
                 return part
             data = verified(objects, key, part.checksum, witnesses=[commit_key(commit.number)])
             if not part.checksum:
-                check_shape(parse_part(data, f"{objects.url}/{key}"), part.rows, schema, f"{objects.url}/{key}")
+                check_shape(parse_part(data, url), part.rows, schema, url)
                 return part.model_copy(update={"checksum": checksum_of(data)})
         except FileNotFoundError:
-            return f"{objects.url}/{key} is missing"
+            return f"{url} is missing"
         except DamagedPart as error:
             return str(error)
         return part

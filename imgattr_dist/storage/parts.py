@@ -22,7 +22,7 @@ OK = "ok"
 NOT_AN_IMAGE = "not an image"
 # Statuses that may not be the file's fault, so that every run tries it again.
 UNREADABLE, NOT_MEASURABLE = "unreadable", "not measurable"
-# Starts the `error` of an `ok` row whose image has since failed in one of those ways. The status and cause follow.
+# Starts the `error` of an `ok` row whose image could not be measured again. The status and cause follow.
 KEPT = "earlier values kept: "
 
 BASE_SCHEMA = pa.schema(

@@ -72,8 +72,8 @@ class Store:
 
     def publish(self, commit: Commit) -> bool:
         """Make a finished folder the current snapshot. False if another run got there first."""
-        tokens = {entry.key: entry.token for entry in self.objects.list(commit.folder)}
-        parts = [part.model_copy(update={"token": tokens.get(f"{commit.folder}/{part.file}")}) for part in commit.parts]
+        tokens = tokens_in(self.objects, commit.folder)
+        parts = [part.model_copy(update={"token": tokens.get(part.file)}) for part in commit.parts]
         commit = commit.model_copy(update={"parts": tuple(parts)})
         # `gc` frees old numbers, so a free number alone does not prove that nobody has moved on.
         return self.is_next(commit.number) and self.objects.create(
@@ -83,9 +83,9 @@ class Store:
     def copy_parts(self, parts: Sequence[Part], source: str, target: str) -> None:
         """`parts` have the tokens that they had when they were found whole, which may be hours ago."""
         deque(overlapped(lambda part: self.objects.copy(f"{source}/{part.file}", f"{target}/{part.file}"), parts), 0)
-        tokens = {entry.key: entry.token for entry in self.objects.list(source)} if parts else {}
+        tokens = tokens_in(self.objects, source) if parts else {}
         for part in parts:
-            if tokens.get(f"{source}/{part.file}", part.token) != part.token:
+            if tokens.get(part.file, part.token) != part.token:
                 raise DamagedPart(f"{self.url}/{source}/{part.file} has changed during this run")
 
     def remove(self, keys: Iterable[str]) -> None:
@@ -98,6 +98,11 @@ class Store:
         self.objects.remove(key)
         if not exclusive:
             raise InputError(f"{self.url} ignores create-only writes (If-None-Match), so commits there are not safe")
+
+
+def tokens_in(objects: Objects, folder: str) -> dict[str, str]:
+    """The token that each file of a snapshot's folder has now, by the name that its part gives it."""
+    return {entry.key.removeprefix(f"{folder}/"): entry.token for entry in objects.list(folder)}
 
 
 def commit_key(number: int) -> str:
@@ -130,7 +135,7 @@ class Snapshot:
             raise InputError(f"the table has no column {unknown[0]!r}; `imgattr attributes` lists them")
 
         def read(part: Part) -> pa.Table:
-            key = f"{self.commit.folder}/{part.file}"
+            key = self.commit.key_of(part)
             try:
                 table = read_part(
                     self.objects, key, columns, checksum=part.checksum, page_checksums=part.page_checksums

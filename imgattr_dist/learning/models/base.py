@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from imgattr_dist.learning.arrays import Floats, Integers, Mask, sample_rows
+from imgattr_dist.learning.arrays import Floats, Integers, Mask, codes_of, sample_rows, sums_by
 from imgattr_dist.learning.folds import assign_folds, splits
 from imgattr_dist.learning.models.predictors import Linear, Predictor
 
@@ -36,6 +36,10 @@ class Sample:
 
     def folds(self, seed: int) -> Integers:
         return assign_folds(self.target, self.groups, INNER_FOLDS, seed)
+
+    def by_group(self, losses: Floats) -> Floats:
+        """The weighted sum of the rows' losses in each group."""
+        return sums_by(codes_of(self.groups), self.weights * losses)
 
     def constant(self) -> Predictor:
         """The best that can be said without attributes."""

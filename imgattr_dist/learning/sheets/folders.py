@@ -47,8 +47,8 @@ def settle(
         example = f"{key} would label {images[guess.images[0]]}, and so would a key from another folder"
         raise _refusal(sheet, contested.values(), example)
     trusted = {key: guess for key, guess in (certain | foreign).items() if key not in contested}
-    unknown = [guess for guess in trusted.values() if _common_ending(guess.ignored, path) < len(guess.ignored)]
-    return {key: guess.images for key, guess in trusted.items()}, _folders_of(unknown)
+    unknown = [folder for folder in _ignored(trusted.values()) if _common_ending(folder, path) < len(folder)]
+    return {key: guess.images for key, guess in trusted.items()}, _names(unknown)
 
 
 def _names_of_source(folders: set[Folder], path: Folder) -> set[Folder]:
@@ -71,9 +71,8 @@ def _refuse_categories(guesses: Mapping[str, Guess], images: Sequence[str], path
     # These keys have other folders in place of the table's own.
     doubtful = {key: guess for key, guess in guesses.items() if images[guess.images[0]].count("/") >= guess.matched}
     if not _line_up(list(doubtful.values()), images):
-        doubtful = {
-            key: guess for key, guess in guesses.items() if guess.matched == 1 and _is_sibling(guess.ignored, path)
-        }
+        siblings = {folder for folder in _ignored(guesses.values()) if _is_sibling(folder, path)}
+        doubtful = {key: guess for key, guess in guesses.items() if guess.matched == 1 and guess.ignored in siblings}
     for key, guess in doubtful.items():
         raise _refusal(sheet, doubtful.values(), f"{key} has the name of {images[guess.images[0]]}, not its folder")
 
@@ -112,15 +111,18 @@ def _contested(foreign: Mapping[str, Guess], certain: Mapping[str, Guess]) -> di
     return {key: guess for key, guess in foreign.items() if len(guess.images) == 1 and len(claims[guess.images[0]]) > 1}
 
 
-def _folders_of(guesses: Iterable[Guess]) -> list[str]:
-    folders = dict.fromkeys(guess.ignored for guess in guesses)
+def _ignored(guesses: Iterable[Guess]) -> list[Folder]:
+    return list(dict.fromkeys(guess.ignored for guess in guesses))
+
+
+def _names(folders: Iterable[Folder]) -> list[str]:
     # A URL's scheme and host are no folders.
     paths = (folder[2:] if len(folder[0]) > 2 and folder[0].endswith(":") else folder for folder in folders)
     return list(dict.fromkeys("/".join(path) + "/" for path in paths if path))
 
 
 def _refusal(sheet: str, guesses: Iterable[Guess], example: str) -> InputError:
-    folders = _folders_of(guesses)
+    folders = _names(_ignored(guesses))
     named = ", ".join(folders[:5]) + (", ..." if folders[5:] else "")
     return InputError(
         f"{sheet} has folders that the table lacks, and they could be categories ({named}): {example}. "

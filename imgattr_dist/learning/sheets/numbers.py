@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -28,10 +29,12 @@ _SAMPLED_ROWS = 2000
 
 def is_numeric(sheet: Sheet, column: str) -> bool:
     """Whether most cells are numbers, so that the others are mistakes rather than classes."""
-    cells = [cell for cell in sheet.column(column) if not is_missing_class(cell)]
-    numbers = sum(_parse(cell) is not None for cell in cells)
-    words = sum(not is_missing_number(cell) for cell in cells) - numbers
-    return numbers >= words if numbers else not cells
+    counts = Counter(sheet.column(column))
+    texts = [cell for cell in counts if _parse(cell) is None]
+    numbers = counts.total() - sum(counts[cell] for cell in texts)
+    if not numbers:
+        return all(map(is_missing_class, texts))
+    return numbers >= sum(counts[cell] for cell in texts if not is_missing_number(cell))
 
 
 def read_numbers(sheet: Sheet, column: str) -> NDArray[np.float64]:
@@ -100,7 +103,7 @@ def _decimal_mark(sheet: Sheet, column: str, parsed: dict[int, re.Match[str]]) -
 def _marks_of_other_columns(sheet: Sheet) -> tuple[str | None, str | None]:
     """The decimal mark as numbers like `4,5` show it, and as those like `1.234.567` do, which may be mere codes.
 
-    A column counts only if it reads as quantities throughout, which dates, versions and lists seldom do.
+    A column counts only if nearly all of it reads as quantities, which dates, versions and lists seldom do.
     """
     by_fractions: set[str] = set()
     by_thousands: set[str] = set()
