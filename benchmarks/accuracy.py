@@ -9,8 +9,8 @@ from benchmarks.common import DATA, OUT, record, store_of
 from benchmarks.jobs import labelled, pick, timed
 from imgattr_dist.attributes.registry import ALIASES, build_families
 from imgattr_dist.imaging.decode import decode
-from imgattr_dist.learning.evaluation import evaluate
-from imgattr_dist.learning.measures import score_measures
+from imgattr_dist.learning.validation.cross_validation import evaluate
+from imgattr_dist.learning.validation.metrics import score_measures
 from imgattr_dist.progress import no_progress
 from imgattr_dist.threads import one_thread
 

@@ -5,7 +5,7 @@ from itertools import cycle
 
 from benchmarks.common import DATA, record
 from benchmarks.jobs import local_minio, pick, timed
-from imgattr_dist.storage.objects import open_objects
+from imgattr_dist.storage.locations import open_objects
 from imgattr_dist.storage.store import overlapped
 from tests.support.proxy import Proxy
 

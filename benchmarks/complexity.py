@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.common import DATA, OUT, record, store_of
 from imgattr_dist.learning.arrays import spearman
-from imgattr_dist.learning.evaluation import evaluate
-from imgattr_dist.learning.measures import score_measures
 from imgattr_dist.learning.models.cgs import GeneticSearch
 from imgattr_dist.learning.models.formulas import TRANSFORMS
+from imgattr_dist.learning.validation.cross_validation import evaluate
+from imgattr_dist.learning.validation.metrics import score_measures
 from imgattr_dist.progress import no_progress
 from imgattr_dist.threads import one_thread
 from imgattr_dist.workflows.train import TrainOptions, prepare

@@ -6,10 +6,10 @@ import numpy as np
 
 from benchmarks.common import record
 from benchmarks.jobs import labelled
-from imgattr_dist.learning.analysis import analyse
+from imgattr_dist.insights.analysis import analyse
+from imgattr_dist.insights.findings import find
 from imgattr_dist.learning.arrays import codes_of
-from imgattr_dist.learning.dataset import Attribute
-from imgattr_dist.learning.findings import find
+from imgattr_dist.learning.data.dataset import Attribute
 
 SEEDS, NOISE_COLUMNS = 100, 500
 

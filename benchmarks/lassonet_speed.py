@@ -8,10 +8,10 @@ from lassonet import LassoNetRegressorCV
 
 from benchmarks.common import record
 from benchmarks.jobs import labelled
-from imgattr_dist.learning.folds import assign_folds, splits
-from imgattr_dist.learning.measures import score_measures
+from imgattr_dist.learning.fitting.scaling import Scaler
 from imgattr_dist.learning.models.lassonet import LassoNet
-from imgattr_dist.learning.scaling import Scaler
+from imgattr_dist.learning.validation.folds import assign_folds, splits
+from imgattr_dist.learning.validation.metrics import score_measures
 from imgattr_dist.threads import one_thread
 
 # The package takes minutes a fold.

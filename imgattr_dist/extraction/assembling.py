@@ -11,7 +11,8 @@ from imgattr_dist.attributes.family import Family
 from imgattr_dist.extraction.staging import read_piece
 from imgattr_dist.extraction.tasks import AssembleTask
 from imgattr_dist.storage.commit import Part, StoredColumn, StoredFamily
-from imgattr_dist.storage.objects import Objects, open_objects
+from imgattr_dist.storage.locations import open_objects
+from imgattr_dist.storage.objects import Objects
 from imgattr_dist.storage.parts import (
     BASE_SCHEMA,
     KEPT,

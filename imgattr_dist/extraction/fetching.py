@@ -7,7 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from imgattr_dist.errors import JobError
 from imgattr_dist.extraction.tasks import MeasureTask, ReviewTask
-from imgattr_dist.storage.objects import Fetched, Wanted, open_objects
+from imgattr_dist.storage.locations import open_objects
+from imgattr_dist.storage.objects import Fetched, Wanted
 
 _AHEAD_OBJECTS = 16
 _AHEAD_BYTES = 128 * 2**20

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 
 from imgattr_dist.extraction.tasks import INDEX_COLUMNS
-from imgattr_dist.storage.objects import Objects, open_objects
+from imgattr_dist.storage.locations import open_objects
+from imgattr_dist.storage.objects import Objects
 from imgattr_dist.storage.parts import (
     BASE_SCHEMA,
     DamagedPart,

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from imgattr_dist.learning.analysis import Analysis
+from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.learning.arrays import Floats, Integers, sample_rows
-from imgattr_dist.learning.measures import divergence
 from imgattr_dist.learning.models.sparse import Mixture
+from imgattr_dist.learning.validation.metrics import divergence
 
 _EXAMPLES, _SOURCES, _BARS = 8, 4, 10
 # Of the examples, every other one is rebuilt.

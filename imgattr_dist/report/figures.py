@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from imgattr_dist.learning.analysis import Analysis
+from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.learning.arrays import Floats, pearson, sample_rows
-from imgattr_dist.learning.comparison import MEASURES, measures_by_model
-from imgattr_dist.learning.models.registry import SELECTORS
+from imgattr_dist.learning.fitting.line_up import SELECTORS
+from imgattr_dist.learning.validation.comparison import MEASURES, measures_by_model
 from imgattr_dist.report.drawing import BLUE, GREY, ORANGE, Drawing, drawing
 
 _HEAT_MAP_ATTRIBUTES = 18

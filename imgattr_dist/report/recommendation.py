@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from imgattr_dist.learning.dataset import Attribute
-from imgattr_dist.learning.recommendation.leanings import leanings
-from imgattr_dist.learning.recommendation.ranking import CUTOFFS
-from imgattr_dist.learning.recommendation.recommender import Recommender
+from imgattr_dist.learning.data.dataset import Attribute
+from imgattr_dist.recommendation.leanings import leanings
+from imgattr_dist.recommendation.ranking import CUTOFFS
+from imgattr_dist.recommendation.recommender import Recommender
 from imgattr_dist.report.drawing import BLUE, GREY, Drawing, drawing
 from imgattr_dist.report.page import render
 from imgattr_dist.report.thumbnails import load_thumbnails

@@ -10,7 +10,8 @@ from PIL import Image
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.imaging.formats import MAX_BYTES, UnreadableImage
 from imgattr_dist.imaging.sandbox import decode_safely
-from imgattr_dist.storage.objects import ObjectRefused, connect
+from imgattr_dist.storage.locations import connect
+from imgattr_dist.storage.objects import ObjectRefused
 from imgattr_dist.storage.store import overlapped
 
 log = logging.getLogger(__name__)

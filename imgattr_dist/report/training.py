@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from imgattr_dist.learning import evidence, findings
-from imgattr_dist.learning.analysis import Analysis
-from imgattr_dist.learning.findings import Finding
-from imgattr_dist.learning.labels import LabelColumns
-from imgattr_dist.learning.study import Arm
+from imgattr_dist.insights import findings, verdict
+from imgattr_dist.insights.analysis import Analysis
+from imgattr_dist.insights.findings import Finding
+from imgattr_dist.insights.study import Arm
+from imgattr_dist.learning.data.labels import LabelColumns
 from imgattr_dist.report.distribution import distribution_examples
 from imgattr_dist.report.figures import draw_figures
 from imgattr_dist.report.page import amount, render
@@ -73,7 +73,7 @@ def training_report(
         arms=[(arm, draw_figures(arm.analysis, columns.target)) for arm in arms],
         thumbnails=load_thumbnails(snapshot.commit.source, pictured + [miss["image"] for miss in misses]),
         false_discovery_rate=findings.FALSE_DISCOVERY_RATE,
-        verdict_level=evidence.LEVEL,
+        verdict_level=verdict.LEVEL,
     )
 
 

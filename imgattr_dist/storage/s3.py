@@ -66,17 +66,14 @@ class S3Objects:
         return self._fs.call_s3("list_objects_v2", Bucket=self._bucket, timeout=8 * self._fs.read_timeout, **query)
 
     def fetch(self, key: str, wanted: Wanted, witnesses: Sequence[str] | None = None) -> Fetched:
-        def download(key: str, wanted: Wanted) -> Fetched:
-            return sync(self._fs.loop, self._download, key, wanted)
-
         def others_work() -> bool:
             others = [other for other in witnesses or () if other != key]
             if not others:
                 return answers(partial(self._page, Prefix=self._prefix, MaxKeys=1))
             random.shuffle(others)
-            return any(answers(partial(download, other, lambda head, size: False)) for other in others)
+            return any(answers(partial(self._download, other, lambda head, size: False)) for other in others)
 
-        request = partial(download, key, wanted)
+        request = partial(self._download, key, wanted)
         if witnesses is None:
             return self._patiently(request, key)
         try:
@@ -87,9 +84,12 @@ class S3Objects:
                 raise ObjectRefused(f"{self.url}/{key} is listed, but not found when it is asked for") from None
             raise
 
-    async def _download(self, key: str, wanted: Wanted) -> Fetched:
-        async with asyncio.timeout(self._fs.connect_timeout + self._fs.read_timeout):
-            response = await self._fs._call_s3("get_object", Bucket=self._bucket, Key=self._prefix + key)
+    def _download(self, key: str, wanted: Wanted) -> Fetched:
+        timeout = self._fs.connect_timeout + self._fs.read_timeout
+        response = self._fs.call_s3("get_object", Bucket=self._bucket, Key=self._prefix + key, timeout=timeout)
+        return sync(self._fs.loop, self._read_body, response, wanted)
+
+    async def _read_body(self, response: dict[str, Any], wanted: Wanted) -> Fetched:
         body, size, data = response["Body"], response.get("ContentLength"), bytearray()
 
         async def read_up_to(end: int) -> None:

@@ -15,7 +15,8 @@ import pyarrow as pa
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.storage.commit import Commit, Part
-from imgattr_dist.storage.objects import Location, Objects, Result, connect
+from imgattr_dist.storage.locations import connect
+from imgattr_dist.storage.objects import Location, Objects, Result
 from imgattr_dist.storage.parts import DamagedPart, check_shape, read_part, schema_of
 
 COMMITS, SNAPSHOTS, STAGING = "_commits", "snapshots", "_staging"

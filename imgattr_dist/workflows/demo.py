@@ -8,10 +8,11 @@ import skimage.data
 from PIL import Image, ImageEnhance, ImageFilter
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.sheets.reader import read_sheet
-from imgattr_dist.learning.sheets.writer import csv_bytes
 from imgattr_dist.progress import Progress, no_progress
-from imgattr_dist.storage.objects import Location, normalise
+from imgattr_dist.sheets.reader import read_sheet
+from imgattr_dist.sheets.writer import csv_bytes
+from imgattr_dist.storage.locations import normalise
+from imgattr_dist.storage.objects import Location
 from imgattr_dist.workflows.extract import extract
 from imgattr_dist.workflows.score import score
 from imgattr_dist.workflows.train import Run, train

@@ -16,8 +16,8 @@ from imgattr_dist.attributes.registry import build_families, expand_aliases
 from imgattr_dist.engines import local_workers
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.imaging.formats import UnreadableImage
-from imgattr_dist.learning.run_folder import RunFolder
 from imgattr_dist.names import name_list
+from imgattr_dist.runs.folder import RunFolder
 from imgattr_dist.storage.health import Effort, check_parts
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.store import Snapshot, Store

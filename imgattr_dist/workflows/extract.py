@@ -16,7 +16,8 @@ from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.imaging.sandbox import decode_safely
 from imgattr_dist.names import name_list
 from imgattr_dist.progress import Progress, no_progress
-from imgattr_dist.storage.objects import Location, connect, read_file
+from imgattr_dist.storage.locations import connect, read_file
+from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.store import Store
 from imgattr_dist.threads import one_thread
 

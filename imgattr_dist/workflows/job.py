@@ -9,12 +9,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, Validat
 
 from imgattr_dist.errors import InputError, message_of
 from imgattr_dist.extraction.goal import Compute
+from imgattr_dist.learning.fitting.line_up import METHODS
 from imgattr_dist.learning.models.interest import WEIGHTINGS
-from imgattr_dist.learning.models.registry import METHODS
-from imgattr_dist.learning.run_folder import json_bytes
 from imgattr_dist.names import choices, name_list
 from imgattr_dist.progress import Progress, no_progress
-from imgattr_dist.storage.objects import Location, normalise, read_file, writing
+from imgattr_dist.runs.folder import json_bytes
+from imgattr_dist.storage.locations import normalise, read_file, writing
+from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.store import now
 from imgattr_dist.text import text_of
 from imgattr_dist.workflows.extract import extract

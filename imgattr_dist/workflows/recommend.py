@@ -9,23 +9,24 @@ from typing import Any
 import numpy as np
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.dataset import Attribute, attributes_of, choose_families
-from imgattr_dist.learning.interest import GRID
-from imgattr_dist.learning.recommendation.catalogue import narrowed, values_of
-from imgattr_dist.learning.recommendation.events import EventColumns, read_events, user_id
-from imgattr_dist.learning.recommendation.features import FeatureSpace
-from imgattr_dist.learning.recommendation.intervals import INTERVALS
-from imgattr_dist.learning.recommendation.leanings import Leaning, leanings
-from imgattr_dist.learning.recommendation.recommender import Choice, Recommender
-from imgattr_dist.learning.recommendation.splits import SPLITS, split_events
-from imgattr_dist.learning.run_folder import FORMAT, RunFolder, json_bytes
-from imgattr_dist.learning.sheets.keys import LeftOut
-from imgattr_dist.learning.sheets.times import parse_time
-from imgattr_dist.learning.sheets.writer import csv_bytes
+from imgattr_dist.learning.data.dataset import Attribute, attributes_of, choose_families
+from imgattr_dist.learning.data.points import GRID
 from imgattr_dist.names import choices, name_list
 from imgattr_dist.progress import Progress, no_progress
+from imgattr_dist.recommendation.catalogue import narrowed, values_of
+from imgattr_dist.recommendation.events import EventColumns, read_events, user_id
+from imgattr_dist.recommendation.features import FeatureSpace
+from imgattr_dist.recommendation.intervals import INTERVALS
+from imgattr_dist.recommendation.leanings import Leaning, leanings
+from imgattr_dist.recommendation.recommender import Choice, Recommender
+from imgattr_dist.recommendation.splits import SPLITS, split_events
+from imgattr_dist.runs.folder import FORMAT, RunFolder, json_bytes
+from imgattr_dist.sheets.keys import LeftOut
+from imgattr_dist.sheets.times import parse_time
+from imgattr_dist.sheets.writer import csv_bytes
 from imgattr_dist.storage.commit import Commit, StoredFamily
-from imgattr_dist.storage.objects import Location, writing
+from imgattr_dist.storage.locations import writing
+from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.store import Snapshot, Store
 
 log = logging.getLogger(__name__)
@@ -90,8 +91,8 @@ def fit_recommender(
     folder.check_writable()
 
     # Only now, so that bad input is refused before torch loads, and `top` never loads it.
-    from imgattr_dist.learning.recommendation.comparison import compare
-    from imgattr_dist.learning.recommendation.summary import summary
+    from imgattr_dist.recommendation.comparison import compare
+    from imgattr_dist.recommendation.summary import summary
     from imgattr_dist.report.recommendation import headlines, recommendation_report
     from imgattr_dist.threads import one_thread
 

@@ -15,13 +15,14 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.goal import Compute
 from imgattr_dist.extraction.listing import list_images
 from imgattr_dist.extraction.streaming import measure_listing
-from imgattr_dist.learning.class_order import ClassOrder
-from imgattr_dist.learning.interest import Clicks, grid_size, read_clicks
-from imgattr_dist.learning.run_folder import RunFolder
-from imgattr_dist.learning.sheets.writer import csv_bytes
-from imgattr_dist.learning.trained import TrainedModel
+from imgattr_dist.learning.data.points import Clicks, grid_size, read_clicks
 from imgattr_dist.progress import Progress, no_progress
-from imgattr_dist.storage.objects import Location, writing
+from imgattr_dist.runs.class_order import ClassOrder
+from imgattr_dist.runs.folder import RunFolder
+from imgattr_dist.runs.model import TrainedModel
+from imgattr_dist.sheets.writer import csv_bytes
+from imgattr_dist.storage.locations import writing
+from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import OK, to_column
 from imgattr_dist.storage.store import Snapshot, Store
 from imgattr_dist.workflows.extract import Image, load_picture, measure_picture

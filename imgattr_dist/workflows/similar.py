@@ -11,14 +11,15 @@ from imgattr_dist.attributes.concepts import phrase_vectors
 from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.formats import MAX_BYTES
-from imgattr_dist.learning.concepts import EMBEDDING, embedding_family
-from imgattr_dist.learning.dataset import choose_families
-from imgattr_dist.learning.interest import GRID, RANKS
-from imgattr_dist.learning.similarity.likeness import Likeness, Point, closeness, cosine, intersection
-from imgattr_dist.learning.similarity.search import Match, best_matches, stored_row
+from imgattr_dist.learning.data.dataset import choose_families
+from imgattr_dist.learning.data.phrases import EMBEDDING, embedding_family
+from imgattr_dist.learning.data.points import GRID, RANKS
 from imgattr_dist.names import choices
+from imgattr_dist.search.matches import Match, best_matches, stored_row
+from imgattr_dist.search.similarity import Likeness, Point, closeness, cosine, intersection
 from imgattr_dist.storage.commit import Commit, StoredFamily
-from imgattr_dist.storage.objects import Location, normalise, read_file, writing
+from imgattr_dist.storage.locations import normalise, read_file, writing
+from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import OK
 from imgattr_dist.storage.store import Snapshot, Store
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.analysis import analyse
-from imgattr_dist.learning.sheets.writer import csv_bytes
-from imgattr_dist.learning.study import CONTENT, Arm, noise_check
+from imgattr_dist.insights.analysis import analyse
+from imgattr_dist.insights.study import CONTENT, Arm, noise_check
 from imgattr_dist.names import name_list
 from imgattr_dist.progress import Progress, no_progress
 from imgattr_dist.report.figures import draw_figures
+from imgattr_dist.sheets.writer import csv_bytes
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.workflows.train import Run, TrainOptions, prepare, save
 

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.concepts import EMBEDDING, Phrases, read_phrases
-from imgattr_dist.learning.sheets.writer import table_csv_bytes
+from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases, read_phrases
 from imgattr_dist.names import choices
-from imgattr_dist.storage.objects import Location, normalise, writing
+from imgattr_dist.sheets.writer import table_csv_bytes
+from imgattr_dist.storage.locations import normalise, writing
+from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import half_vectors
 from imgattr_dist.storage.store import Snapshot, Store
 

@@ -6,23 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.analysis import Analysis, analyse
-from imgattr_dist.learning.concepts import Phrases, read_phrases
-from imgattr_dist.learning.dataset import Dataset, choose_families, load_dataset
-from imgattr_dist.learning.evaluation import check_learnable
-from imgattr_dist.learning.interest import GRID, grid_size, read_clicks, with_clicks
-from imgattr_dist.learning.labels import LabelColumns, read_labels
+from imgattr_dist.insights.analysis import Analysis, analyse
+from imgattr_dist.insights.study import Arm
+from imgattr_dist.learning.data.dataset import Dataset, choose_families, load_dataset
+from imgattr_dist.learning.data.labels import LabelColumns, read_labels
+from imgattr_dist.learning.data.phrases import Phrases, read_phrases
+from imgattr_dist.learning.data.points import GRID, grid_size, read_clicks, with_clicks
+from imgattr_dist.learning.fitting.candidates import Protocol
+from imgattr_dist.learning.fitting.line_up import line_up
 from imgattr_dist.learning.models.interest import interest_line_up
-from imgattr_dist.learning.models.registry import line_up
-from imgattr_dist.learning.procedure import Protocol
-from imgattr_dist.learning.run_files import run_files
-from imgattr_dist.learning.run_folder import FORMAT, RunFolder
-from imgattr_dist.learning.sheets.keys import LeftOut
-from imgattr_dist.learning.study import Arm
-from imgattr_dist.learning.trained import TrainedModel
+from imgattr_dist.learning.validation.cross_validation import check_learnable
 from imgattr_dist.names import name_list
 from imgattr_dist.progress import Progress, no_progress
 from imgattr_dist.report.training import clusters_of, sentence, training_report
+from imgattr_dist.runs.folder import FORMAT, RunFolder
+from imgattr_dist.runs.model import TrainedModel
+from imgattr_dist.runs.tables import run_files
+from imgattr_dist.sheets.keys import LeftOut
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.store import Snapshot, Store
 

@@ -4,8 +4,8 @@ from bs4 import BeautifulSoup
 from PIL import Image
 from scipy.special import softmax
 
-from imgattr_dist.learning.analysis import analyse
-from imgattr_dist.learning.measures import divergence
+from imgattr_dist.insights.analysis import analyse
+from imgattr_dist.learning.validation.metrics import divergence
 from imgattr_dist.report.distribution import distribution_examples
 from imgattr_dist.workflows.train import TrainOptions, prepare, save
 from tests.support.stores import made_store, write_sheet

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imgattr_dist.learning.recommendation.events import Events
+from imgattr_dist.recommendation.events import Events
 
 START, YEAR = 1_577_836_800, 365 * 86_400  # 2020-01-01
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from imgattr_dist import extract, read_table
-from imgattr_dist.storage.objects import open_objects
+from imgattr_dist.storage.locations import open_objects
 from tests.support.data import blotches, encoded
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -8,7 +8,7 @@ from imgattr_dist.extraction.layout import PART_ROWS
 from imgattr_dist.extraction.listing import category_of
 from imgattr_dist.extraction.tasks import describe
 from imgattr_dist.imaging.decode import RECIPE
-from imgattr_dist.learning.sheets.writer import csv_bytes
+from imgattr_dist.sheets.writer import csv_bytes
 from imgattr_dist.storage.commit import Commit, Part, StoredColumn, StoredFamily
 from imgattr_dist.storage.parts import conform, encode_part, partition_of, schema_of, to_column
 from imgattr_dist.storage.store import Store, new_folder, now

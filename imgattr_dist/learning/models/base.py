@@ -10,8 +10,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from imgattr_dist.learning.arrays import Floats, Integers, Mask, codes_of, sample_rows, sums_by
-from imgattr_dist.learning.folds import assign_folds, splits
 from imgattr_dist.learning.models.predictors import Linear, Predictor
+from imgattr_dist.learning.validation.folds import assign_folds, splits
 
 INNER_FOLDS = 5
 

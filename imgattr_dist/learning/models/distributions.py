@@ -10,9 +10,9 @@ from scipy.special import log_softmax
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Mask, codes_of, sample_rows, squared_distances
-from imgattr_dist.learning.measures import SHARE_FLOOR, divergence
 from imgattr_dist.learning.models.base import Model, Sample
 from imgattr_dist.learning.models.predictors import Linear, Predictor, Shares
+from imgattr_dist.learning.validation.metrics import SHARE_FLOOR, divergence
 
 _SOFTMAX_PENALTIES = np.geomspace(10, 1e-4, 16)
 _WIDTH_ROWS = 1000

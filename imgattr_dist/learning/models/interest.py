@@ -11,11 +11,11 @@ from sklearn.svm import SVC, SVR
 from imgattr_dist.attributes.grid import CELL_VALUES
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.arrays import Floats, Mask
-from imgattr_dist.learning.interest import RANK_WEIGHTS, RANKS, cell_weights
-from imgattr_dist.learning.labels import Kind
+from imgattr_dist.learning.data.labels import Kind
+from imgattr_dist.learning.data.points import RANK_WEIGHTS, RANKS, cell_weights
+from imgattr_dist.learning.fitting.line_up import Candidate, Method
 from imgattr_dist.learning.models.base import Model, Sample
 from imgattr_dist.learning.models.predictors import Linear, Predictor, Shares
-from imgattr_dist.learning.models.registry import Candidate, Method
 from imgattr_dist.names import choices
 
 # `uniform` is IW with equal weights (IWS with those is `plain`), and `centre` is IWS on the middle of the image.

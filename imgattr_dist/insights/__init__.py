@@ -1,0 +1,1 @@
+"""What a run can say: the verdict, and the findings."""

@@ -1,0 +1,1 @@
+"""Labels joined to the table's rows: targets, groups, controls and weights."""

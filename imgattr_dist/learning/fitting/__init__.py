@@ -1,0 +1,1 @@
+"""From training rows to one model: scale, fit each candidate, choose."""

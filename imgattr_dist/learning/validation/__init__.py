@@ -1,0 +1,1 @@
+"""Folds, the one evaluation loop, and metrics. It knows no model."""

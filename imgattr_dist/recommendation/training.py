@@ -1,0 +1,134 @@
+"""Bayesian personalised ranking in torch. One loop fits DCFA, DCF, VBPR and matrix factorisation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from imgattr_dist.errors import JobError
+from imgattr_dist.learning.arrays import Floats, Integers
+from imgattr_dist.recommendation.events import Events
+from imgattr_dist.recommendation.factors import NEUTRAL, Factors, Side
+from imgattr_dist.recommendation.intervals import Intervals
+from imgattr_dist.recommendation.negatives import PER_PURCHASE, Negatives
+
+_USER_FACTORS, _TIME_FACTORS, _PROJECTED = 32, 16, 32
+_STEP = 0.1
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 128, 1024, 16
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """With an `interval` the model is dynamic. `projected` learns a projection of the features, as VBPR does."""
+
+    penalty: float
+    interval: str | None = None
+    coupling: float = 1.0
+    projected: bool = False
+
+
+def ranking_loss(rows: dict[str, Tensor], features: Tensor, coupling: float) -> Tensor:
+    """The paper's loss, less its penalty, from the rows of U, V, M, T, W and N that a batch uses.
+
+    V, W and `features` are (purchases, 1 + negatives, columns), with the bought item first. E is VBPR's projection.
+    """
+
+    def misranking(scores: Tensor) -> Tensor:
+        return softplus(scores[:, 1:] - scores[:, :1]).sum()
+
+    tastes = [rows["M"] @ rows["E"] if "E" in rows else rows["M"], *([rows["N"]] if "T" in rows else [])]
+    looks = torch.stack(tastes, 1) @ features.mT
+    liking = (rows["U"][:, None] * rows["V"]).sum(2) + looks[:, 0]
+    if "T" not in rows:
+        return misranking(liking)
+    timing = NEUTRAL + (rows["T"][:, None] * rows["W"]).sum(2) + looks[:, 1]
+    return misranking(liking * timing) + coupling * (misranking(liking) + misranking(timing))
+
+
+class Index:
+    """The `rows` of a table that a batch takes; the `distinct` ones, their `places` among those, and their `uses`."""
+
+    def __init__(self, rows: Integers) -> None:
+        distinct, places, uses = np.unique(rows.ravel(), return_inverse=True, return_counts=True)
+        self.rows, self.distinct, self.places, self.uses = map(torch.tensor, (rows, distinct, places, uses[:, None]))
+
+
+class Table:
+    """Parameters, trained by Adagrad with one step size a row. A batch costs the same however many rows there are."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values, self._squares = torch.from_numpy(values.astype(np.float32)), torch.full((len(values), 1), 0.1)
+
+    def take(self, index: Index) -> Tensor:
+        return torch.embedding(self.values, index.rows).requires_grad_()
+
+    def descend(self, index: Index, taken: Tensor, penalty: float) -> None:
+        """A row is penalised each time it is used, so one penalty suits histories of any length."""
+        values = torch.embedding(self.values, index.distinct)
+        gradient = (values * (penalty * index.uses)).index_add_(0, index.places, taken.grad.flatten(0, -2))
+        squares = self._squares[index.distinct] + gradient.square().mean(1, keepdim=True)
+        self._squares[index.distinct] = squares
+        self.values.index_copy_(0, index.distinct, values.addcmul_(gradient, squares.rsqrt(), value=-_STEP))
+
+
+class Training:
+    """A model in training. Give it `features` with no columns to leave the images out."""
+
+    def __init__(self, events: Events, features: Floats, recipe: Recipe, seed: int) -> None:
+        self._features, self._recipe, self._random = features, recipe, np.random.default_rng(seed)
+        self._events, self._intervals, self._when = events, None, None
+        if recipe.interval and events.times is not None:
+            self._intervals = Intervals.of(recipe.interval, events.times)
+            self._when = self._intervals.rows(events.times)
+        self._negatives, self._tables = Negatives(events, self._when), self._start()
+
+    def run_epoch(self) -> None:
+        features, recipe = torch.from_numpy(self._features), self._recipe
+        for indexes in self._batches():
+            rows = {name: table.take(indexes[name]) for name, table in self._tables.items()}
+            loss = ranking_loss(rows, torch.embedding(features, indexes["V"].rows), recipe.coupling)
+            if not loss.isfinite():
+                raise JobError("training diverged: the loss is not finite; try another --seed")
+            loss.backward()
+            for name, table in self._tables.items():
+                if table.values.numel():
+                    # A user's row, or an interval's, is taken once but used against every negative.
+                    table.descend(indexes[name], rows[name], recipe.penalty * (PER_PURCHASE if name in "UMTN" else 1))
+
+    def factors(self) -> Factors:
+        arrays, sold = {name: t.values.numpy().copy() for name, t in self._tables.items()}, self._events.sales() > 0
+        tastes = arrays["M"] @ arrays["E"] if "E" in arrays else arrays["M"]
+        liking = Side.of(arrays["U"], tastes, arrays["V"], self._features, sold)
+        timing = Side.of(arrays["T"], arrays["N"], arrays["W"], self._features, sold) if self._intervals else None
+        return Factors(self._features, liking, timing, self._intervals)
+
+    def _start(self) -> dict[str, Table]:
+        def positive(rows: int, columns: int) -> Floats:
+            """Scores must start above 0: two negative ones multiply to a high one."""
+            return self._random.random((rows, columns), np.float32) / columns**0.5
+
+        (users, items), width = self._events.shape, self._features.shape[1]
+        start = {"U": positive(users, _USER_FACTORS), "V": positive(items, _USER_FACTORS)}
+        start["M"] = np.zeros((users, _PROJECTED if self._recipe.projected else width))
+        if self._recipe.projected:
+            start["E"] = self._random.normal(0, _PROJECTED**-0.5, (_PROJECTED, width))
+        if self._intervals:
+            count = len(self._intervals.trained)
+            start |= {"T": positive(count, _TIME_FACTORS), "W": positive(items, _TIME_FACTORS)}
+            start["N"] = np.zeros((count, width))
+        return {name: Table(values) for name, values in start.items()}
+
+    def _batches(self) -> Iterator[dict[str, Index]]:
+        """For each batch, the rows that it takes from each table."""
+        usable, events = self._negatives.usable, self._events
+        when = events.users if self._when is None else self._when
+        drawn = self._negatives.draw(self._random)
+        samples = np.column_stack([events.users[usable], when[usable], events.items[usable], drawn])
+        size = min(max(_SMALLEST_BATCH, len(samples) // _BATCHES), _LARGEST_BATCH)
+        every = Index(np.arange(_PROJECTED))
+        for batch in np.array_split(samples[self._random.permutation(len(samples))], -(-len(samples) // size)):
+            users, intervals, items = Index(batch[:, 0]), Index(batch[:, 1]), Index(batch[:, 2:])
+            yield {"U": users, "M": users, "T": intervals, "N": intervals, "V": items, "W": items, "E": every}

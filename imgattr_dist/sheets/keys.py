@@ -1,0 +1,160 @@
+"""Which image a sheet's key means."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote, unquote_plus, urlsplit
+
+from imgattr_dist.errors import InputError
+from imgattr_dist.names import folded
+from imgattr_dist.sheets.folders import Guess, settle
+from imgattr_dist.sheets.reader import Sheet
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Things that were not used, for one reason. `examples` name the first few."""
+
+    reason: str
+    count: int
+    examples: list[str]
+
+    @classmethod
+    def of(cls, reason: str, items: Sequence[str]) -> list["LeftOut"]:
+        return [cls(reason, len(items), list(items[:20]))] if len(items) else []
+
+    def __str__(self) -> str:
+        return f"{self.count:,} {self.reason}, such as {'; '.join(self.examples[:3])}"
+
+
+@dataclass(frozen=True)
+class Joined:
+    """For each row of a sheet, the positions of its images: none, one or, with a key pattern, several."""
+
+    images: list[list[int]]
+    left_out: list[LeftOut]
+
+
+def join_keys(sheet: Sheet, column: str, images: Sequence[str], source: str = "", pattern: str | None = None) -> Joined:
+    """`source` is the folder or prefix that the table's `images` lie in."""
+    keys = sheet.column(column)
+    distinct = [key for key in dict.fromkeys(keys) if key]
+    found, guesses = (_by_pattern(distinct, images, pattern), {}) if pattern else _by_path(distinct, images)
+    trusted, ignored = settle(guesses, found, images, source, sheet.name)
+    found |= trusted
+    joined: list[list[int]] = []
+    unmatched, ambiguous = [], []
+    for row, key in enumerate(keys):
+        matches = found.get(key, [])
+        if not matches and _ROUNDED_ID.fullmatch(key):
+            raise sheet.error(row, f"the key {key} was rounded by a spreadsheet: format the column as text")
+        if not matches:
+            unmatched.append(f"row {sheet.lines[row]}: {key or '(empty)'}")
+        elif len(matches) > 1 and not pattern:
+            ambiguous.append(f"row {sheet.lines[row]}: {key} could be {' or '.join(images[i] for i in matches[:3])}")
+            matches = []
+        joined.append(matches)
+    left_out = LeftOut.of("rows match no image", unmatched) + LeftOut.of("rows have an ambiguous key", ambiguous)
+    if not any(joined):
+        problems = ". ".join(map(str, left_out))
+        raise InputError(
+            f"no row of {sheet.name} names one image: {problems}. Images are named like {list(images[:2])}"
+        )
+    return Joined(
+        joined,
+        left_out
+        + LeftOut.of("of the sheet's folders, which the table lacks (their rows were used without them)", ignored),
+    )
+
+
+def _by_pattern(keys: list[str], images: Sequence[str], pattern: str) -> dict[str, list[int]]:
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"--key-pattern is not a regular expression: {error}") from None
+    drawn = ((position, expression.search(image)) for position, image in enumerate(images))
+    names = [(position, match[min(1, expression.groups)] or "") for position, match in drawn if match]
+    found: dict[str, list[int]] = {}
+    for spell in _spellings(keys):
+        index = _grouped((spell(name), position) for position, name in names)
+        found |= {key: index[spell(key)] for key in keys if key not in found and spell(key) in index}
+    return found
+
+
+def _by_path(keys: list[str], images: Sequence[str]) -> tuple[dict[str, list[int]], dict[str, Guess]]:
+    """The keys that fit images as they stand, and those that would without their leading folders."""
+    position_of = {image: position for position, image in enumerate(images)}
+    found = {key: [position_of[key]] for key in keys if key in position_of}
+    prefixed: dict[str, Guess] = {}
+    by_name: dict[str, Guess] = {}
+    for spell in _spellings(keys):
+        paths = {key: [_parts(form, spell) for form in _forms(key)] for key in keys if key not in found}
+        if not paths:
+            break
+        whole, endings = _indexes(images, {parts[-1] for forms in paths.values() for parts in forms}, spell)
+        for key, forms in paths.items():
+            for parts in forms:
+                tails = ["/".join(parts[start:]) for start in range(len(parts))]
+                # A bare name may be any folder's; a path that is a whole image's is that image's.
+                if matches := (len(parts) > 1 and whole.get(tails[0])) or endings.get(tails[0]):
+                    found.setdefault(key, matches)
+                for guesses, index in ((prefixed, whole), (by_name, endings)):
+                    if start := next((start for start in range(1, len(parts)) if tails[start] in index), None):
+                        guess = Guess(tuple(parts[:start]), len(parts) - start, index[tails[start]], _is_absolute(key))
+                        guesses.setdefault(key, guess)
+    # Names alone decide only where no folder in the sheet is the table's.
+    folders_known = prefixed or any(len(_parts(key, str)) > 1 for key in found)
+    guesses = prefixed if folders_known else by_name
+    return found, {key: guess for key, guess in guesses.items() if key not in found}
+
+
+def _is_absolute(key: str) -> bool:
+    return bool(_URL.match(key) or re.match(r"[/\\]|[A-Za-z]:", key))
+
+
+def _indexes(
+    images: Sequence[str], names: set[str], spell: Callable[[str], str]
+) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    """Images with one of these names, by whole path and by every ending of it, with and without the extension."""
+    whole, endings = [], []
+    for position, image in enumerate(images):
+        folder, _, name = image.rpartition("/")
+        for last in {spell(name), spell(name.rpartition(".")[0] or name)} & names:
+            parts = [*(_parts(folder, spell) if folder else ()), last]
+            whole.append(("/".join(parts), position))
+            endings += [("/".join(parts[start:]), position) for start in range(len(parts))]
+    return _grouped(whole), _grouped(endings)
+
+
+def _forms(key: str) -> Iterator[str]:
+    yield key
+    key = key.removeprefix("'")  # How spreadsheets, and our own files, mark text.
+    yield key
+    path = urlsplit(key.replace("[", "%5B").replace("]", "%5D")).path if _URL.match(key) else key
+    yield from dict.fromkeys(form for form in (unquote(path), unquote_plus(path)) if form != key)
+
+
+def _parts(path: str, spell: Callable[[str], str]) -> list[str]:
+    return [spell(part) for part in re.split(r"[/\\]", path) if part not in ("", ".")] or [""]
+
+
+def _spellings(keys: list[str]) -> list[Callable[[str], str]]:
+    """Ever looser ways to compare names."""
+
+    def as_number(text: str) -> str:
+        return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", folded(text))
+
+    # Where no key has leading zeros, a spreadsheet may have taken the IDs for numbers.
+    zeros_kept = any(re.fullmatch(r"0\d+", key) for key in keys)
+    all_numbers = sum(bool(re.fullmatch(r"\d+(\.0)?", key)) for key in keys) > len(keys) / 2
+    return [str, folded, as_number] if all_numbers and not zeros_kept else [str, folded]
+
+
+def _grouped(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+    index: dict[str, list[int]] = {}
+    for name, position in pairs:
+        index.setdefault(name, []).append(position)
+    return index
