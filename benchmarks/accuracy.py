@@ -6,12 +6,11 @@ from itertools import accumulate
 import numpy as np
 
 from benchmarks.common import DATA, OUT, record, store_of
-from benchmarks.jobs import labelled, pick, timed
+from benchmarks.jobs import labelled, pick, timed, validated
 from imgattr_dist.attributes.registry import ALIASES, build_families
 from imgattr_dist.imaging.decode import decode
-from imgattr_dist.learning.validation.cross_validation import evaluate
-from imgattr_dist.learning.validation.metrics import score_measures
-from imgattr_dist.progress import no_progress
+from imgattr_dist.learning.data.attributes import block_of
+from imgattr_dist.learning.validation.metrics import pearson, spearman
 from imgattr_dist.threads import one_thread
 
 FAMILIES = ALIASES["default"]
@@ -29,15 +28,12 @@ def cpu_ms_by_family():
     return costs
 
 
-def by_family(sets, protocol, measure):
+def by_family(sets, options, metric):
     """Ridge, out of fold, averaged over `sets`: each family alone, with those before it, and left out."""
 
     def accuracy(families):
-        kept = [data.columns([attribute.family in families for attribute in data.attributes]) for data in sets]
-        held = [evaluate(data, protocol, no_progress).held() for data in kept]
-        return np.mean(
-            [score_measures(d.observed[:, 0], h.predicted[:, 0])[measure] for d, h in zip(kept, held, strict=True)]
-        )
+        kept = [data.columns(block_of(data.attributes, *families)) for data in sets]
+        return np.mean([metric(d.observed[:, 0], validated(d, options).held_out().predicted[:, 0]) for d in kept])
 
     return {
         names[-1]: {
@@ -53,8 +49,8 @@ def main():
     arguments = (store_of("oasis"), DATA / "oasis/labels.csv")
     options = ("--target", "beauty", "--group", "theme")
     run, study = (timed(command, *arguments, OUT / f"oasis-{command}", *options) for command in ("train", "study"))
-    oasis = labelled("oasis", target="beauty", group="theme", models="ridge")
-    savoias = labelled("savoias", target="complexity", families="default").data
+    oasis, ridge = labelled("oasis", target="beauty", group="theme", models="ridge")
+    savoias, _ = labelled("savoias", target="complexity", families="default")
     categories = [savoias.rows(savoias.categories == name) for name in np.unique(savoias.categories)]
     with one_thread():
         figures = {
@@ -67,8 +63,8 @@ def main():
                 for name, arm in study["study"].items()
             },
             "cpu_ms": cpu_ms_by_family(),
-            "oasis_pearson": by_family([oasis.data], oasis.protocol, "pearson"),
-            "savoias_spearman": by_family(categories, oasis.protocol, "spearman"),
+            "oasis_pearson": by_family([oasis], ridge, pearson),
+            "savoias_spearman": by_family(categories, ridge, spearman),
         }
     record("accuracy", figures)
 

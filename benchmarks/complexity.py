@@ -1,19 +1,15 @@
 """Visual complexity on SAVOIAS, each category on its own, and what the genetic search recovers and costs."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.common import DATA, OUT, record, store_of
-from imgattr_dist.learning.arrays import spearman
+from benchmarks.common import record
+from benchmarks.jobs import labelled, validated
 from imgattr_dist.learning.models.cgs import GeneticSearch
 from imgattr_dist.learning.models.formulas import TRANSFORMS
-from imgattr_dist.learning.validation.cross_validation import evaluate
-from imgattr_dist.learning.validation.metrics import score_measures
-from imgattr_dist.progress import no_progress
+from imgattr_dist.learning.validation.metrics import score_metrics, spearman
 from imgattr_dist.threads import one_thread
-from imgattr_dist.workflows.train import TrainOptions, prepare
 
 TARGETS = {"scenes": 0.83, "art": 0.91, "suprematism": 0.91}
 MODELS = ("cgs", "elastic-net", "pls", "forest", "forest-rfe", "svr", "fsmkl", "ridge", "gp")
@@ -22,35 +18,30 @@ SINGLE = "JPEG(Sobel(V), High)"
 PLANTED = {5: "{}^3", 100: "sin(pi*{})", 200: "ln({} + 0.01)"}
 
 
-def prepared(store, category, **options):
-    run = prepare(
-        store,
-        DATA / "savoias" / "labels.csv",
-        OUT / "runs" / "complexity",
-        TrainOptions(target="complexity", **options),
-    )
-    # The classifiers are only ever compared, so leaving them out changes no predicted score.
-    protocol = replace(run.protocol, candidates=[c for c in run.protocol.candidates if c.can_be_chosen("score")])
-    return run.data.rows(run.data.categories == category), protocol
+def prepared(category, **given):
+    data, options = labelled("savoias", "default,compression", target="complexity", **given)
+    return data.rows(data.categories == category), options
 
 
-def out_of_fold(store, category, **options):
-    data, protocol = prepared(store, category, **options)
+def out_of_fold(category, **given):
+    data, options = prepared(category, **given)
     started, used = time.perf_counter(), time.process_time()
-    evaluation = evaluate(data, protocol, no_progress)
-    return score_measures(data.observed[:, 0], evaluation.held().predicted[:, 0]) | {
+    validation = validated(data, options)
+    held_out = validation.held_out()
+    metrics = score_metrics(data.observed, held_out.predicted, held_out.observed_class)
+    return metrics.model_dump(exclude_unset=True) | {
         "images": len(data),
-        "attributes_used": np.mean([fold.used[fold.chosen].sum() for fold in evaluation.every_fold]),
-        "chosen": [fold.chosen for fold in evaluation.every_fold],
+        "attributes_used": np.mean([fold.used[fold.chosen].sum() for fold in validation.every_fold]),
+        "chosen": [fold.chosen for fold in validation.every_fold],
         "seconds": time.perf_counter() - started,
         "cpu_seconds": time.process_time() - used,
     }
 
 
-def on_the_329(store, category):
-    data, _ = prepared(store, category, families="compression")
+def on_the_329(category):
+    data, _ = prepared(category, families="compression")
     single = data.values[:, [attribute.name for attribute in data.attributes].index(SINGLE)]
-    figures = {name: out_of_fold(store, category, families="compression", models=name) for name in MODELS}
+    figures = {name: out_of_fold(category, families="compression", models=name) for name in MODELS}
     return figures | {SINGLE: {"spearman": spearman(data.observed[:, 0], single)}}
 
 
@@ -63,26 +54,25 @@ def recovers_planted_formula(seed):
     return {c: list(TRANSFORMS)[t] for c, t in zip(formula.columns, formula.transforms, strict=True)} == PLANTED
 
 
-def measure_models(store):
+def compare_on_compression():
     with one_thread():
         recovered = [recovers_planted_formula(seed) for seed in range(20)]
     return {
         "planted_formula": {"recovered": sum(recovered), "of": len(recovered)},
-        "cgs_10_folds_on_art": out_of_fold(store, "art", families="compression", models="cgs", folds=10),
-        "compression_alone": {category: on_the_329(store, category) for category in TARGETS},
+        "cgs_10_folds_on_art": out_of_fold("art", families="compression", models="cgs", folds=10),
+        "compression_alone": {category: on_the_329(category) for category in TARGETS},
     }
 
 
-def measure_default(store):
+def with_default_families():
     return {
-        category: {"target": target} | out_of_fold(store, category, families="default,compression")
+        category: {"target": target} | out_of_fold(category, families="default,compression")
         for category, target in TARGETS.items()
     }
 
 
 def main():
-    store = store_of("savoias", "default,compression")
-    record("complexity", measure_models(store) | {"default_and_compression": measure_default(store)})
+    record("complexity", compare_on_compression() | {"default_and_compression": with_default_families()})
 
 
 if __name__ == "__main__":

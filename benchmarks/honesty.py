@@ -6,10 +6,11 @@ import numpy as np
 
 from benchmarks.common import record
 from benchmarks.jobs import labelled
+from imgattr_dist.arrays import codes_of
 from imgattr_dist.insights.analysis import analyse
 from imgattr_dist.insights.findings import find
-from imgattr_dist.learning.arrays import codes_of
-from imgattr_dist.learning.data.dataset import Attribute
+from imgattr_dist.learning.data.attributes import Attribute
+from imgattr_dist.runs.summary import summarise
 
 SEEDS, NOISE_COLUMNS = 100, 500
 
@@ -25,28 +26,27 @@ def null_targets(data):
     }
 
 
-def false_claims(prepared, seeds, make_target):
+def false_claims(real, options, seeds, make_target):
     rows = []
     for seed in range(seeds):
-        data = replace(prepared.data, observed=make_target(np.random.default_rng(seed)))
-        analysis = analyse(data, replace(prepared.protocol, seed=seed), [])
-        ungated = find(data, analysis.evaluation.final, analysis.weights, seed)
-        claims = [analysis.evidence.verdict == "signal", bool(analysis.findings), bool(ungated)]
-        rows.append([*claims, *(analysis.metrics[name] for name in ("pearson", "accuracy", "chance"))])
+        data = replace(real, observed=make_target(np.random.default_rng(seed)))
+        analysis = analyse(data, replace(options, seed=seed))
+        ungated = find(data, analysis.final, analysis.sample_weights, seed)
+        claims = [analysis.verdict.is_signal, bool(analysis.findings), bool(ungated)]
+        metrics = summarise(analysis, "").metrics
+        rows.append([*claims, metrics.pearson, metrics.accuracy, metrics.chance])
     counts = dict(zip(("signal", "any_finding", "any_finding_without_the_verdict"), np.sum(rows, 0), strict=False))
     return {"seeds": seeds} | counts | dict(zip(("pearson", "accuracy", "chance"), np.mean(rows, 0)[3:], strict=True))
 
 
-def noise_among_findings(prepared, seeds=10):
-    data, found = prepared.data, []
+def noise_among_findings(data, options, seeds=10):
+    found = []
     noise = [Attribute(name=f"n{i}", family="noise", label="", description="", unit="") for i in range(NOISE_COLUMNS)]
     for seed in range(seeds):
         values = np.hstack(
             [data.values, np.random.default_rng(seed).standard_normal((len(data), NOISE_COLUMNS), np.float32)]
         )
-        findings = analyse(
-            replace(data, attributes=data.attributes + noise, values=values), prepared.protocol, []
-        ).findings
+        findings = analyse(replace(data, attributes=data.attributes + noise, values=values), options).findings
         found.append([finding.attribute.family == "noise" for finding in findings])
     return {
         "seeds": seeds,
@@ -56,9 +56,9 @@ def noise_among_findings(prepared, seeds=10):
 
 
 def main():
-    prepared = labelled("oasis", target="beauty", group="theme", models="lasso", families="default")
-    figures = {name: false_claims(prepared, *null) for name, null in null_targets(prepared.data).items()}
-    record("honesty", figures | {"noise_columns": noise_among_findings(prepared)})
+    real, options = labelled("oasis", target="beauty", group="theme", models="lasso", families="default")
+    figures = {name: false_claims(real, options, *null) for name, null in null_targets(real).items()}
+    record("honesty", figures | {"noise_columns": noise_among_findings(real, options)})
 
 
 if __name__ == "__main__":

@@ -10,7 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.common import DATA, store_of
-from imgattr_dist.workflows.train import TrainOptions, prepare
+from imgattr_dist.learning.fitting.choice import choose_model
+from imgattr_dist.learning.fitting.line_up import line_up
+from imgattr_dist.learning.validation.cross_validation import cross_validate
+from imgattr_dist.options import TrainOptions
+from imgattr_dist.threads import one_thread
+from imgattr_dist.workflows.train import prepare
 from infra.minio import free_port, running_minio
 from infra.tools import java_environment
 
@@ -43,7 +48,15 @@ def local_minio():
         yield Path(scratch)
 
 
-def labelled(name, **options):
-    """A public set, with the default families, ready for `analyse`."""
+def labelled(name, families_held="default", **given):
+    """A public set's rows and options, ready for `analyse`."""
     with tempfile.TemporaryDirectory() as run:
-        return prepare(store_of(name), DATA / name / "labels.csv", run, TrainOptions(**options))
+        options = TrainOptions(store_of(name, families_held), DATA / name / "labels.csv", run, **given)
+        return prepare(options)[1], options
+
+
+def validated(data, options):
+    """Cross-validation alone. The classifiers are only ever compared, so leaving them out changes no score."""
+    candidates = [candidate for candidate in line_up(data.target, options.models) if not candidate.classifies]
+    with one_thread():
+        return cross_validate(data, lambda rows: choose_model(rows, candidates, options), options)

@@ -11,7 +11,7 @@ from benchmarks.jobs import labelled
 from imgattr_dist.learning.fitting.scaling import Scaler
 from imgattr_dist.learning.models.lassonet import LassoNet
 from imgattr_dist.learning.validation.folds import assign_folds, splits
-from imgattr_dist.learning.validation.metrics import score_measures
+from imgattr_dist.learning.validation.metrics import pearson
 from imgattr_dist.threads import one_thread
 
 # The package takes minutes a fold.
@@ -20,7 +20,7 @@ OUTER_FOLDS = 2
 
 def main():
     torch.set_num_threads(1)
-    data = labelled("oasis", target="beauty", group="theme", families="pixel").data
+    data, _ = labelled("oasis", target="beauty", group="theme", families="pixel")
     seconds, predicted = {"ours": 0, "package": 0}, {"ours": np.empty(len(data)), "package": np.empty(len(data))}
     for train, test in splits(assign_folds(data.observed, data.groups, OUTER_FOLDS, seed=0)):
         values, scores = Scaler.fit(data.values[train]).transform(data.values), data.observed[train, 0]
@@ -37,7 +37,8 @@ def main():
             seconds[name] += time.process_time() - started
             predicted[name][test] = np.ravel(model.predict(values[test])) * scores.std() + scores.mean()
     figures = {
-        name: {"cpu_seconds": seconds[name]} | score_measures(data.observed[:, 0], predicted[name]) for name in seconds
+        name: {"cpu_seconds": seconds[name], "pearson": pearson(data.observed[:, 0], predicted[name])}
+        for name in seconds
     }
     record("lassonet_speed", figures | {"times_faster": seconds["package"] / seconds["ours"]})
 

@@ -11,11 +11,10 @@ import pyarrow as pa
 from benchmarks.common import record
 from benchmarks.jobs import timed
 from imgattr_dist.extraction import worker
-from imgattr_dist.extraction.goal import Compute, ExtractOptions
 from imgattr_dist.extraction.run import run_extraction
 from imgattr_dist.extraction.staging import write_piece
 from imgattr_dist.extraction.tasks import INDEX_COLUMNS, Measured
-from imgattr_dist.progress import no_progress
+from imgattr_dist.options import ExtractOptions
 from imgattr_dist.storage.objects import Entry
 from imgattr_dist.storage.parts import BASE_SCHEMA, conform
 from imgattr_dist.storage.store import Store
@@ -60,9 +59,8 @@ def three_runs(count):
         for name, listed in (("first", count), ("unchanged", count), ("one_percent_new", count + count // 100)):
             in_tasks.clear()
             started = time.perf_counter()
-            summary = run_extraction(
-                Listing(listed), Store(store), ExtractOptions(["colour"]), Compute("inline"), no_progress
-            )
+            options = ExtractOptions(Listing.url, store, families="colour", engine="inline")
+            summary = run_extraction(Listing(listed), Store(store), options)
             figures[name] = {
                 "driver_seconds": time.perf_counter() - started - sum(in_tasks),
                 "measured": summary.measured,

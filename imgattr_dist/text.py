@@ -5,4 +5,4 @@ from bs4 import UnicodeDammit
 
 def text_of(data: bytes) -> str:
     """Unicode with a byte-order mark, else UTF-8, else the Windows code page."""
-    return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "") if data else ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

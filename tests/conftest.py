@@ -21,6 +21,13 @@ os.environ |= {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"minio", "java"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory):
     with running_minio(tmp_path_factory.mktemp("minio"), free_port(), "a-secret-that-must-not-leak") as environment:
@@ -39,7 +46,7 @@ def folder(tmp_path):
     return Place(tmp_path)
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.slow)])
 def place(request):
     return request.getfixturevalue(request.param)
 

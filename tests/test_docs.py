@@ -46,6 +46,7 @@ def test_the_first_job_page(desk, bucket):
     assert (desk / "scores.csv").read_text().count("001.jpg") == 1
 
 
+@pytest.mark.slow
 def test_the_readme(desk):
     (_, setting_up), *rest = blocks("README.md")
     targets = re.findall(r"^make (\w+)", setting_up, re.MULTILINE)

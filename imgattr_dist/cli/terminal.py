@@ -5,12 +5,24 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from imgattr_dist.progress import Progress
 
 log = logging.getLogger(__name__)
 
 _LINE_EVERY_SECONDS = 20
+
+# The arguments on the command line, by their Python names.
+Given = dict[str, Any]
+
+
+class Output(NamedTuple):
+    """What a command prints: `data` with --json, and `lines` otherwise."""
+
+    data: object
+    lines: list[str]
+    code: int = 0
 
 
 def printable(text: str) -> str:
@@ -26,13 +38,9 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
 
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes // 60} h {minutes % 60} min"
-        if minutes >= 60
-        else f"{minutes} min {rest} s"
-        if minutes
-        else f"{rest} s"
-    )
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
 @contextmanager

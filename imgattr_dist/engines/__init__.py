@@ -6,9 +6,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from imgattr_dist.errors import InputError
-
-ENGINES = ("dask", "spark", "inline")
 # What a worker needs before it loads any model.
 _BARE_WORKER_MB = 700
 
@@ -44,15 +41,6 @@ class InlineEngine:
 def default_engine() -> str:
     """Dask, unless `spark-submit` started this process."""
     return "spark" if "PYSPARK_GATEWAY_PORT" in os.environ else "dask"
-
-
-def check_engine(name: str, workers: int | None, address: str | None) -> None:
-    if name not in ENGINES:
-        raise InputError(f"there is no engine {name!r}; choose from: {', '.join(ENGINES)}")
-    if workers is not None and workers < 1:
-        raise InputError("--workers must be at least 1")
-    if name == "inline" and address:
-        raise InputError("--address needs --engine dask or --engine spark")
 
 
 def local_workers(model_mb: int) -> int:

@@ -31,7 +31,7 @@ from imgattr_dist.storage.store import overlapped
 
 
 def assemble_part(task: AssembleTask) -> Part:
-    families = task.recipe.families()
+    families = task.versions.families()
     objects, schema = open_objects(task.store), schema_of(task.families)
     old = _old_rows(objects, task, schema)
     if task.images is None:

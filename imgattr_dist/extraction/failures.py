@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from imgattr_dist.extraction.plan import Plan, is_among, outcomes, rows_at
+from imgattr_dist.extraction.plan import Plan, flags_at, is_among, outcomes, rows_at
 from imgattr_dist.extraction.stored import Stored
 from imgattr_dist.extraction.tasks import FailedRow, Failure
 from imgattr_dist.storage.parts import OK, UNREADABLE, is_kept
@@ -75,7 +75,7 @@ def weigh_failures(plan: Plan, stored: Stored, staged: pa.Table, unstaged: Mappi
 
 
 def _cases(plan: Plan, stored: Stored, staged: pa.Table, unstaged: Mapping[str, Failure]) -> Iterator[_Case]:
-    staged_broken = np.append(outcomes(staged)[1], False)[plan.staged_at]
+    staged_broken = flags_at(outcomes(staged)[1], plan.staged_at)
     failed = np.flatnonzero(staged_broken | is_among(plan.listing["image"], unstaged))
     before = rows_at(stored.index, plan.stored_at[failed])
     verdicts = rows_at(staged.select(["status", "error"]), plan.staged_at[failed])

@@ -7,8 +7,9 @@ import pyarrow.compute as pc
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction.failures import Failures
-from imgattr_dist.extraction.goal import ExtractOptions, Goal
+from imgattr_dist.extraction.goal import Goal
 from imgattr_dist.extraction.listing import categories_of
+from imgattr_dist.options import ExtractOptions
 from imgattr_dist.storage.commit import Commit, Part
 
 # So that a few broken files never stop a small run.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from imgattr_dist.extraction.goal import Goal
 from imgattr_dist.extraction.listing import UNCATEGORISED, categories_of
-from imgattr_dist.extraction.plan import Plan, is_among, not_images
+from imgattr_dist.extraction.plan import Plan, flags_at, is_among, not_images
 from imgattr_dist.extraction.stored import Stored
 from imgattr_dist.extraction.tasks import AssembleTask, FailedRow
 from imgattr_dist.imaging.decode import MENDS
@@ -53,8 +53,7 @@ def make_layout(
     rewrite_all = regroup or goal.schema_changed or bool(goal.stale)
     dirty |= rewrite_all
 
-    # Position -1 lands on the False at the end.
-    images_untouched = np.append(~not_images(index), False)[plan.stored_at[untouched]].sum()
+    images_untouched = flags_at(~not_images(index), plan.stored_at[untouched]).sum()
     images_touched = images_untouched < sum(part.rows for part in in_scope)
     images_added = failing.any() or not not_images(staged)[plan.staged_at[fresh]].all()
     changed = bool(rewrite_all or images_touched or images_added or fresh.sum() >= _WORTH_REMEMBERING)
@@ -63,7 +62,7 @@ def make_layout(
     growing = set(pc.unique(categories.filter(fresh)).to_pylist())
     dirty |= _crowded(in_scope, dirty, growing)
 
-    rewritten = fresh | failing | np.append(dirty, False)[part_of]
+    rewritten = fresh | failing | flags_at(dirty, part_of)
     rows = pa.table(
         {
             "image": plan.listing["image"],
@@ -93,7 +92,7 @@ def assemble_tasks(
     def task(category: str, inputs: object, old: list[Part], mends: int = MENDS) -> AssembleTask:
         name = digest(inputs, [(family.name, family.version) for family in goal.families])
         file, checksums = f"{partition_of(category)}/{name}.parquet", {stored.key(part): part.checksum for part in old}
-        return AssembleTask(goal.recipe, store, folder, file, category, goal.families, goal.stale, checksums, mends)
+        return AssembleTask(goal.versions, store, folder, file, category, goal.families, goal.stale, checksums, mends)
 
     for part in layout.widened:
         yield task(part.category, part.file, [part], part.mends)

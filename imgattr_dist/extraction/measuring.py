@@ -38,7 +38,7 @@ class _Row:
 
 
 def measure_images(task: MeasureTask) -> Measured:
-    families = [family for family in task.recipe.families() if family.name in task.families]
+    families = [family for family in task.versions.families() if family.name in task.families]
     batch_size = max(family.batch_size for family in families)
     rows: list[_Row] = []
     batch: list[_Row] = []

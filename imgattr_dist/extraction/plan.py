@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.extraction.goal import Goal
-from imgattr_dist.extraction.tasks import MeasureTask, Recipe
+from imgattr_dist.extraction.tasks import FamilyVersions, MeasureTask
 from imgattr_dist.storage.parts import NOT_AN_IMAGE, NOT_MEASURABLE, OK, UNREADABLE, is_kept
 
 # Reading, decoding and hashing one photo, on top of what its families cost.
@@ -43,27 +43,36 @@ class Plan:
 
 def make_plan(goal: Goal, listing: pa.Table, index: pa.Table, staged: pa.Table) -> Plan:
     """`index` and `staged` have the index columns of the stored rows and of the rows in staged pieces."""
-    measured = _bits(goal, [family.name for family in goal.wanted if family.measure])
-    derived = _bits(goal, [family.name for family in goal.wanted if family.derive])
-    outdated = measured | derived if goal.rebuild else _bits(goal, goal.stale)
-
     stored_at = positions(listing["image"], index["image"])
-    stored = rows_at(index, stored_at)
-    unchanged, ok = equal(stored["token"], listing["token"]), equal(stored["status"], OK)
-    try_again = equal(stored["status"], UNREADABLE) | equal(stored["status"], NOT_MEASURABLE) | is_kept(stored)
-    missing = np.where(unchanged & ~try_again, ~_held(goal, stored) | outdated, -1)
-    settled = unchanged & ~ok & ~try_again & (not goal.retry_failed)
-    missing[settled] = 0
-    needs = missing & measured
+    missing = _missing_families(goal, listing, rows_at(index, stored_at))
+    needs = missing & _bits(goal, [family.name for family in goal.wanted if family.measure])
+    to_derive = missing & _bits(goal, [family.name for family in goal.wanted if family.derive])
+    only_derives = (to_derive != 0) & (needs == 0)
+    return Plan(listing, stored_at, _staged_rows(goal, listing, needs, staged), needs, only_derives)
 
+
+def _missing_families(goal: Goal, listing: pa.Table, stored: pa.Table) -> NDArray[np.int64]:
+    """For each listed object, the bits of the families that its `stored` row lacks or has out of date."""
+    everything = _bits(goal, [family.name for family in goal.wanted])
+    outdated = everything if goal.rebuild else _bits(goal, goal.stale)
+    try_again = equal(stored["status"], UNREADABLE) | equal(stored["status"], NOT_MEASURABLE) | is_kept(stored)
+    row_stands = equal(stored["token"], listing["token"]) & ~try_again
+    missing = np.where(row_stands, ~_held(goal, stored) | outdated, everything)
+    if not goal.retry_failed:
+        missing[row_stands & ~equal(stored["status"], OK)] = 0
+    return missing
+
+
+def _staged_rows(goal: Goal, listing: pa.Table, needs: NDArray[np.int64], staged: pa.Table) -> NDArray[np.int64]:
+    """For each listed object, a staged row of this very version that has all it needs or says why not; else -1."""
     listed_at = positions(staged["image"], listing["image"])
-    listed_token = listing["token"].take(pa.array(listed_at, mask=listed_at < 0))
-    their_needs = np.append(needs, 0)[listed_at]
-    enough = (their_needs & ~_held(goal, staged) == 0) | ~equal(staged["status"], OK)
-    usable = np.flatnonzero(equal(staged["token"], listed_token) & (their_needs != 0) & enough)
+    same_version = equal(staged["token"], rows_at(listing.select(["token"]), listed_at)["token"])
+    needed = np.append(needs, 0)[listed_at]
+    lacking, failed = needed & ~_held(goal, staged), ~equal(staged["status"], OK)
+    usable = np.flatnonzero(same_version & (needed != 0) & ((lacking == 0) | failed))
     staged_at = np.full(len(listing), -1)
     staged_at[listed_at[usable]] = usable
-    return Plan(listing, stored_at, staged_at, needs, (missing & derived != 0) & (needs == 0))
+    return staged_at
 
 
 def work_of(goal: Goal, plan: Plan, rows: NDArray[np.bool_]) -> Iterator[tuple[list[Family], pa.Table]]:
@@ -78,7 +87,7 @@ def cost_ms(families: Sequence[Family]) -> float:
 
 
 def measure_tasks(
-    recipe: Recipe,
+    versions: FamilyVersions,
     families: Sequence[Family],
     listing: pa.Table,
     source: str,
@@ -95,7 +104,7 @@ def measure_tasks(
         rows = listing.slice(start, size)
         names = tuple(family.name for family in families)
         yield MeasureTask(
-            recipe, source, rows["image"].to_pylist(), rows["bytes"].to_pylist(), names, staging, witnesses
+            versions, source, rows["image"].to_pylist(), rows["bytes"].to_pylist(), names, staging, witnesses
         )
         start += size
 
@@ -126,6 +135,11 @@ def is_among(images: pa.ChunkedArray, names: Collection[str]) -> NDArray[np.bool
 def rows_at(table: pa.Table, rows: NDArray[np.int64]) -> pa.Table:
     """A row of nulls for position -1."""
     return table.take(pa.array(rows, mask=rows < 0))
+
+
+def flags_at(flags: NDArray[np.bool_], rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """False for position -1."""
+    return np.append(flags, False)[rows]
 
 
 def equal(left: pa.ChunkedArray, right: pa.ChunkedArray | str) -> NDArray[np.bool_]:

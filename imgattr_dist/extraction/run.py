@@ -9,12 +9,16 @@ from functools import cache
 from imgattr_dist.engines import Engine
 from imgattr_dist.errors import JobError
 from imgattr_dist.extraction.attempt import Attempt
-from imgattr_dist.extraction.goal import Compute, ExtractOptions, Goal
+from imgattr_dist.extraction.compute import open_compute
+from imgattr_dist.extraction.staging import Staging
 from imgattr_dist.extraction.summary import Summary
-from imgattr_dist.progress import Progress
+from imgattr_dist.extraction.survey import take_survey
+from imgattr_dist.extraction.work import plan_work
+from imgattr_dist.imaging.decode import MENDS
+from imgattr_dist.options import ExtractOptions
 from imgattr_dist.storage.health import Effort
 from imgattr_dist.storage.objects import Objects
-from imgattr_dist.storage.parts import DamagedPart
+from imgattr_dist.storage.parts import DamagedPart, digest
 from imgattr_dist.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -22,12 +26,9 @@ log = logging.getLogger(__name__)
 _ATTEMPTS = 6
 
 
-def run_extraction(
-    source: Objects, store: Store, options: ExtractOptions, compute: Compute, progress: Progress
-) -> Summary:
-    started = time.monotonic()
-    base = store.latest()
-    goal = Goal.of(options, base)
+def run_extraction(source: Objects, store: Store, options: ExtractOptions) -> Summary:
+    """List, plan and do the work. It starts again if another run, or damage, gets in the way."""
+    started, base = time.monotonic(), store.latest()
     # A killed rebuild resumes, but takes up nothing from before the snapshot that it rebuilds.
     rebuilt = (base.number if base else 0) if options.rebuild else None
     effort, cause = Effort.QUICK if options.dry_run else Effort.USUAL, "other runs kept committing first"
@@ -36,14 +37,17 @@ def run_extraction(
         @cache
         def engine() -> Engine:
             store.check_exclusive_create()
-            return stack.enter_context(compute.open(goal.wanted))
+            return stack.enter_context(open_compute(options, survey.goal.wanted))
 
         for _ in range(_ATTEMPTS):
             try:
-                attempt = Attempt(source, store, options, base, rebuilt, effort, progress)
+                survey = take_survey(source, store, options, base, effort)
+                versions = sorted(survey.goal.versions.by_family.items())
+                staging = Staging(store, digest(source.url, versions, rebuilt, MENDS))
+                work = plan_work(survey, staging.index)
                 if options.dry_run:
-                    return attempt.estimate(compute.slots(goal.wanted))
-                if summary := attempt.run(engine):
+                    return work.estimate()
+                if summary := Attempt(work, staging, engine).run():
                     return replace(summary, seconds=round(time.monotonic() - started, 2))
                 log.info("another run committed first; planning again")
             except FileNotFoundError as error:

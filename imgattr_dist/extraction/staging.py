@@ -53,7 +53,7 @@ def read_piece(objects: Objects, key: str, columns: Sequence[str] | None = None)
 
 
 class Staging:
-    """The pieces of one recipe and source. Those in `damaged` are left out, so their images are measured again."""
+    """The pieces of one source and set of family versions. The images of `damaged` ones are measured again."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._folder = f"{STAGING}/{name}"

@@ -24,36 +24,36 @@ def describe(family: Family) -> StoredFamily:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FamilyVersions:
     """The families that a run brings up to date, in a form from which a worker builds the same ones."""
 
-    versions: dict[str, str]
+    by_family: dict[str, str]
     settings: dict[str, dict[str, str]]
     package_version: str = field(default_factory=lambda: __version__)
 
     @classmethod
-    def of(cls, families: list[Family]) -> "Recipe":
+    def of(cls, families: list[Family]) -> "FamilyVersions":
         return cls({f.name: f.version for f in families}, {f.name: dict(f.settings) for f in families})
 
     def families(self) -> list[Family]:
         if self.package_version != __version__:
             raise JobError(f"a worker runs imgattr {__version__} and the driver {self.package_version}: install one")
-        families = build_families(self.versions, self.settings)
+        families = build_families(self.by_family, self.settings)
         for family in families:
-            if family.version != (expected := self.versions.get(family.name)):
+            if family.version != (expected := self.by_family.get(family.name)):
                 raise JobError(f"family {family.name} is {family.version} on a worker and {expected} on the driver")
         return families
 
 
 @dataclass(frozen=True)
 class MeasureTask:
-    """Read images and measure some of the recipe's families.
+    """Read images and measure the named `families`.
 
     The rows go to a new piece in the folder `staging`, or, without one, back to the driver. `witnesses` are images
     that should be readable, which tell one bad image from an outage or a broken worker.
     """
 
-    recipe: Recipe
+    versions: FamilyVersions
     source: str
     images: list[str]
     sizes: list[int]
@@ -111,7 +111,7 @@ class AssembleTask:
     and all those of the `misread` images, are out of date.
     """
 
-    recipe: Recipe
+    versions: FamilyVersions
     store: str
     folder: str
     file: str

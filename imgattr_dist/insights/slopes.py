@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from imgattr_dist.learning.arrays import Floats, Integers, sums_by
+from imgattr_dist.arrays import Floats, Integers, sums_by
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from imgattr_dist.arrays import Floats, codes_of
 from imgattr_dist.insights.slopes import group_robust_slopes
-from imgattr_dist.learning.arrays import Floats, codes_of, pearson
 from imgattr_dist.learning.data.controls import Baseline
 from imgattr_dist.learning.data.dataset import Dataset, follows_category
-from imgattr_dist.learning.data.target_scale import Outcome
-from imgattr_dist.learning.validation.cross_validation import Held
+from imgattr_dist.learning.data.target_scale import TargetTransform
+from imgattr_dist.learning.validation.cross_validation import HeldOut
+from imgattr_dist.learning.validation.metrics import pearson
 
 # Folds share training rows, which can double the variance of this statistic. A one-sided 1% test then errs 5% of
 # the time.
@@ -17,7 +18,7 @@ LEVEL = 0.01
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Verdict:
     """`category_is_target` marks labels that only restate the folders, so that category could not be set aside."""
 
     p: float
@@ -25,12 +26,16 @@ class Evidence:
     category_is_target: bool
 
     @property
-    def verdict(self) -> str:
-        return "signal" if self.p < LEVEL else "no evidence"
+    def is_signal(self) -> bool:
+        return self.p < LEVEL
+
+    def __str__(self) -> str:
+        return "signal" if self.is_signal else "no evidence"
 
 
-def weigh_evidence(data: Dataset, held: Held, outcome: Outcome, weights: Floats) -> Evidence:
-    working, predicted = outcome.working(data.observed), outcome.working(held.predicted)
+def judge(data: Dataset, held: HeldOut, transform: TargetTransform, weights: Floats) -> Verdict:
+    """Regress the target on the held-out predictions, with category, controls and fold held equal."""
+    working, predicted = transform.working(data.observed), transform.working(held.predicted)
     category_is_target = follows_category(data.observed, data.categories)
     categories = np.zeros(len(data)) if category_is_target else data.categories
     # Each fold has its own model, whose level says nothing about images.
@@ -40,4 +45,4 @@ def weigh_evidence(data: Dataset, held: Held, outcome: Outcome, weights: Floats)
     row_weights, groups = np.repeat(weights, outputs), np.repeat(codes_of(data.groups), outputs)
     slopes = group_robust_slopes(guess[:, None], truth, row_weights, groups, baseline.parameters * outputs)
     p = float(slopes.p[0] / 2 if slopes.slope[0] > 0 else 1 - slopes.p[0] / 2)
-    return Evidence(p, pearson(truth, guess, row_weights) if np.isfinite(slopes.error[0]) else 0.0, category_is_target)
+    return Verdict(p, pearson(truth, guess, row_weights) if np.isfinite(slopes.error[0]) else 0.0, category_is_target)

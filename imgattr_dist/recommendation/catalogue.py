@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.learning.arrays import Floats, Integers, sample_rows
-from imgattr_dist.learning.data.dataset import Attribute, is_measured, matrix_of
+from imgattr_dist.arrays import Floats, Integers, sample_rows
+from imgattr_dist.learning.data.attributes import Attribute, is_measured, matrix_of
 from imgattr_dist.recommendation.events import Events
 from imgattr_dist.recommendation.features import FeatureSpace
 from imgattr_dist.storage.store import Snapshot

@@ -1,19 +1,19 @@
 """DCFA against its rivals: each is tuned on validation purchases, refitted with them, and tested once."""
 
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, Integers
-from imgattr_dist.progress import Progress
+from imgattr_dist.arrays import Floats, Integers
+from imgattr_dist.options import FitRecommenderOptions
 from imgattr_dist.recommendation.events import Events
 from imgattr_dist.recommendation.factors import Factors
 from imgattr_dist.recommendation.features import FeatureSpace
 from imgattr_dist.recommendation.intervals import kinds_for
-from imgattr_dist.recommendation.ranking import Ranked, Scorer, lead, rank
+from imgattr_dist.recommendation.ranking import ItemScores, Ranked, lead, rank
 from imgattr_dist.recommendation.splits import Split, Trial
-from imgattr_dist.recommendation.training import Recipe
+from imgattr_dist.recommendation.summary import Contestant
+from imgattr_dist.recommendation.training import Hyperparameters
 from imgattr_dist.recommendation.tuning import Tuned, tune
 
 DCFA, SHUFFLED, POPULAR = "dcfa", "dcfa_shuffled", "popular"
@@ -22,16 +22,9 @@ _COUPLINGS = (1.0, 0.1)
 _RECENT_SHARE = 0.1
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """`models` are the entries of metrics.json, best first. `tuned` holds DCFA's settings."""
-
-    models: list[dict[str, Any]]
-    tuned: Tuned
-
-
-def compare(split: Split, values: Floats, interval: str | None, seed: int, progress: Progress) -> Comparison:
-    """`values` are the items' attributes. `interval` is tuned unless it is given."""
+def compare(split: Split, values: Floats, options: FitRecommenderOptions) -> tuple[list[Contestant], Tuned]:
+    """Every model's results, best first, and DCFA's settings. `values` are the items' attributes."""
+    interval, seed, progress = options.interval, options.seed, options.progress
     ranked: dict[str, Ranked] = {}
     tuned: dict[str, Tuned] = {}
     tuning, testing = (_features(trial, values) for trial in (split.validation, split.test))
@@ -48,40 +41,38 @@ def compare(split: Split, values: Floats, interval: str | None, seed: int, progr
         ranked[name] = rank(_as_served(factors, split.test.known), split.test)
         progress("training models", done, len(inputs))
     ranked |= {name: rank(scorer, split.test) for name, scorer in _untrained(split, seed).items()}
-    models = [{"name": name} | _measures(name, ranked, split) | _settings(tuned.get(name)) for name in ranked]
-    return Comparison(sorted(models, key=lambda model: -model["ndcg@10"]), tuned[DCFA])
+    models = [_contestant(name, ranked, split, tuned.get(name)) for name in ranked]
+    return sorted(models, key=lambda model: -model.metrics["ndcg@10"]), tuned[DCFA]
 
 
 def _features(trial: Trial, values: Floats) -> Floats:
     return FeatureSpace.fit(values[trial.known.sales() > 0]).features(values)
 
 
-def _search(name: str, known: Events, interval: str | None, tuned: dict[str, Tuned]) -> tuple[Recipe, dict[str, Any]]:
+def _search(
+    name: str, known: Events, interval: str | None, tuned: dict[str, Tuned]
+) -> tuple[Hyperparameters, dict[str, Any]]:
     """Where a model's search starts, and what it varies. DCFA takes interval and coupling from the cheaper DCF."""
     penalties = {"penalty": _PENALTIES}
     if name == DCFA:
-        return tuned["dcf"].recipe, penalties
+        return tuned["dcf"].settings, penalties
     if name != "dcf" or known.times is None:
-        return Recipe(_PENALTIES[0], projected=name == "vbpr"), penalties
+        return Hyperparameters(_PENALTIES[0], projected=name == "vbpr"), penalties
     kinds = [interval] if interval else kinds_for(known.times)
-    return Recipe(_PENALTIES[0], kinds[0], _COUPLINGS[0]), {"interval": kinds, "coupling": _COUPLINGS} | penalties
+    return Hyperparameters(_PENALTIES[0], kinds[0], _COUPLINGS[0]), {
+        "interval": kinds,
+        "coupling": _COUPLINGS,
+    } | penalties
 
 
-def _settings(tuned: Tuned | None) -> dict[str, Any]:
-    if tuned is None:
-        return {}
-    shown = ("penalty", "interval", "coupling") if tuned.recipe.interval else ("penalty",)
-    return {name: asdict(tuned.recipe)[name] for name in shown} | {"epochs": tuned.epochs}
-
-
-def _as_served(factors: Factors, known: Events) -> Scorer:
+def _as_served(factors: Factors, known: Events) -> ItemScores:
     """New users get the popular items."""
     sales, buyers = known.sales().astype(np.float32), known.buyers()
     return lambda users, times: np.where(buyers[users, None], factors.scores(users, times), sales)
 
 
-def _untrained(split: Split, seed: int) -> dict[str, Scorer]:
-    def same_for_all(sales: Integers) -> Scorer:
+def _untrained(split: Split, seed: int) -> dict[str, ItemScores]:
+    def same_for_all(sales: Integers) -> ItemScores:
         return lambda users, times: np.tile(sales.astype(np.float32), (len(users), 1))
 
     known, random = split.test.known, np.random.default_rng(seed)
@@ -94,9 +85,12 @@ def _untrained(split: Split, seed: int) -> dict[str, Scorer]:
     return scorers
 
 
-def _measures(name: str, ranked: dict[str, Ranked], split: Split) -> dict[str, Any]:
+def _contestant(name: str, ranked: dict[str, Ranked], split: Split, tuned: Tuned | None) -> Contestant:
     returning = ranked[name].of_users(split.test.known.buyers())
-    return ranked[name].measures() | {
-        "returning_ndcg@10": returning.ndcg() if len(returning.users) else None,
-        "dcfa_lead": None if name == DCFA else lead(ranked[DCFA], ranked[name], new_items=split.kind == "items"),
-    }
+    returning_ndcg = returning.ndcg() if len(returning.users) else None
+    behind = None if name == DCFA else lead(ranked[DCFA], ranked[name], new_items=split.kind == "items")
+    result = Contestant(name=name, metrics=ranked[name].metrics(), returning_ndcg=returning_ndcg, dcfa_lead=behind)
+    if tuned is None:
+        return result
+    shown = ("penalty", "interval", "coupling") if tuned.settings.interval else ("penalty",)
+    return result.model_copy(update={key: getattr(tuned.settings, key) for key in shown} | {"epochs": tuned.epochs})

@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Floats, Integers, Mask
 from imgattr_dist.names import folded
-from imgattr_dist.sheets.keys import LeftOut, join_keys
+from imgattr_dist.options import FitRecommenderOptions
+from imgattr_dist.sheets.keys import join_keys
 from imgattr_dist.sheets.missing import is_missing_name
-from imgattr_dist.sheets.reader import Sheet, read_sheet
+from imgattr_dist.sheets.reader import read_sheet
+from imgattr_dist.sheets.sheet import LeftOut, Sheet, Texts
 from imgattr_dist.sheets.times import ROUNDED, read_times
-from imgattr_dist.storage.objects import Location
 
 log = logging.getLogger(__name__)
 
@@ -48,28 +49,22 @@ class Events:
         return np.bincount(self.items, minlength=self.shape[1])
 
 
-@dataclass(frozen=True)
-class EventColumns:
-    user: str = "user"
-    key: str = "image"
-    time: str | None = None
-
-
 def read_events(
-    location: Location, columns: EventColumns, images: Sequence[str], source: str = ""
+    options: FitRecommenderOptions, images: Sequence[str], source: str = ""
 ) -> tuple[Events, list[str], list[LeftOut]]:
-    """The purchases of `images`, the users' IDs in order, and what was not used."""
-    sheet = read_sheet(location, [columns.user, columns.key, *([columns.time] if columns.time else [])])
-    times = _times(sheet, columns.time or TIME)
-    names, joined = _user_ids(sheet, columns.user), join_keys(sheet, columns.key, images, source)
-    items = np.array([found[0] if found else -1 for found in joined.images])
+    """The purchases of the table's `images`, which lie in `source`; the users' IDs in order; and what was not used."""
+    required = [options.user_column, options.key, *filter(None, [options.time_column])]
+    sheet = read_sheet(options.events, required, [TIME])
+    times = _times(sheet, options.time_column or TIME)
+    names, joined = _user_ids(sheet, options.user_column), join_keys(sheet, options.key, images, source)
+    items = joined.image_of_rows()
     kept, left_out = items >= 0, list(joined.left_out)
 
     def drop(reason: str, dropped: Mask) -> None:
-        left_out.extend(LeftOut.of(reason, [f"row {sheet.lines[row]}" for row in np.flatnonzero(kept & dropped)]))
+        left_out.extend(sheet.left_out(reason, kept & dropped))
         kept[dropped] = False
 
-    drop("rows name no user", names == "")
+    drop("rows name no user", ~names.each(bool))
     if times is not None:
         drop("rows have no time", np.isnan(times))
     if not kept.any():
@@ -77,9 +72,9 @@ def read_events(
 
     rows = np.flatnonzero(kept)
     rows = rows if times is None else rows[np.argsort(times[rows], kind="stable")]
-    ids = sorted(set(names[rows]))
+    ids = sorted(names.distinct[code] for code in np.unique(names.codes[rows]))
     code_of = {name: code for code, name in enumerate(ids)}
-    users = np.array([code_of.get(name, -1) for name in names])
+    users = names.each(lambda name: code_of.get(name, -1), int)
     # What a user has is never recommended, so a repeat could only leak across a split.
     first = rows[np.unique(users[rows] * len(images) + items[rows], return_index=True)[1]]
     drop("rows repeat a user's earlier purchase", ~np.isin(np.arange(len(kept)), first))
@@ -91,19 +86,17 @@ def user_id(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def _user_ids(sheet: Sheet, column: str) -> np.ndarray:
-    names = ["" if is_missing_name(cell) else user_id(cell) for cell in sheet.column(column)]
+def _user_ids(sheet: Sheet, column: str) -> Texts:
+    names = sheet.texts(column).mapped(lambda cell: "" if is_missing_name(cell) else user_id(cell))
+    sheet.refuse(names.each(ROUNDED.fullmatch), column, "was rounded by a spreadsheet: format the column as text")
     first_spelling: dict[str, str] = {}
     variants = []
-    for name in dict.fromkeys(names):
-        if ROUNDED.fullmatch(name):
-            problem = f"the user {name} was rounded by a spreadsheet: format the column as text"
-            raise sheet.error(names.index(name), problem)
+    for name in names.distinct:
         if (other := first_spelling.setdefault(folded(name), name)) != name:
             variants.append(f"{name!r} and {other!r}")
     for found in LeftOut.of("user IDs differ from another only in spelling, and count as other users", variants):
         log.warning("%s", found)
-    return np.array(names, object)
+    return names
 
 
 def _times(sheet: Sheet, column: str) -> Floats | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, Integers, Mask
+from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.learning.portable import Portable
 from imgattr_dist.recommendation.intervals import Intervals
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, sample_rows
+from imgattr_dist.arrays import Floats, sample_rows
 from imgattr_dist.learning.fitting.scaling import Scaler
 from imgattr_dist.learning.portable import Portable
 

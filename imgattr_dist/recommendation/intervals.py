@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, Integers
+from imgattr_dist.arrays import Floats, Integers
 from imgattr_dist.learning.portable import Portable
 
 DAY = 86_400

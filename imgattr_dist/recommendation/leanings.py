@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from imgattr_dist.learning.arrays import Integers, sample_rows
-from imgattr_dist.learning.data.dataset import Attribute
+from imgattr_dist.arrays import Integers, sample_rows
+from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.recommendation.recommender import Recommender
 
 _NAMED = 5

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Integers, Mask
+from imgattr_dist.arrays import Integers, Mask
 from imgattr_dist.recommendation.events import Events
 
 PER_PURCHASE = 5

@@ -6,16 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from imgattr_dist.learning.arrays import Floats, Integers, Mask
+from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.recommendation.intervals import DAY
 from imgattr_dist.recommendation.splits import Trial
+from imgattr_dist.records import Record
 
 CUTOFFS = (5, 10, 20, 50, 100)
 _SCORES_AT_ONCE = 2**21
 _RESAMPLES = 1000
 
 # (users, times) -> a new array with a row of every item's score for each pair.
-Scorer = Callable[[Integers, Floats], Floats]
+ItemScores = Callable[[Integers, Floats], Floats]
+
+
+class Lead(Record):
+    """How far one model is ahead of another, with a 95% interval."""
+
+    difference: float
+    low: float
+    high: float
 
 
 def blocks(rows: int, items: int) -> Iterator[slice]:
@@ -53,11 +62,11 @@ class Ranked:
     def recall(self, cutoff: int = 10) -> float:
         return float((self.shares * (self.ranks <= cutoff) / self.sought).sum() / len(np.unique(self.users)))
 
-    def measures(self) -> dict[str, float]:
-        return {f"{measure.__name__}@{k}": measure(k) for measure in (self.recall, self.ndcg) for k in CUTOFFS}
+    def metrics(self) -> dict[str, float]:
+        return {f"{metric.__name__}@{k}": metric(k) for metric in (self.recall, self.ndcg) for k in CUTOFFS}
 
 
-def rank(scorer: Scorer, trial: Trial) -> Ranked:
+def rank(scorer: ItemScores, trial: Trial) -> Ranked:
     """One list for each user and week, without the items that the user is known to have."""
     held, owned = trial.held, trial.known.by_user()
     times = np.zeros(len(held)) if held.times is None else held.times
@@ -86,7 +95,7 @@ def best_first(scores: Floats, count: int) -> Integers:
     return columns[order][np.searchsorted(rows, np.arange(len(scores)))[:, None] + np.arange(count)]
 
 
-def lead(first: Ranked, second: Ranked, *, new_items: bool) -> dict[str, float]:
+def lead(first: Ranked, second: Ranked, *, new_items: bool) -> Lead:
     """The difference in NDCG@10, with a 95% bootstrap interval over users and, if they are a sample too, items."""
     random, differences = np.random.default_rng(0), first.gains(10) - second.gains(10)
     sampled = [np.unique(codes, return_inverse=True)[1] for codes in (first.users, first.items)[: 1 + new_items]]
@@ -95,4 +104,4 @@ def lead(first: Ranked, second: Ranked, *, new_items: bool) -> dict[str, float]:
         weights = np.prod([random.exponential(size=codes.max() + 1)[codes] for codes in sampled], axis=0)
         estimates.append(weights @ differences / (weights @ (first.shares / first.sought)))
     low, high = np.quantile(estimates, [0.025, 0.975])
-    return {"difference": first.ndcg() - second.ndcg(), "low": float(low), "high": float(high)}
+    return Lead(difference=first.ndcg() - second.ndcg(), low=low, high=high)

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from imgattr_dist.learning.arrays import Floats, Integers
-from imgattr_dist.learning.data.dataset import Attribute
+from imgattr_dist.arrays import Floats, Integers
+from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.learning.portable import Portable
 from imgattr_dist.recommendation.catalogue import measured_features, places_in
 from imgattr_dist.recommendation.factors import Factors
@@ -18,7 +18,7 @@ from imgattr_dist.storage.store import Snapshot
 
 
 @dataclass(frozen=True)
-class Choice:
+class Pick:
     """`new` says that nobody has bought the image, so that it was ranked by its looks."""
 
     image: str
@@ -56,9 +56,7 @@ class Recommender(Portable, tag="recommender"):
         kept, factors = after[self.bought] >= 0, self.factors.for_items(before, features)
         return replace(self, images=images, buyers=self.buyers[kept], bought=after[self.bought[kept]], factors=factors)
 
-    def lists(
-        self, users: Integers, time: float | None, count: int, *, only_new: bool = False
-    ) -> Iterator[list[Choice]]:
+    def lists(self, users: Integers, time: float | None, count: int, *, only_new: bool = False) -> Iterator[list[Pick]]:
         """For each user the best images that they do not have, at a time or else at that of the last purchase."""
         if time is None:
             time = self.factors.intervals.end if self.factors.intervals else 0
@@ -66,12 +64,12 @@ class Recommender(Portable, tag="recommender"):
             scores = self.factors.scores(users[block], np.full(len(users[block]), time))
             yield from self._best(unowned(scores, self.owned[users[block]]), count, only_new)
 
-    def popular(self, count: int) -> list[Choice]:
+    def popular(self, count: int) -> list[Pick]:
         """The score is the number of buyers."""
         return next(self._best(self.sales[None].astype(np.float64), count, only_new=False))
 
-    def _best(self, scores: Floats, count: int, only_new: bool) -> Iterator[list[Choice]]:
+    def _best(self, scores: Floats, count: int, only_new: bool) -> Iterator[list[Pick]]:
         if only_new:
             scores[:, self.sales > 0] = -np.inf
         for row, items in zip(scores, best_first(scores, min(count, len(self.images))), strict=True):
-            yield [Choice(self.images[i], float(row[i]), not self.sales[i]) for i in items if row[i] > -np.inf]
+            yield [Pick(self.images[i], float(row[i]), not self.sales[i]) for i in items if row[i] > -np.inf]

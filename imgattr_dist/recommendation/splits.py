@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from imgattr_dist.arrays import Integers
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Integers
 from imgattr_dist.recommendation.events import Events
 
-SPLITS = ("time", "random", "items")
 _FEWEST_EVENTS = 30
 _CUTS = (0.8, 0.9)
 # Items differ far more than purchases do, so a test of new ones needs a larger share.
@@ -34,10 +33,9 @@ class Split:
 
 
 def split_events(events: Events, kind: str, seed: int) -> Split:
+    """`kind` is time, random or items. Raises `InputError` if a part would be useless."""
     if len(events) < _FEWEST_EVENTS:
-        raise InputError(
-            f"{len(events)} purchases are too few to learn from and test on; {_FEWEST_EVENTS} is the least"
-        )
+        raise InputError(f"{len(events)} purchases are too few to learn and test on; {_FEWEST_EVENTS} is the least")
     parts = _parts(events, kind, np.random.default_rng(seed))
 
     def trial(part: int) -> Trial:

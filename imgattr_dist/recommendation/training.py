@@ -8,20 +8,23 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from imgattr_dist.arrays import Floats, Integers
 from imgattr_dist.errors import JobError
-from imgattr_dist.learning.arrays import Floats, Integers
 from imgattr_dist.recommendation.events import Events
 from imgattr_dist.recommendation.factors import NEUTRAL, Factors, Side
 from imgattr_dist.recommendation.intervals import Intervals
 from imgattr_dist.recommendation.negatives import PER_PURCHASE, Negatives
 
 _USER_FACTORS, _TIME_FACTORS, _PROJECTED = 32, 16, 32
+# A user's row, or a time's, is taken once for a purchase but used against each of its negatives.
+_OF_USERS, _OF_TIMES = ("user_factors", "user_tastes"), ("time_factors", "time_tastes")
+_OF_ITEMS = ("item_factors", "item_time_factors")
 _STEP = 0.1
 _SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 128, 1024, 16
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     """With an `interval` the model is dynamic. `projected` learns a projection of the features, as VBPR does."""
 
     penalty: float
@@ -31,20 +34,23 @@ class Recipe:
 
 
 def ranking_loss(rows: dict[str, Tensor], features: Tensor, coupling: float) -> Tensor:
-    """The paper's loss, less its penalty, from the rows of U, V, M, T, W and N that a batch uses.
+    """The paper's loss, less its penalty, from the rows of each table that a batch uses.
 
-    V, W and `features` are (purchases, 1 + negatives, columns), with the bought item first. E is VBPR's projection.
+    In the paper's letters, the tables of users are U and M, those of times T and N, and those of items V and W. The
+    items' rows and `features` are (purchases, 1 + negatives, columns), with the bought item first.
     """
 
     def misranking(scores: Tensor) -> Tensor:
         return softplus(scores[:, 1:] - scores[:, :1]).sum()
 
-    tastes = [rows["M"] @ rows["E"] if "E" in rows else rows["M"], *([rows["N"]] if "T" in rows else [])]
+    tastes = [rows["user_tastes"] @ rows["projection"] if "projection" in rows else rows["user_tastes"]]
+    if "time_tastes" in rows:
+        tastes.append(rows["time_tastes"])
     looks = torch.stack(tastes, 1) @ features.mT
-    liking = (rows["U"][:, None] * rows["V"]).sum(2) + looks[:, 0]
-    if "T" not in rows:
+    liking = (rows["user_factors"][:, None] * rows["item_factors"]).sum(2) + looks[:, 0]
+    if "time_factors" not in rows:
         return misranking(liking)
-    timing = NEUTRAL + (rows["T"][:, None] * rows["W"]).sum(2) + looks[:, 1]
+    timing = NEUTRAL + (rows["time_factors"][:, None] * rows["item_time_factors"]).sum(2) + looks[:, 1]
     return misranking(liking * timing) + coupling * (misranking(liking) + misranking(timing))
 
 
@@ -77,32 +83,36 @@ class Table:
 class Training:
     """A model in training. Give it `features` with no columns to leave the images out."""
 
-    def __init__(self, events: Events, features: Floats, recipe: Recipe, seed: int) -> None:
-        self._features, self._recipe, self._random = features, recipe, np.random.default_rng(seed)
+    def __init__(self, events: Events, features: Floats, settings: Hyperparameters, seed: int) -> None:
+        self._features, self._settings, self._random = features, settings, np.random.default_rng(seed)
         self._events, self._intervals, self._when = events, None, None
-        if recipe.interval and events.times is not None:
-            self._intervals = Intervals.of(recipe.interval, events.times)
+        if settings.interval and events.times is not None:
+            self._intervals = Intervals.of(settings.interval, events.times)
             self._when = self._intervals.rows(events.times)
         self._negatives, self._tables = Negatives(events, self._when), self._start()
 
     def run_epoch(self) -> None:
-        features, recipe = torch.from_numpy(self._features), self._recipe
+        features, settings = torch.from_numpy(self._features), self._settings
         for indexes in self._batches():
             rows = {name: table.take(indexes[name]) for name, table in self._tables.items()}
-            loss = ranking_loss(rows, torch.embedding(features, indexes["V"].rows), recipe.coupling)
+            loss = ranking_loss(rows, torch.embedding(features, indexes["item_factors"].rows), settings.coupling)
             if not loss.isfinite():
                 raise JobError("training diverged: the loss is not finite; try another --seed")
             loss.backward()
             for name, table in self._tables.items():
                 if table.values.numel():
-                    # A user's row, or an interval's, is taken once but used against every negative.
-                    table.descend(indexes[name], rows[name], recipe.penalty * (PER_PURCHASE if name in "UMTN" else 1))
+                    uses = PER_PURCHASE if name in _OF_USERS + _OF_TIMES else 1
+                    table.descend(indexes[name], rows[name], settings.penalty * uses)
 
     def factors(self) -> Factors:
         arrays, sold = {name: t.values.numpy().copy() for name, t in self._tables.items()}, self._events.sales() > 0
-        tastes = arrays["M"] @ arrays["E"] if "E" in arrays else arrays["M"]
-        liking = Side.of(arrays["U"], tastes, arrays["V"], self._features, sold)
-        timing = Side.of(arrays["T"], arrays["N"], arrays["W"], self._features, sold) if self._intervals else None
+        tastes = arrays["user_tastes"] @ arrays["projection"] if "projection" in arrays else arrays["user_tastes"]
+        liking = Side.of(arrays["user_factors"], tastes, arrays["item_factors"], self._features, sold)
+        if not self._intervals:
+            return Factors(self._features, liking)
+        timing = Side.of(
+            arrays["time_factors"], arrays["time_tastes"], arrays["item_time_factors"], self._features, sold
+        )
         return Factors(self._features, liking, timing, self._intervals)
 
     def _start(self) -> dict[str, Table]:
@@ -111,14 +121,17 @@ class Training:
             return self._random.random((rows, columns), np.float32) / columns**0.5
 
         (users, items), width = self._events.shape, self._features.shape[1]
-        start = {"U": positive(users, _USER_FACTORS), "V": positive(items, _USER_FACTORS)}
-        start["M"] = np.zeros((users, _PROJECTED if self._recipe.projected else width))
-        if self._recipe.projected:
-            start["E"] = self._random.normal(0, _PROJECTED**-0.5, (_PROJECTED, width))
+        start = {"user_factors": positive(users, _USER_FACTORS), "item_factors": positive(items, _USER_FACTORS)}
+        start["user_tastes"] = np.zeros((users, _PROJECTED if self._settings.projected else width))
+        if self._settings.projected:
+            start["projection"] = self._random.normal(0, _PROJECTED**-0.5, (_PROJECTED, width))
         if self._intervals:
             count = len(self._intervals.trained)
-            start |= {"T": positive(count, _TIME_FACTORS), "W": positive(items, _TIME_FACTORS)}
-            start["N"] = np.zeros((count, width))
+            start |= {
+                "time_factors": positive(count, _TIME_FACTORS),
+                "item_time_factors": positive(items, _TIME_FACTORS),
+            }
+            start["time_tastes"] = np.zeros((count, width))
         return {name: Table(values) for name, values in start.items()}
 
     def _batches(self) -> Iterator[dict[str, Index]]:
@@ -130,5 +143,6 @@ class Training:
         size = min(max(_SMALLEST_BATCH, len(samples) // _BATCHES), _LARGEST_BATCH)
         every = Index(np.arange(_PROJECTED))
         for batch in np.array_split(samples[self._random.permutation(len(samples))], -(-len(samples) // size)):
-            users, intervals, items = Index(batch[:, 0]), Index(batch[:, 1]), Index(batch[:, 2:])
-            yield {"U": users, "M": users, "T": intervals, "N": intervals, "V": items, "W": items, "E": every}
+            users, times, items = Index(batch[:, 0]), Index(batch[:, 1]), Index(batch[:, 2:])
+            sides = {_OF_USERS: users, _OF_TIMES: times, _OF_ITEMS: items, ("projection",): every}
+            yield {name: index for names, index in sides.items() for name in names}

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, codes_of, sample_rows, sums_by
+from imgattr_dist.arrays import Floats, codes_of, sample_rows, sums_by
 from imgattr_dist.recommendation.events import Events
 from imgattr_dist.recommendation.factors import Factors
 from imgattr_dist.recommendation.ranking import CUTOFFS, rank
 from imgattr_dist.recommendation.splits import Trial
-from imgattr_dist.recommendation.training import Recipe, Training
+from imgattr_dist.recommendation.training import Hyperparameters, Training
 
 _EPOCHS_A_CHECK, _MOST_EPOCHS, _UNTUNED_EPOCHS = 2, 100, 20
 _PATIENCE_EPOCHS = 6
@@ -25,18 +25,18 @@ _MOST_USERS = 2000
 class Tuned:
     """`qualities` are the validation users' NDCG, averaged over the cut-offs. Without such users there are none."""
 
-    recipe: Recipe
+    settings: Hyperparameters
     epochs: int
     qualities: Floats = field(default_factory=lambda: np.empty(0))
 
     def fit(self, events: Events, features: Floats, seed: int) -> Factors:
-        training = Training(events, features, self.recipe, seed)
+        training = Training(events, features, self.settings, seed)
         for _ in range(self.epochs):
             training.run_epoch()
         return training.factors()
 
 
-def tune(trial: Trial, features: Floats, start: Recipe, choices: dict[str, Sequence[Any]], seed: int) -> Tuned:
+def tune(trial: Trial, features: Floats, start: Hyperparameters, choices: dict[str, Sequence[Any]], seed: int) -> Tuned:
     """Try the `choices` for one setting at a time, and take one only if it is clearly better."""
     # New users get the same list whatever the settings.
     returning = np.unique(trial.held.users[trial.known.buyers()[trial.held.users]])
@@ -44,11 +44,11 @@ def tune(trial: Trial, features: Floats, start: Recipe, choices: dict[str, Seque
         return Tuned(start, _UNTUNED_EPOCHS)
     sample = returning[sample_rows(len(returning), _MOST_USERS, seed)]
     trial = replace(trial, held=trial.held.rows(np.isin(trial.held.users, sample)))
-    tried = cache(lambda recipe: _stopped_early(trial, features, recipe, seed))
+    tried = cache(lambda settings: _stopped_early(trial, features, settings, seed))
     best = tried(start)
     for setting, values in choices.items():
         for value in values:
-            rival = tried(replace(best.recipe, **{setting: value}))
+            rival = tried(replace(best.settings, **{setting: value}))
             best = rival if _is_clear(rival.qualities - best.qualities) else best
     return best
 
@@ -57,9 +57,9 @@ def _is_clear(gains: Floats) -> bool:
     return len(gains) > 1 and gains.mean() > _STANDARD_ERRORS * gains.std(ddof=1) / len(gains) ** 0.5
 
 
-def _stopped_early(trial: Trial, features: Floats, recipe: Recipe, seed: int) -> Tuned:
-    training, users = Training(trial.known, features, recipe, seed), codes_of(trial.held.users)
-    best, highest, last_gain = Tuned(recipe, 0), 0.0, 0
+def _stopped_early(trial: Trial, features: Floats, settings: Hyperparameters, seed: int) -> Tuned:
+    training, users = Training(trial.known, features, settings, seed), codes_of(trial.held.users)
+    best, highest, last_gain = Tuned(settings, 0), 0.0, 0
     for epoch in range(1, _MOST_EPOCHS + 1):
         training.run_epoch()
         if epoch % _EPOCHS_A_CHECK == 0:
@@ -67,7 +67,7 @@ def _stopped_early(trial: Trial, features: Floats, recipe: Recipe, seed: int) ->
             qualities = sums_by(users, np.mean([ranked.gains(cutoff) for cutoff in CUTOFFS], axis=0))
             last_gain = epoch if qualities.mean() > highest * _GAIN else last_gain
             if qualities.mean() >= highest:
-                best, highest = Tuned(recipe, epoch, qualities), qualities.mean()
+                best, highest = Tuned(settings, epoch, qualities), qualities.mean()
             if epoch - last_gain >= _PATIENCE_EPOCHS:
                 break
     return best

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from imgattr_dist.arrays import Floats, Integers, sample_rows
 from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.learning.arrays import Floats, Integers, sample_rows
+from imgattr_dist.learning.data.targets import Distribution
 from imgattr_dist.learning.models.sparse import Mixture
 from imgattr_dist.learning.validation.metrics import divergence
 
@@ -42,10 +43,10 @@ class Examples:
 
 def distribution_examples(analysis: Analysis) -> Examples:
     """Empty for other kinds of target."""
-    if analysis.data.kind != "distribution":
+    if not isinstance(analysis.data.target, Distribution):
         return Examples()
-    rows, sparse = _from_best_to_worst(analysis), analysis.evaluation.final.entries.get("sparse")
-    held_out = [_example(analysis, row, analysis.held.predicted[row]) for row in rows]
+    rows, sparse = _from_best_to_worst(analysis), analysis.final.candidates.get("sparse")
+    held_out = [_example(analysis, row, analysis.held_out.predicted[row]) for row in rows]
     if not sparse or not isinstance(sparse.predictor, Mixture):
         return Examples(held_out)
     return Examples(held_out, [_rebuilt(analysis, row, sparse.predictor) for row in rows[_REBUILT]])
@@ -54,7 +55,9 @@ def distribution_examples(analysis: Analysis) -> Examples:
 def _from_best_to_worst(analysis: Analysis) -> Integers:
     """Evenly spaced in rank of error, so that they flatter nothing, and each from another group."""
     rows = np.unique(analysis.data.groups, return_index=True)[1]
-    ranked = rows[np.argsort(divergence(analysis.data.observed[rows], analysis.held.predicted[rows]), kind="stable")]
+    ranked = rows[
+        np.argsort(divergence(analysis.data.observed[rows], analysis.held_out.predicted[rows]), kind="stable")
+    ]
     return np.array([part[len(part) // 2] for part in np.array_split(ranked, min(_EXAMPLES, len(ranked)))])
 
 
@@ -62,20 +65,20 @@ def _example(analysis: Analysis, row: int, predicted: Floats) -> Example:
     data = analysis.data
     voted = data.observed[row]
     largest = np.sort(np.argsort(-np.maximum(voted, predicted), kind="stable")[:_BARS])
-    bars = [(data.outcomes[outcome], voted[outcome], predicted[outcome]) for outcome in largest]
+    bars = [(data.target.outcomes[outcome], voted[outcome], predicted[outcome]) for outcome in largest]
     return Example(data.images[row], divergence(voted[None], predicted[None])[0], bars)
 
 
 def _rebuilt(analysis: Analysis, row: int, mixture: Mixture) -> Example:
-    data, scaler = analysis.data, analysis.evaluation.final.scaler
+    data, scaler = analysis.data, analysis.final.scaler
     # With its own group among the sources, an image would only be rebuilt from itself.
     others = np.flatnonzero(data.groups != data.groups[row])
-    others = others[sample_rows(len(others), len(mixture.rows), analysis.protocol.seed)]
+    others = others[sample_rows(len(others), len(mixture.rows), analysis.options.seed)]
     mixture = replace(mixture, rows=scaler.transform(data.values[others]), shares=data.observed[others])
     (nearest,), (weights,) = mixture.sources(scaler.transform(data.values[[row]]))
     sources, count = others[nearest], int(np.count_nonzero(weights))
     heaviest = [
-        (data.images[sources[i]], weights[i], data.outcomes[data.observed[sources[i]].argmax()])
+        (data.images[sources[i]], weights[i], data.target.outcomes[data.observed[sources[i]].argmax()])
         for i in np.argsort(-weights, kind="stable")[: min(_SOURCES, count)]
     ]
     return replace(_example(analysis, row, weights @ data.observed[sources]), sources=heaviest, source_count=count)

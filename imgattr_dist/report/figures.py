@@ -3,36 +3,37 @@
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import confusion_matrix
 
+from imgattr_dist.arrays import Floats, sample_rows
 from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.learning.arrays import Floats, pearson, sample_rows
 from imgattr_dist.learning.fitting.line_up import SELECTORS
-from imgattr_dist.learning.validation.comparison import MEASURES, measures_by_model
+from imgattr_dist.learning.validation.comparison import by_model
+from imgattr_dist.learning.validation.metrics import pearson
 from imgattr_dist.report.drawing import BLUE, GREY, ORANGE, Drawing, drawing
 
 _HEAT_MAP_ATTRIBUTES = 18
 _NAMES = {"lasso": "Lasso", "lassonet": "LassoNet"}
 
 
-def draw_figures(analysis: Analysis, target: str) -> dict[str, Drawing]:
+def draw_figures(analysis: Analysis) -> dict[str, Drawing]:
     figures = {
-        "predictions": _scatter(analysis, target) if analysis.data.kind == "score" else _confusion(analysis),
+        "predictions": _confusion(analysis) if analysis.data.target.in_shares else _scatter(analysis),
         "comparison": _comparison(analysis),
         "path": _path(analysis),
         "shares": _family_shares(analysis),
-        "correlations": _heat_map(analysis, target),
+        "correlations": _heat_map(analysis),
     }
     return {name: figure for name, figure in figures.items() if figure}
 
 
 def _selectors(analysis: Analysis) -> dict[str, Any]:
-    entries = analysis.evaluation.final.entries
-    return {name: entries[name].model for name in SELECTORS if name in entries}
+    return {name: fitted.estimator for name, fitted in analysis.final.candidates.items() if name in SELECTORS}
 
 
-def _scatter(analysis: Analysis, target: str) -> Drawing:
-    rows, scale = sample_rows(len(analysis.data), 5000, 0), analysis.evaluation.final.outcome.scale
-    observed, predicted = analysis.data.observed[rows, 0], analysis.held.predicted[rows, 0]
+def _scatter(analysis: Analysis) -> Drawing:
+    rows, scale = sample_rows(len(analysis.data), 5000, 0), analysis.final.transform.scale
+    observed, predicted = analysis.data.observed[rows, 0], analysis.held_out.predicted[rows, 0]
     with drawing() as figure:
         axes = figure.axes
         axes.scatter(observed, predicted, s=12, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
@@ -45,15 +46,14 @@ def _scatter(analysis: Analysis, target: str) -> Drawing:
             for set_scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
                 set_scale("symlog", linthresh=scale.offset or observed.min())
                 axis.set_major_formatter("{x:,.10g}")
-        axes.set(xlabel=f"observed {target}", ylabel="predicted, out of fold")
+        axes.set(xlabel=f"observed {analysis.data.target.name}", ylabel="predicted, out of fold")
         axes.legend(loc="upper left")
     return figure
 
 
 def _confusion(analysis: Analysis) -> Drawing:
-    names, held = analysis.evaluation.final.outcome.classes, analysis.held
-    counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, (held.observed_class, held.predicted_class), 1)
+    names, held = analysis.final.transform.classes, analysis.held_out
+    counts = confusion_matrix(held.observed_class, held.predicted_class, labels=range(len(names)))
     with drawing(height=4.4) as figure:
         figure.axes.imshow(counts, cmap="Blues", vmin=0)
         _label_grid(figure.axes, names)
@@ -65,27 +65,29 @@ def _confusion(analysis: Analysis) -> Drawing:
 
 
 def _comparison(analysis: Analysis) -> Drawing | None:
-    if analysis.protocol.repeats < 2:
+    if analysis.options.repeats < 2:
         return None
-    measures = measures_by_model(analysis.evaluation, analysis.data.kind)
-    with drawing(height=1.2 + 0.28 * len(measures)) as figure:
-        means = [values.mean(1) for values in measures.values()]
-        figure.axes.boxplot(means, orientation="horizontal", tick_labels=list(measures), medianprops={"color": BLUE})
+    metric = analysis.data.target.main_metric
+    results = by_model(analysis.validation.folds, metric)
+    with drawing(height=1.2 + 0.28 * len(results)) as figure:
+        means = [values.mean(1) for values in results.values()]
+        figure.axes.boxplot(means, orientation="horizontal", tick_labels=list(results), medianprops={"color": BLUE})
         figure.axes.invert_yaxis()
-        figure.axes.set(xlabel=f"{MEASURES[analysis.data.kind]}, out of fold")
+        figure.axes.set(xlabel=f"{metric}, out of fold")
     return figure
 
 
 def _path(analysis: Analysis) -> Drawing | None:
     if not (selectors := _selectors(analysis)):
         return None
-    outcome = analysis.evaluation.final.outcome
-    classes = outcome.class_of(analysis.data.observed[~analysis.dropped])
+    transform, dropped = analysis.final.transform, set(analysis.final.dropped)
+    classes = transform.class_of(analysis.data.observed[[image not in dropped for image in analysis.data.images]])
     with drawing() as figure:
         axes = figure.axes
         for (name, model), colour in zip(selectors.items(), (BLUE, ORANGE), strict=False):
             sizes = [step.used.sum() for step in model.path_]
-            hits = [100 * np.mean(outcome.class_of(outcome.own_units(s.out_of_fold)) == classes) for s in model.path_]
+            called = (transform.class_of(transform.own_units(step.out_of_fold)) for step in model.path_)
+            hits = [100 * np.mean(guesses == classes) for guesses in called]
             axes.plot(sizes, hits, color=colour, label=_NAMES[name])
             axes.plot(sizes[model.best_step_], hits[model.best_step_], "o", color=colour)
         axes.axhline(100 * np.bincount(classes).max() / len(classes), color=GREY, linestyle=":", label="chance")
@@ -126,16 +128,16 @@ def _family_shares(analysis: Analysis) -> Drawing | None:
     return figure
 
 
-def _heat_map(analysis: Analysis, target: str) -> Drawing | None:
-    data, fit = analysis.data.rows(sample_rows(len(analysis.data), 20_000, 0)), analysis.evaluation.final
+def _heat_map(analysis: Analysis) -> Drawing | None:
+    data, final = analysis.data.rows(sample_rows(len(analysis.data), 20_000, 0)), analysis.final
     outcome = int(data.observed.std(0).argmax())
-    values, working = fit.scaler.transform(data.values), fit.outcome.working(data.observed)[:, outcome]
+    values, working = final.scaler.transform(data.values), final.transform.working(data.observed)[:, outcome]
     strength = np.array([abs(pearson(column, working)) for column in values.T])
     strength[[finding.column for finding in analysis.findings]] += 1
     columns = [column for column in np.argsort(-strength)[:_HEAT_MAP_ATTRIBUTES] if strength[column]]
     if not columns:
         return None
-    names = [target if data.kind == "score" else data.outcomes[outcome], *(data.attributes[c].name for c in columns)]
+    names = [data.target.outcomes[outcome], *(data.attributes[c].name for c in columns)]
     with drawing(5.6, 5.2) as figure:
         cells = figure.axes.imshow(np.corrcoef(working, values[:, columns].T), cmap="RdBu", vmin=-1, vmax=1)
         _label_grid(figure.axes, [name.removeprefix("concept_") for name in names])

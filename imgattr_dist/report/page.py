@@ -30,7 +30,6 @@ _environment.filters |= {
     "percent": "{:.0%}".format,
     "thousands": "{:,.0f}".format,
 }
-_environment.tests["contains"] = lambda text, part: part in text
 
 
 def render(template: str, **context: Any) -> bytes:

@@ -1,14 +1,15 @@
 """The report of `recommend fit`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from imgattr_dist.learning.data.dataset import Attribute
-from imgattr_dist.recommendation.leanings import leanings
+from imgattr_dist.learning.data.attributes import Attribute
+from imgattr_dist.recommendation.leanings import Leaning, leanings
 from imgattr_dist.recommendation.ranking import CUTOFFS
 from imgattr_dist.recommendation.recommender import Recommender
+from imgattr_dist.recommendation.summary import Contestant, RecommenderSummary
 from imgattr_dist.report.drawing import BLUE, GREY, Drawing, drawing
 from imgattr_dist.report.page import render
 from imgattr_dist.report.thumbnails import load_thumbnails
@@ -27,19 +28,29 @@ _TITLES = {
 }
 
 
-def headlines(metrics: dict[str, Any]) -> list[str]:
+class _UserExample(NamedTuple):
+    """A user, with some of the images that they bought, those `chosen` for them, and the best `new` ones."""
+
+    user: str
+    purchases: int
+    leanings: list[Leaning]
+    bought: list[str]
+    chosen: list[str]
+    new: list[str]
+
+
+def headlines(summary: RecommenderSummary) -> list[str]:
     """Whether DCFA beats the popular list, whether the images help, and what does better still."""
-    if not metrics["returning_test_users"]:
+    if not summary.returning_test_users:
         return ["No test user had bought before, so the models could not be compared: try --split random."]
-    leads = {model["name"]: model["dcfa_lead"] for model in metrics["models"] if model["dcfa_lead"]}
+    leads = {model.name: model.dcfa_lead for model in summary.models if model.dcfa_lead}
 
     def figures(name: str) -> str:
-        return "{difference:+.3f}, 95% interval {low:+.3f} to {high:+.3f}".format(**leads[name])
+        return "{difference:+.3f}, 95% interval {low:+.3f} to {high:+.3f}".format(**dict(leads[name]))
 
-    base = "random" if metrics["split"] == "items" else "popular"
-    ahead, behind = (
-        [name for name in leads if sign * leads[name][end] > 0] for sign, end in ((1, "low"), (-1, "high"))
-    )
+    base = "random" if summary.split == "items" else "popular"
+    ahead = [name for name, lead in leads.items() if lead.low > 0]
+    behind = [name for name, lead in leads.items() if lead.high < 0]
     outcome = "DCFA beats" if base in ahead else "DCFA loses to" if base in behind else "No evidence that DCFA beats"
     # Shuffled attributes can do harm, so beating them is not enough.
     helped = "The images help" if {"dcf", "dcfa_shuffled"} <= set(ahead) else "No evidence that the images help"
@@ -48,22 +59,22 @@ def headlines(metrics: dict[str, Any]) -> list[str]:
         f"{outcome} {'a random order' if base == 'random' else 'the most popular images'} (NDCG@10 {figures(base)}).",
         f"{helped} (against none, {figures('dcf')}; against shuffled ones, {figures('dcfa_shuffled')}).",
         *([f"Clearly better than DCFA here: {'; '.join(better)}."] if better else []),
-        *([] if metrics["tuned"] else ["No validation user had bought before, so the settings are the defaults."]),
+        *([] if summary.tuned else ["No validation user had bought before, so the settings are the defaults."]),
     ]
 
 
 def recommendation_report(
-    metrics: dict[str, Any], model: Recommender, attributes: Sequence[Attribute], snapshot: Snapshot
+    summary: RecommenderSummary, model: Recommender, attributes: Sequence[Attribute], snapshot: Snapshot
 ) -> bytes:
     examples, popular = _examples(model, attributes), [choice.image for choice in model.popular(2 * _STRIP)]
-    pictured = [image for example in examples for strip in ("bought", "chosen", "new") for image in example[strip]]
+    pictured = [image for example in examples for image in example.bought + example.chosen + example.new]
     return render(
         "recommendation.html",
-        metrics=metrics,
-        headlines=headlines(metrics),
+        summary=summary,
+        headlines=headlines(summary),
         titles=_TITLES,
         cutoffs=CUTOFFS,
-        figure=_leads(metrics["models"]),
+        figure=_leads(summary.models),
         examples=examples,
         popular=popular,
         snapshot=snapshot,
@@ -71,7 +82,7 @@ def recommendation_report(
     )
 
 
-def _examples(model: Recommender, attributes: Sequence[Attribute]) -> list[dict[str, Any]]:
+def _examples(model: Recommender, attributes: Sequence[Attribute]) -> list[_UserExample]:
     """Users spread evenly from the longest history to the median one."""
     order = np.argsort(-np.bincount(model.buyers), kind="stable")
     users = order[np.unique(np.linspace(0, len(order) // 2, _USERS).astype(int))]
@@ -79,29 +90,20 @@ def _examples(model: Recommender, attributes: Sequence[Attribute]) -> list[dict[
     examples = []
     for user, chosen, new, leans in zip(users, *lists, leanings(model, attributes, users), strict=True):
         bought = np.random.default_rng(0).permutation(model.bought[model.buyers == user])
-        examples.append(
-            {
-                "user": model.users[user],
-                "purchases": len(bought),
-                "leanings": leans,
-                "bought": [model.images[item] for item in bought[:_STRIP]],
-                "chosen": [choice.image for choice in chosen],
-                "new": [choice.image for choice in new],
-            }
-        )
+        strips = [model.images[item] for item in bought[:_STRIP]], [c.image for c in chosen], [c.image for c in new]
+        examples.append(_UserExample(model.users[user], len(bought), leans, *strips))
     return examples
 
 
-def _leads(models: list[dict[str, Any]]) -> Drawing:
-    rivals = [model for model in models if model["dcfa_lead"]]
+def _leads(models: list[Contestant]) -> Drawing:
+    rivals = {_TITLES[model.name]: model.dcfa_lead for model in models if model.dcfa_lead}
     with drawing(height=2.8) as figure:
         figure.axes.axvline(0, color=GREY, linewidth=1)
-        for row, model in enumerate(rivals):
-            lead = model["dcfa_lead"]
-            colour = GREY if lead["low"] <= 0 <= lead["high"] else BLUE
-            figure.axes.plot([lead["low"], lead["high"]], [row, row], color=colour)
-            figure.axes.plot(lead["difference"], row, "o", color=colour)
-        figure.axes.set_yticks(range(len(rivals)), [_TITLES[model["name"]] for model in rivals])
+        for row, lead in enumerate(rivals.values()):
+            colour = GREY if lead.low <= 0 <= lead.high else BLUE
+            figure.axes.plot([lead.low, lead.high], [row, row], color=colour)
+            figure.axes.plot(lead.difference, row, "o", color=colour)
+        figure.axes.set_yticks(range(len(rivals)), list(rivals))
         figure.axes.locator_params(axis="x", nbins=4)
         figure.axes.set(xlabel="DCFA's lead in NDCG@10", ylim=(len(rivals) - 0.5, -0.5))
     return figure

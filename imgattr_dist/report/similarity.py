@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from imgattr_dist.options.types import Point
 from imgattr_dist.report.page import render
 from imgattr_dist.report.thumbnails import load_thumbnails
 from imgattr_dist.search.matches import Match
-from imgattr_dist.search.similarity import Point
 from imgattr_dist.storage.store import Snapshot
 
 # Beyond this many, thumbnails would make the page too heavy to send.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, Integers, Mask, sample_rows, squared_distances
+from imgattr_dist.arrays import Floats, Integers, Mask, sample_rows, squared_distances
 from imgattr_dist.learning.portable import Portable
 
 _REFERENCE_ROWS = 2000

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import math
 import random
 import re
 import time
@@ -16,6 +15,7 @@ import numpy as np
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.learning.portable import Portable, pack, unpack
+from imgattr_dist.records import Record, json_bytes
 from imgattr_dist.storage.locations import connect
 from imgattr_dist.storage.objects import Location, Result
 from imgattr_dist.version import __version__
@@ -31,19 +31,8 @@ _OWN_NAME = re.compile(r"(model/|figures/)?[\w-]+\.[a-z]+")
 _LEFTOVER = re.compile(r"model/(arrays-[0-9a-f]{16}\.npz|\.draft-[0-9a-f]{16}-.*)")
 _LEFTOVER_SECONDS = 3600
 
-
-def json_bytes(content: Any) -> bytes:
-    """Strict JSON: numpy's numbers become plain ones, and NaN becomes null."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {str(key): plain(item) for key, item in value.items()}
-        if isinstance(value, list | tuple | np.ndarray):
-            return [plain(item) for item in value]
-        value = value.item() if isinstance(value, np.generic) else value
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps(plain(content), indent=1, ensure_ascii=False).encode()
+# The content of a JSON file, as users get it.
+Json = dict[str, Any]
 
 
 class RunFolder:
@@ -57,18 +46,15 @@ class RunFolder:
         self._objects.write(probe, b"")
         self._objects.remove(probe)
 
-    def save(
-        self,
-        purpose: str,
-        card: Mapping[str, Any],
-        parameters: Portable,
-        metrics: Mapping[str, Any],
-        files: Mapping[str, bytes],
-    ) -> dict[str, Any]:
-        """Replace an earlier run, and give the content of metrics.json. Of two saves at once, one wins whole."""
-        description, arrays = pack(parameters)
+    def save(self, purpose: str, card: Record, fitted: Portable, summary: Record, files: Mapping[str, bytes]) -> Json:
+        """Replace an earlier run with that of the command `purpose`. Of two saves at once, one wins whole.
+
+        `card` and `fitted` become the model, and `summary` becomes metrics.json, whose content is returned.
+        """
+        description, arrays = pack(fitted)
         model_id = _sha256(json_bytes([card, description]) + arrays)[:16]
-        files = {**files, METRICS_FILE: json_bytes({**metrics, "model_id": model_id})}
+        metrics = {"format": FORMAT} | summary.model_dump(exclude_unset=True, by_alias=True) | {"model_id": model_id}
+        files = {**files, METRICS_FILE: json_bytes(metrics)}
         model = {"format": FORMAT, "writer": __version__, "purpose": purpose, "model_id": model_id}
         model |= {"sha256": {name: _sha256(content) for name, content in files.items()}}
         model |= {"card": card, "parameters": description}

@@ -7,30 +7,35 @@ import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.learning.models.predictors import Linear, OnColumns
+from imgattr_dist.runs.summary import ArmSummary, RunSummary
 from imgattr_dist.sheets.writer import csv_bytes
 
 
-def run_files(analysis: Analysis) -> dict[str, bytes]:
+def run_tables(analysis: Analysis, summary: RunSummary) -> dict[str, bytes]:
+    """Each file's content, by its name."""
     files = {"predictions.csv": _predictions(analysis), "findings.csv": _findings(analysis)}
-    if "lasso+ols" in analysis.evaluation.final.entries:
+    if "lasso+ols" in analysis.final.candidates:
         files["coefficients.csv"] = _coefficients(analysis)
+    if summary.study:
+        files["study.csv"] = _study(summary.study)
     return {name: csv_bytes(rows) for name, rows in files.items()}
 
 
 def _predictions(analysis: Analysis) -> Iterator[list[Any]]:
-    data, held, classes = analysis.data, analysis.held, analysis.evaluation.final.outcome.classes
-    shares = (
-        [] if data.kind == "score" else [f"{side}_{n}" for side in ("observed", "predicted") for n in data.outcomes]
-    )
+    data, held_out, target = analysis.data, analysis.held_out, analysis.data.target
+    classes, outcomes = analysis.final.transform.classes, target.outcomes if target.in_shares else []
+    shares = [f"{side}_{outcome}" for side in ("observed", "predicted") for outcome in outcomes]
     yield ["image", "fold", "observed", "predicted", "observed_class", "predicted_class", *shares]
-    for row, image in enumerate(data.images):
-        names = [classes[held.observed_class[row]], classes[held.predicted_class[row]]]
-        values = [*data.observed[row].tolist(), *held.predicted[row].tolist()]
-        yield [image, held.fold[row], *([*names, *names, *values] if shares else [*values, *names])]
+    for row, (image, observed, predicted) in enumerate(
+        zip(data.images, data.observed, held_out.predicted, strict=True)
+    ):
+        cells = [image, held_out.fold[row], target.as_label(observed), target.as_label(predicted)]
+        cells += [classes[held_out.observed_class[row]], classes[held_out.predicted_class[row]]]
+        yield [*cells, *observed, *predicted] if shares else cells
 
 
 def _findings(analysis: Analysis) -> Iterator[list[Any]]:
-    outcome = [] if analysis.data.kind == "score" else ["outcome"]
+    outcome = ["outcome"] if analysis.data.target.in_shares else []
     figures = ["cluster", "effect", "low", "high", "q", "selected_share", *outcome]
     yield ["attribute", "family", *figures]
     for finding in analysis.findings:
@@ -39,17 +44,23 @@ def _findings(analysis: Analysis) -> Iterator[list[Any]]:
 
 def _coefficients(analysis: Analysis) -> Iterator[list[Any]]:
     """The Lasso's weights on all rows beside their unpenalised refit, in the target's units per deviation."""
-    fit, folds = analysis.evaluation.final, analysis.evaluation.every_fold
     yield ["attribute", "family", "lasso", "ols", "selected_share"]
-    lasso, refit = fit.entries["lasso"].predictor, fit.entries["lasso+ols"].predictor
-    if (
-        isinstance(lasso, Linear)
-        and isinstance(refit, OnColumns)
-        and isinstance(refit.inner, Linear)
-        and fit.outcome.scale
-    ):
-        units, shares = fit.outcome.scale.slope(analysis.data.observed), np.mean([f.used["lasso"] for f in folds], 0)
-        rows = zip(refit.columns, lasso.weights[refit.columns, 0], refit.inner.weights[:, 0], strict=True)
-        for column, penalised, plain in sorted(rows, key=lambda row: -abs(row[1])):
-            attribute = analysis.data.attributes[column]
-            yield [attribute.name, attribute.family, units * penalised, units * plain, shares[column]]
+    lasso, refit = (analysis.final.candidates[name].predictor for name in ("lasso", "lasso+ols"))
+    scale = analysis.final.transform.scale
+    if not isinstance(refit, OnColumns):  # The Lasso kept nothing.
+        return
+    assert isinstance(lasso, Linear) and isinstance(refit.inner, Linear) and scale
+    units = scale.slope(analysis.data.observed)
+    shares = np.mean([fold.used["lasso"] for fold in analysis.validation.every_fold], axis=0)
+    rows = zip(refit.columns, lasso.weights[refit.columns, 0], refit.inner.weights[:, 0], strict=True)
+    for column, penalised, plain in sorted(rows, key=lambda row: -abs(row[1])):
+        attribute = analysis.data.attributes[column]
+        yield [attribute.name, attribute.family, units * penalised, units * plain, shares[column]]
+
+
+def _study(arms: dict[str, ArmSummary]) -> Iterator[list[Any]]:
+    names = ("accuracy", "balanced_accuracy", "macro_f1")
+    columns = ["selector", "model", *(name + suffix for name in names for suffix in ("", "_sd")), "attributes"]
+    yield ["study", *columns]
+    for name, arm in arms.items():
+        yield from ([name, *map(model.model_dump().get, columns)] for model in arm.models)

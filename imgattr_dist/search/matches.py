@@ -2,15 +2,14 @@
 
 import heapq
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.learning.data.dataset import is_measured
-from imgattr_dist.search.similarity import Likeness
+from imgattr_dist.learning.data.attributes import is_measured
+from imgattr_dist.search.similarity import Similarity
 from imgattr_dist.storage.commit import Part
-from imgattr_dist.storage.parts import from_column
 from imgattr_dist.storage.store import Snapshot, overlapped
 
 _PARTS_AT_ONCE = 3
@@ -22,13 +21,13 @@ class Match:
     score: float
 
 
-def best_matches(snapshot: Snapshot, likeness: Likeness, count: int, skip: str | None) -> tuple[list[Match], int]:
+def best_matches(snapshot: Snapshot, similarity: Similarity, count: int, skip: str | None) -> tuple[list[Match], int]:
     """The best images but `skip`, with ties broken by name, and how many could be scored."""
 
     def best_of(part: Part) -> tuple[list[Match], int]:
-        (table,) = snapshot.scan(["image", "status", "families", *likeness.columns], [part])
-        scores = likeness.score(table)
-        usable = is_measured(table, likeness.families) & ~np.isnan(scores)
+        (table,) = snapshot.scan(["image", "status", "families", *similarity.columns], [part])
+        scores = similarity.score(table)
+        usable = is_measured(table, similarity.families) & ~np.isnan(scores)
         rows = np.flatnonzero(usable & pc.not_equal(table["image"], skip or "").to_numpy())
         bar = np.partition(scores[rows], -count)[-count] if len(rows) > count else -np.inf
         kept = rows[scores[rows] >= bar]
@@ -42,14 +41,11 @@ def best_matches(snapshot: Snapshot, likeness: Likeness, count: int, skip: str |
     return best, searched
 
 
-def stored_row(snapshot: Snapshot, image: str) -> dict[str, Any] | None:
-    """Everything that the table holds of one image, with NaN for null attributes."""
+def stored_row(snapshot: Snapshot, image: str) -> pa.Table | None:
+    """The table's row of one image, if it has one."""
     parts = [part for part in snapshot.commit.parts if part.rows]
     parts.sort(key=lambda part: not image.startswith(f"{part.category}/"))
     for part, names in zip(parts, snapshot.scan(["image"], parts), strict=True):
         if (position := pc.index(names["image"], image).as_py()) >= 0:
-            row = snapshot.read(None, [part]).slice(position, 1)
-            columns = [column for family in snapshot.commit.families for column in family.columns]
-            facts = {name: row[name][0].as_py() for name in ("status", "families", "content_hash")}
-            return facts | {column.name: from_column(row[column.name], column)[0] for column in columns}
+            return snapshot.read(None, [part]).slice(position, 1)
     return None

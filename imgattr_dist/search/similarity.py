@@ -1,4 +1,4 @@
-"""The measures of likeness. Each scores a part of the table against one query, and higher is more alike."""
+"""The ways to compare. Each scores a part of the table against one query, and higher is more alike."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from imgattr_dist.arrays import Floats, sample_rows
 from imgattr_dist.attributes.grid import CELL_VALUES
-from imgattr_dist.learning.arrays import Floats, sample_rows
+from imgattr_dist.learning.data.attributes import GRID
 from imgattr_dist.learning.data.phrases import EMBEDDING
-from imgattr_dist.learning.data.points import GRID, RANK_WEIGHTS, RANKS, cell_of, cell_weights
+from imgattr_dist.learning.data.points import RANK_WEIGHTS, RANKS, cell_of, cell_weights
 from imgattr_dist.learning.fitting.scaling import Scaler
+from imgattr_dist.options.types import Point
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import half_vectors
 from imgattr_dist.storage.store import Snapshot
-
-Point = tuple[float, float]
 
 _SAMPLED_PARTS, _SAMPLED_ROWS = 16, 10_000
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Similarity:
     """`score` reads these `columns`, in rows that have these `families`."""
 
     families: list[str]
@@ -31,7 +31,7 @@ class Likeness:
     score: Callable[[pa.Table], Floats]
 
 
-def cosine(vector: Floats) -> Likeness:
+def cosine(vector: Floats) -> Similarity:
     """To a unit vector of the embeddings' space: an image's or a phrase's."""
     query = np.asarray(vector, np.float32)
 
@@ -39,10 +39,10 @@ def cosine(vector: Floats) -> Likeness:
         # Unlike a matrix product, this gives equal rows equal scores wherever they lie.
         return np.einsum("ij,j->i", half_vectors(table[EMBEDDING], len(query)), query)
 
-    return Likeness([EMBEDDING], [EMBEDDING], score)
+    return Similarity([EMBEDDING], [EMBEDDING], score)
 
 
-def intersection(grid: StoredFamily, query: Mapping[str, Any], clicks: Sequence[Point], *, whole: bool) -> Likeness:
+def intersection(grid: StoredFamily, query: Mapping[str, Any], clicks: Sequence[Point], *, whole: bool) -> Similarity:
     """Histogram intersection, from 0 to 1, of the query's click-weighted cells with an image's best cell or `whole`."""
     names = np.array([column.name for column in grid.columns]).reshape(-1, CELL_VALUES)
     cells = np.array([query[name] for name in names.flat], np.float32).reshape(names.shape)
@@ -57,10 +57,10 @@ def intersection(grid: StoredFamily, query: Mapping[str, Any], clicks: Sequence[
             shared += np.minimum(found.mean(0) if whole else found, share)
         return shared.max(0) / 2
 
-    return Likeness([GRID], names.ravel().tolist(), score)
+    return Similarity([GRID], names.ravel().tolist(), score)
 
 
-def closeness(snapshot: Snapshot, families: Sequence[StoredFamily], query: Mapping[str, Any]) -> Likeness:
+def closeness(snapshot: Snapshot, families: Sequence[StoredFamily], query: Mapping[str, Any]) -> Similarity:
     """1 / (1 + d), where d is the mean distance between attributes in standard deviations of the table."""
     names = [column.name for family in families for column in family.columns if not column.length]
     scaler = Scaler.fit(_sample(snapshot, names))
@@ -69,7 +69,7 @@ def closeness(snapshot: Snapshot, families: Sequence[StoredFamily], query: Mappi
     def score(table: pa.Table) -> Floats:
         return 1 / (1 + np.abs(scaler.transform(_by_column(table, names).T) - wanted).mean(1))
 
-    return Likeness([family.name for family in families], names, score)
+    return Similarity([family.name for family in families], names, score)
 
 
 def _click_weights(clicks: Sequence[Point], size: int) -> Floats:

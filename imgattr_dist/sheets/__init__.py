@@ -1,1 +1,1 @@
-"""Sheets as people save them: reading cells, numbers and image keys, and writing CSV safely."""
+"""From a file that a person saved to typed Arrow columns, and CSV files out."""

@@ -5,69 +5,53 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote, unquote_plus, urlsplit
 
+import numpy as np
+
+from imgattr_dist.arrays import Integers
 from imgattr_dist.errors import InputError
 from imgattr_dist.names import folded
 from imgattr_dist.sheets.folders import Guess, settle
-from imgattr_dist.sheets.reader import Sheet
+from imgattr_dist.sheets.sheet import LeftOut, Sheet, Texts
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class LeftOut:
-    """Things that were not used, for one reason. `examples` name the first few."""
-
-    reason: str
-    count: int
-    examples: list[str]
-
-    @classmethod
-    def of(cls, reason: str, items: Sequence[str]) -> list["LeftOut"]:
-        return [cls(reason, len(items), list(items[:20]))] if len(items) else []
-
-    def __str__(self) -> str:
-        return f"{self.count:,} {self.reason}, such as {'; '.join(self.examples[:3])}"
-
-
-@dataclass(frozen=True)
 class Joined:
-    """For each row of a sheet, the positions of its images: none, one or, with a key pattern, several."""
+    """For each of the distinct `keys`, the positions of its `images`: none, one or, with a key pattern, several."""
 
+    keys: Texts
     images: list[list[int]]
     left_out: list[LeftOut]
 
+    def image_of_rows(self) -> Integers:
+        """Each row's first image, or -1."""
+        return np.array([found[0] if found else -1 for found in self.images])[self.keys.codes]
+
 
 def join_keys(sheet: Sheet, column: str, images: Sequence[str], source: str = "", pattern: str | None = None) -> Joined:
-    """`source` is the folder or prefix that the table's `images` lie in."""
-    keys = sheet.column(column)
-    distinct = [key for key in dict.fromkeys(keys) if key]
-    found, guesses = (_by_pattern(distinct, images, pattern), {}) if pattern else _by_path(distinct, images)
+    """Find each row's key among the table's `images`, which lie in the folder or prefix `source`."""
+    keys = sheet.texts(column)
+    named = [key for key in keys.distinct if key]
+    found, guesses = (_by_pattern(named, images, pattern), {}) if pattern else _by_path(named, images)
     trusted, ignored = settle(guesses, found, images, source, sheet.name)
     found |= trusted
-    joined: list[list[int]] = []
-    unmatched, ambiguous = [], []
-    for row, key in enumerate(keys):
-        matches = found.get(key, [])
-        if not matches and _ROUNDED_ID.fullmatch(key):
-            raise sheet.error(row, f"the key {key} was rounded by a spreadsheet: format the column as text")
-        if not matches:
-            unmatched.append(f"row {sheet.lines[row]}: {key or '(empty)'}")
-        elif len(matches) > 1 and not pattern:
-            ambiguous.append(f"row {sheet.lines[row]}: {key} could be {' or '.join(images[i] for i in matches[:3])}")
-            matches = []
-        joined.append(matches)
-    left_out = LeftOut.of("rows match no image", unmatched) + LeftOut.of("rows have an ambiguous key", ambiguous)
-    if not any(joined):
-        problems = ". ".join(map(str, left_out))
-        raise InputError(
-            f"no row of {sheet.name} names one image: {problems}. Images are named like {list(images[:2])}"
-        )
-    return Joined(
-        joined,
-        left_out
-        + LeftOut.of("of the sheet's folders, which the table lacks (their rows were used without them)", ignored),
-    )
+    unmatched = keys.each(lambda key: key not in found)
+    for row in np.flatnonzero(unmatched & keys.each(_ROUNDED_ID.fullmatch))[:1]:
+        raise sheet.error(row, f"the key {keys[row]} was rounded by a spreadsheet: format the column as text")
+    ambiguous = {key: matches for key, matches in found.items() if len(matches) > 1 and not pattern}
+
+    def rivals(row: int) -> str:
+        return f": {keys[row]} could be {' or '.join(images[image] for image in ambiguous[keys[row]][:3])}"
+
+    left_out = sheet.left_out("rows match no image", unmatched, lambda row: f": {keys[row] or '(empty)'}")
+    left_out += sheet.left_out("rows have an ambiguous key", keys.each(ambiguous.__contains__), rivals)
+    if len(found) == len(ambiguous):
+        problems = f"{'. '.join(map(str, left_out))}. Images are named like {list(images[:2])}"
+        raise InputError(f"no row of {sheet.name} names one image: {problems}")
+    left_out += LeftOut.of("of the sheet's folders, which the table lacks (their rows were used without them)", ignored)
+    return Joined(keys, [[] if key in ambiguous else found.get(key, []) for key in keys.distinct], left_out)
 
 
 def _by_pattern(keys: list[str], images: Sequence[str], pattern: str) -> dict[str, list[int]]:

@@ -1,18 +1,17 @@
 """Times as people save them, as Unix seconds. A time that names no zone is in UTC."""
 
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cache
 
 import numpy as np
+import pyarrow as pa
 from dateutil import parser
-from numpy.typing import NDArray
 
+from imgattr_dist.arrays import Floats
 from imgattr_dist.errors import InputError
 from imgattr_dist.sheets.missing import is_missing_number
 from imgattr_dist.sheets.numbers import is_numeric, read_numbers
-from imgattr_dist.sheets.reader import Sheet
+from imgattr_dist.sheets.sheet import Sheet, Texts
 
 # How a spreadsheet saves a long number that it showed in a narrow column.
 ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")
@@ -28,25 +27,25 @@ _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST
 _ADVICE = "write it as 2024-12-31, 2024-12-31 18:30 or Unix seconds"
 
 
-def read_times(sheet: Sheet, column: str) -> NDArray[np.float64]:
+def read_times(sheet: Sheet, column: str) -> Floats:
     """A column's times, NaN where a cell is empty. The whole column decides the unit, and whether days come first."""
-    cells = ["" if is_missing_number(cell) or cell == "NaT" else cell for cell in sheet.column(column)]
-    dates = all(_COMPACT.fullmatch(cell) for cell in cells if cell) or any(map(_DOTTED.match, cells))
+    cells = sheet.cells(column)
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64()).to_numpy() / 1e6
+    texts = sheet.texts(column).mapped(lambda cell: "" if is_missing_number(cell) or cell == "NaT" else cell)
+    dates = all(map(_COMPACT.fullmatch, filter(None, texts.distinct))) or any(map(_DOTTED.match, texts.distinct))
     if not dates and is_numeric(sheet, column):
-        return _counted(sheet, column)
-    parse: Callable[[str], float | None] = cache(lambda cell: _seconds(cell, day_first) if cell else np.nan)
-    day_first = _is_day_first(sheet, column, cells)
-    times = [parse(cell) for cell in cells]
-    if None in times:
-        row = times.index(None)
-        raise sheet.error(row, f"{cells[row]!r} in column {column!r} is not a date; {_ADVICE}")
-    return np.array(times, np.float64)
+        return _counted(sheet, column, texts)
+    day_first = _is_day_first(sheet, column, texts)
+    times = texts.each(lambda cell: _seconds(cell, day_first), float)
+    sheet.refuse(np.isnan(times) & texts.each(bool), column, f"is not a date; {_ADVICE}")
+    return times
 
 
 def parse_time(text: str, option: str) -> float:
     """One time, given as the value of a command's option."""
     try:
-        (time,) = read_times(Sheet(option, [option], [[text.strip()]], [1], ","), option)
+        (time,) = read_times(Sheet(option, [option], {0: pa.chunked_array([[text]])}, np.ones(1, int), ","), option)
     except InputError:
         time = np.nan
     if np.isnan(time):
@@ -58,39 +57,37 @@ def date_of(time: float) -> str:
     return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
 
 
-def _counted(sheet: Sheet, column: str) -> NDArray[np.float64]:
+def _counted(sheet: Sheet, column: str, texts: Texts) -> Floats:
     """Excel's day numbers, or Unix time in seconds, milliseconds, microseconds or nanoseconds."""
-    values, cells = read_numbers(sheet, column), sheet.column(column)
+    values = read_numbers(sheet, column)
     seconds, low, high = max(_UNITS, key=lambda unit: np.count_nonzero((values >= unit[1]) & (values < unit[2])))
-    for row in np.flatnonzero((values < low) | (values >= high))[:1]:
-        like = "is not in the unit of the other times" if ((values >= low) & (values < high)).any() else "is not a time"
-        raise sheet.error(row, f"{cells[row]!r} in column {column!r} {like}; {_ADVICE}")
-    rounded = [row for row, cell in enumerate(cells) if ROUNDED.fullmatch(cell)]
-    if len(rounded) > len(cells) / 2:
-        raise sheet.error(rounded[0], f"the time {cells[rounded[0]]} was rounded by a spreadsheet; {_ADVICE}")
+    like = "is not in the unit of the other times" if ((values >= low) & (values < high)).any() else "is not a time"
+    sheet.refuse((values < low) | (values >= high), column, f"{like}; {_ADVICE}")
+    if (rounded := texts.each(ROUNDED.fullmatch)).mean() > 0.5:
+        sheet.refuse(rounded, column, f"was rounded by a spreadsheet; {_ADVICE}")
     return (values - _EXCEL_DAYS_TO_1970 * (seconds == _DAY)) * seconds
 
 
-def _is_day_first(sheet: Sheet, column: str, cells: list[str]) -> bool:
-    matches = enumerate(map(_DAY_AND_MONTH.search, cells))
-    pairs = {row: (int(match[1]), int(match[2])) for row, match in matches if match}
-    days, months = ([row for row, pair in pairs.items() if pair[side] > 12] for side in (0, 1))
-    if days and months:
-        odd, usual = sorted((days, months), key=len)
-        problem = f"has day and month in another order than {cells[usual[0]]!r} in row {sheet.lines[usual[0]]}"
-        raise sheet.error(odd[0], f"{cells[odd[0]]!r} in column {column!r} {problem}; {_ADVICE}")
-    if not days and not months and (doubtful := [row for row, pair in pairs.items() if pair[0] != pair[1]]):
-        problem = "could have the day or the month first, and no other row tells"
-        raise sheet.error(doubtful[0], f"{cells[doubtful[0]]!r} in column {column!r} {problem}; {_ADVICE}")
-    return bool(days)
+def _is_day_first(sheet: Sheet, column: str, texts: Texts) -> bool:
+    first, second = texts.each(lambda cell: m.group(1, 2) if (m := _DAY_AND_MONTH.search(cell)) else (0, 0), int).T
+    days, months = first > 12, second > 12
+    if days.any() and months.any():
+        odd, usual = sorted((days, months), key=np.sum)
+        example = f"{texts[int(usual.argmax())]!r} in row {sheet.lines[usual.argmax()]}"
+        sheet.refuse(odd, column, f"has day and month in another order than {example}; {_ADVICE}")
+    if not (days | months).any():
+        sheet.refuse(
+            first != second, column, f"could have the day or the month first, and no other row tells; {_ADVICE}"
+        )
+    return bool(days.any())
 
 
-def _seconds(cell: str, day_first: bool) -> float | None:
+def _seconds(cell: str, day_first: bool) -> float:
     try:
         moment = datetime.fromisoformat(cell) if not cell.isdigit() else _written(cell, False)
     except ValueError:
         moment = _written(cell, day_first and bool(_DAY_AND_MONTH.search(cell)))
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else np.nan
 
 
 def _written(cell: str, day_first: bool) -> datetime | None:

@@ -3,15 +3,12 @@
 import json
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import Field, ValidationError
 
 from imgattr_dist.errors import InputError
+from imgattr_dist.records import Record
 
 FORMAT = 1
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class StoredColumn(Record):
@@ -27,7 +24,7 @@ class StoredFamily(Record):
 
     name: str
     version: str
-    settings: dict[str, str] = {}
+    settings: dict[str, str] = Field(default_factory=dict)
     reads: tuple[str, ...] = ()
     columns: tuple[StoredColumn, ...]
 
@@ -66,7 +63,7 @@ class Commit(Record):
     recipe: int
     families: tuple[StoredFamily, ...]
     parts: tuple[Part, ...]
-    summary: dict[str, Any] = {}
+    summary: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def rows(self) -> int:

@@ -8,7 +8,7 @@ from typing import IO
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.storage.local import LocalObjects
-from imgattr_dist.storage.objects import Location, Objects
+from imgattr_dist.storage.objects import Location, Objects, StorageError
 
 
 def normalise(location: Location) -> str:
@@ -42,7 +42,18 @@ def connect(location: Location) -> Objects:
     return objects
 
 
+def is_file(location: Location) -> bool:
+    folder, _, name = normalise(location).rpartition("/")
+    if not folder.startswith("s3://"):
+        return os.path.isfile(f"{folder}/{name}")
+    try:
+        return bool(connect(folder).fetch(name, lambda head, size: False).size)
+    except (FileNotFoundError, StorageError):  # A policy may forbid the key, yet allow the prefix of that name.
+        return False
+
+
 def read_file(location: Location, limit: int) -> bytes:
+    """A file's bytes. Raises `InputError` if it is missing or has more than `limit`."""
     folder, _, name = normalise(location).rpartition("/")
     try:
         fetched = connect(folder or "/").fetch(name, lambda head, size: size <= limit)

@@ -51,8 +51,6 @@ def roll_back(store: Store, to: int | None) -> Commit:
 
 
 def collect_garbage(store: Store, keep: int, *, dry_run: bool = False) -> Collected:
-    if keep < 1:
-        raise InputError("--keep must be at least 1")
     store.current()
     numbers = store.numbers()
     kept = numbers[-keep:]

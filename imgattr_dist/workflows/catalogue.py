@@ -1,15 +1,17 @@
 """`attributes`: every column, described by its family."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from imgattr_dist.attributes.registry import build_families, expand_aliases, family_names
-from imgattr_dist.names import name_list
+from imgattr_dist.options import AttributesOptions
+from imgattr_dist.options.fields import command
 
 
-def catalogue(families: str | Sequence[str] | None = None) -> list[dict[str, Any]]:
+@command(AttributesOptions)
+def catalogue(options: AttributesOptions) -> list[dict[str, Any]]:
+    """Each family with its version, settings and columns."""
     defaults = {family.name for family in build_families(["default"])}
-    names = expand_aliases(name_list(families)) or family_names()
+    names = expand_aliases(options.families) or family_names()
     return [
         {
             "name": family.name,

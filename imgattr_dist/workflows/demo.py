@@ -8,11 +8,10 @@ import skimage.data
 from PIL import Image, ImageEnhance, ImageFilter
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.progress import Progress, no_progress
-from imgattr_dist.sheets.reader import read_sheet
+from imgattr_dist.options import DemoOptions
+from imgattr_dist.options.fields import command
 from imgattr_dist.sheets.writer import csv_bytes
 from imgattr_dist.storage.locations import normalise
-from imgattr_dist.storage.objects import Location
 from imgattr_dist.workflows.extract import extract
 from imgattr_dist.workflows.score import score
 from imgattr_dist.workflows.train import Run, train
@@ -36,32 +35,26 @@ class Demo:
     recovered: dict[str, bool]
 
 
-def demo(out: Location, *, engine: str = "dask", workers: int | None = None, progress: Progress = no_progress) -> Demo:
-    if "://" in (url := normalise(out)):
+@command(DemoOptions)
+def demo(options: DemoOptions) -> Demo:
+    """Make the images in the folder `out`, then extract, train and score there."""
+    if "://" in (url := normalise(options.out)):
         raise InputError("the demo needs a local folder")
     folder = Path(url)
     marker = folder / "SYNTHETIC.txt"
     if folder.exists() and not marker.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{out} already holds something else: give the demo a new or empty folder")
+        raise InputError(f"{options.out} already holds something else: give the demo a new or empty folder")
     folder.mkdir(parents=True, exist_ok=True)
     marker.write_text(f"{NOTE}\n")
     (folder / "labels.csv").write_bytes(csv_bytes([["image", "score", "crop"], *make_images(folder / "images")]))
-    extract(folder / "images", folder / "store", families="pixel", engine=engine, workers=workers, progress=progress)
+    store, progress = folder / "store", options.progress
+    extract(folder / "images", store, families="pixel", engine="dask", progress=progress)
     run = train(
-        folder / "store",
-        folder / "labels.csv",
-        folder / "run",
-        target="score",
-        group="crop",
-        note=NOTE,
-        progress=progress,
+        store, folder / "labels.csv", folder / "run", target="score", group="crop", note=NOTE, progress=progress
     )
-    score(folder / "run", folder / "store", folder / "scores.csv")
-    found = read_sheet(folder / "run" / "findings.csv", ["attribute"])
-    effects = {
-        name: float(effect) for name, effect in zip(found.column("attribute"), found.column("effect"), strict=True)
-    }
-    return Demo(run, {edit: effects.get(attribute, 0) > 0 for edit, attribute in PLANTED.items()})
+    score(folder / "run", store, folder / "scores.csv")
+    effects = {finding.attribute.name: finding.effect for finding in run.findings}
+    return Demo(run, {edit: bool(effects.get(attribute, 0) > 0) for edit, attribute in PLANTED.items()})
 
 
 def make_images(folder: Path, seed: int = 0) -> list[tuple[str, float, str]]:

@@ -4,7 +4,7 @@ import io
 import os
 import platform
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -16,7 +16,8 @@ from imgattr_dist.attributes.registry import build_families, expand_aliases
 from imgattr_dist.engines import local_workers
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.imaging.formats import UnreadableImage
-from imgattr_dist.names import name_list
+from imgattr_dist.options import DoctorOptions
+from imgattr_dist.options.fields import command
 from imgattr_dist.runs.folder import RunFolder
 from imgattr_dist.storage.health import Effort, check_parts
 from imgattr_dist.storage.objects import Location
@@ -32,11 +33,12 @@ class Check:
     detail: str
 
 
-def doctor(locations: Sequence[Location] = (), families: str | Sequence[str] | None = None) -> list[Check]:
+@command(DoctorOptions)
+def doctor(options: DoctorOptions) -> list[Check]:
     """Each of `families` measures a test image, which fetches its models. By default only those with none do."""
     checks: dict[str, Callable[[], str]] = {"imgattr": _installation, "workers": _workers, "spark": _spark, "gpu": _gpu}
-    checks |= {f"family {name}": partial(_family, name) for name in expand_aliases(name_list(families) or ["pixel"])}
-    checks |= {f"location {number}": partial(_location, location) for number, location in enumerate(locations, 1)}
+    checks |= {f"family {name}": partial(_family, name) for name in expand_aliases(options.families or ["pixel"])}
+    checks |= {f"location {number}": partial(_location, place) for number, place in enumerate(options.locations, 1)}
     return [_run(name, check) for name, check in checks.items()]
 
 

@@ -5,18 +5,18 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from imgattr_dist.options import GcOptions, RollbackOptions, StatusOptions
+from imgattr_dist.options.fields import command
 from imgattr_dist.storage.health import Effort, check_parts
-from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import KEPT, OK, is_kept
 from imgattr_dist.storage.store import STAGING, Store
 from imgattr_dist.storage.upkeep import Collected, collect_garbage, roll_back
 
-KEPT_SNAPSHOTS = 3
 
-
-def status(store: Location) -> dict[str, Any]:
+@command(StatusOptions)
+def status(options: StatusOptions) -> dict[str, Any]:
     """The current snapshot, from its commit file and a listing. `damaged` has a sentence for each bad part."""
-    opened = Store(store)
+    opened = Store(options.store)
     snapshot = opened.current()
     commit, categories = snapshot.commit, Counter[str]()
     for part in commit.parts:
@@ -42,9 +42,10 @@ def status(store: Location) -> dict[str, Any]:
     }
 
 
-def errors(store: Location) -> list[dict[str, str]]:
+@command(StatusOptions)
+def errors(options: StatusOptions) -> list[dict[str, str]]:
     """The rows of images that could not be read: `image`, `status` and `error`."""
-    snapshot = Store(store).current()
+    snapshot = Store(options.store).current()
     parts, rows = [part for part in snapshot.commit.parts if part.failed or part.kept], []
     for table in snapshot.scan(["image", "status", "error"], parts):
         rows += table.filter(pc.not_equal(table["status"], OK)).to_pylist()
@@ -54,13 +55,15 @@ def errors(store: Location) -> list[dict[str, str]]:
     return sorted(rows, key=lambda row: row["image"])
 
 
-def rollback(store: Location, to: int | None = None) -> dict[str, Any]:
+@command(RollbackOptions)
+def rollback(options: RollbackOptions) -> dict[str, Any]:
     """Make an earlier snapshot current again: the one before this, unless `to` names another."""
-    opened = Store(store)
-    commit = roll_back(opened, to)
+    opened = Store(options.store)
+    commit = roll_back(opened, options.to)
     return {"restored": commit.summary["restored"], "snapshot": commit.number, "path": f"{opened.url}/{commit.folder}"}
 
 
-def gc(store: Location, keep: int = KEPT_SNAPSHOTS, *, dry_run: bool = False) -> Collected:
+@command(GcOptions)
+def gc(options: GcOptions) -> Collected:
     """Remove all but the newest snapshots, and what killed runs left behind. Safe during a run."""
-    return collect_garbage(Store(store), keep, dry_run=dry_run)
+    return collect_garbage(Store(options.store), options.keep, dry_run=options.dry_run)

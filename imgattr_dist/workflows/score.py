@@ -1,173 +1,165 @@
 """`score` and `explain`: using a saved run."""
 
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.errors import InputError
-from imgattr_dist.extraction.goal import Compute
 from imgattr_dist.extraction.listing import list_images
-from imgattr_dist.extraction.streaming import measure_listing
+from imgattr_dist.extraction.unstored import as_row, load_picture, measure_files, measure_listing, measure_picture
+from imgattr_dist.learning.data.attributes import check_versions
 from imgattr_dist.learning.data.points import Clicks, grid_size, read_clicks
-from imgattr_dist.progress import Progress, no_progress
-from imgattr_dist.runs.class_order import ClassOrder
+from imgattr_dist.options import ExplainOptions, ScoreOptions
+from imgattr_dist.options.fields import command
+from imgattr_dist.options.types import Image
+from imgattr_dist.runs.explanation import Explanation, explanation_of
 from imgattr_dist.runs.folder import RunFolder
-from imgattr_dist.runs.model import TrainedModel
+from imgattr_dist.runs.model import Model
+from imgattr_dist.runs.scorer import Scorer
+from imgattr_dist.search.matches import stored_row
 from imgattr_dist.sheets.writer import csv_bytes
-from imgattr_dist.storage.locations import writing
+from imgattr_dist.storage.locations import is_file, writing
 from imgattr_dist.storage.objects import Location
-from imgattr_dist.storage.parts import OK, to_column
-from imgattr_dist.storage.store import Snapshot, Store
-from imgattr_dist.workflows.extract import Image, load_picture, measure_picture
+from imgattr_dist.storage.parts import OK
+from imgattr_dist.storage.store import SNAPSHOTS, Snapshot, Store
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Explanation:
-    """`average` is the score of an image that is average in every attribute; the `contributions` sum to the rest.
+class _Images(NamedTuple):
+    """A way to get the images' `names`, the folder or prefix that they lie in, and their attributes in batches."""
 
-    For classes or shares, the score is the share of `predicted_class`.
+    names: Callable[[], list[str]]
+    source: str
+    batches: Iterator[pa.Table]
+
+
+def load_model(run: Location) -> Model:
+    """The model in the folder that `train` wrote.
+
+    >>> load_model("run").predict(read_table("store"))
+    array([4.61, 3.2 , ...])
     """
-
-    score: float
-    predicted_class: str
-    unfamiliar: bool
-    average: float
-    contributions: list[dict[str, Any]]
+    return RunFolder(run).load("train", Model.restored)
 
 
-def load_model(run: Location) -> TrainedModel:
-    """The model of a run folder. Its `predict` takes rows of an attribute table."""
-    return RunFolder(run).load("train", TrainedModel.restored)
+@command(ScoreOptions)
+def score(options: ScoreOptions) -> pa.Table:
+    """Rank `images`, best first, and give the ranking as an Arrow table. With `out`, also write it there as CSV.
 
+    `images` is a folder, a prefix, a store, one file, one file's bytes, or a list of files and bytes. Bytes are named
+    by their place in the list, as `#0`. Where the target is classes or shares, each class stays together.
 
-def score(
-    run: Location,
-    images: Location,
-    out: Location | None = None,
-    *,
-    best: str | None = None,
-    points: Location | None = None,
-    settings: Settings | None = None,
-    engine: str | None = None,
-    workers: int | None = None,
-    address: str | None = None,
-    progress: Progress = no_progress,
-) -> pa.Table:
-    """Rank the images of a folder, a prefix or a store, and write the ranking to `out` as CSV.
-
-    The highest score comes first. Where the target is classes or shares, each class stays together, the one named
-    `best` leads, and `score` is then its share.
+    >>> score("run", ["a.jpg", "b.jpg"])["image"].to_pylist()
+    ['b.jpg', 'a.jpg']
     """
-    model, compute = _usable_model(run), Compute(engine, workers, address)
-    order = ClassOrder.of(model.card, best)
-    names, source, tables = _rows(model, images, settings, compute, progress)
-    clicks = _clicks(model, points, names, source)
-    ranked = pa.concat_tables([_scored(model, rows, clicks, order) for rows in tables] or [pa.table({})])
-    if not len(ranked):
-        raise InputError(f"there are no images in {images}")
-    ranked = order.sorted(ranked)
-    if out is not None:
-        with writing(out) as file:
+    model = _usable_model(options.run)
+    images = _find_images(model, options)
+    scorer = Scorer(model, options.best, _clicks(model, options.points, images))
+    scored = pa.concat_tables([scorer.scored(rows) for rows in images.batches] or [pa.table({})])
+    if not len(scored):
+        raise InputError(f"there are no images in {options.images!s}")
+    ranked = scorer.ranked(scored)
+    if options.out is not None:
+        with writing(options.out) as file:
             file.write(csv_bytes([ranked.column_names]))
             for batch in ranked.to_batches(2**16):
                 file.write(csv_bytes(zip(*(column.to_pylist() for column in batch.columns), strict=True)))
     return ranked
 
 
-def explain(run: Location, image: Image, *, settings: Settings | None = None) -> Explanation:
-    """Which attributes raise and lower one image's score, largest first."""
-    model = _usable_model(run)
+@command(ExplainOptions)
+def explain(options: ExplainOptions) -> Explanation:
+    """Which attributes raise and lower one image's score. `image` is a file, its bytes, or a key of a store.
+
+    >>> explain("run", "shoes/001.jpg").contributions[0]["attribute"]
+    'light'
+    """
+    model, image = _usable_model(options.run), options.image
     if model.takes_points:
         raise InputError("a run trained with --points has no named attributes to explain a score by")
-    measured = measure_picture(load_picture(image), _families(model, settings))
-    columns = [column for family in model.card.families for column in family.columns]
-    (values,) = model.values_of(pa.table({c.name: to_column(np.array([measured[c.name]]), c) for c in columns}))
-    predicted, outcome = model.predict_values(values[None]), model.parameters.outcome
-    output = int(predicted.argmax())
-    average, shares = model.contributions(values, output)
-    (scaled,) = model.parameters.scaler.transform(values[None], fenced=False)
-    contributions = [
-        {
-            "attribute": a.name,
-            "label": a.label,
-            "value": float(values[i]),
-            "deviations": float(scaled[i]),
-            "contribution": float(shares[i]),
-        }
-        for i, a in sorted(enumerate(model.card.attributes), key=lambda pair: -abs(shares[pair[0]]))
-        if shares[i]
-    ]
-    name, unfamiliar = outcome.classes[outcome.class_of(predicted)[0]], bool(model.unfamiliar(values[None])[0])
-    return Explanation(float(predicted[0, output]), name, unfamiliar, average, contributions)
+    if not isinstance(image, bytes) and (options.store or not is_file(image)):
+        return explanation_of(model, _row_of_key(model, os.fspath(image), options.store))
+    values = measure_picture(load_picture(image), _families(model, options.settings))
+    return explanation_of(model, pa.table(as_row(values, model.card.families)))
 
 
-def _usable_model(run: Location) -> TrainedModel:
+def _usable_model(run: Location) -> Model:
     model = load_model(run)
     if model.card.verdict != "signal":
         log.warning("this run's verdict is 'no evidence': its scores may mean nothing")
     return model
 
 
-def _families(model: TrainedModel, overrides: Settings | None) -> list[Family]:
+def _families(model: Model, overrides: Settings) -> list[Family]:
     stored = {family.name: family.settings for family in model.card.families}
     families = build_families(stored, overridden(stored, overrides))
-    versions = {family.name: family.version for family in families}
-    model.check_versions(versions, "this installation", "extract and train again, or score a store of that version")
+    check_versions(
+        model.card.families, families, "this installation", "extract and train again, or score a store of that version"
+    )
     return families
 
 
-def _rows(
-    model: TrainedModel, images: Location, settings: Settings | None, compute: Compute, progress: Progress
-) -> tuple[Callable[[], pa.Table], str, Iterator[pa.Table]]:
-    """A way to get the images' names, where the images lie, and their attributes in batches."""
-    store = Store(images)
-    if commit := store.latest():
-        versions = {family.name: family.version for family in commit.families}
-        model.check_versions(versions, store.url, "bring the store up to date with `imgattr extract`, or train again")
-        snapshot = Snapshot(store.objects, commit)
-        tables = snapshot.scan(["image", "status", "families", *model.columns])
-        return lambda: snapshot.read(["image"]), commit.source, tables
-    families, listing = _families(model, settings), list_images(store.objects)
-    return lambda: listing.objects, store.url, measure_listing(store.url, listing, families, compute, progress)
+def _matching_snapshot(model: Model, store: Store) -> Snapshot | None:
+    if (commit := store.latest()) is None:
+        return None
+    remedy = "bring the store up to date with `imgattr extract`, or train again"
+    check_versions(model.card.families, commit.families, store.url, remedy)
+    return Snapshot(store.objects, commit)
 
 
-def _clicks(model: TrainedModel, points: Location | None, names: Callable[[], pa.Table], source: str) -> Clicks | None:
+def _row_of_key(model: Model, key: str, location: Location | None) -> pa.Table:
+    store = Store(location or model.card.snapshot.rpartition(f"/{SNAPSHOTS}/")[0])
+    snapshot = _matching_snapshot(model, store)
+    row = stored_row(snapshot, key) if snapshot else None
+    if row is None:
+        missing = f"{key} is not" if location else f"there is no file {key}, nor is it"
+        raise InputError(
+            f"{missing} an image of {store.url}; a key is a path below IMAGES, and --store names its store"
+        )
+    if not model.can_score(row)[0]:
+        status = row["status"][0].as_py()
+        raise InputError(f"{key} has no attributes in {store.url}: {'not measured' if status == OK else status}")
+    return row
+
+
+def _find_images(model: Model, options: ScoreOptions) -> _Images:
+    given = options.images
+    if not isinstance(given, str | os.PathLike) or is_file(given):
+        files = _named([given] if isinstance(given, str | os.PathLike | bytes) else given)
+        return _Images(lambda: list(files), "", measure_files(files, _families(model, options.settings)))
+    store = Store(given)
+    if snapshot := _matching_snapshot(model, store):
+        batches = snapshot.scan(["image", "status", "families", *model.columns])
+        return _Images(lambda: snapshot.read(["image"])["image"].to_pylist(), snapshot.commit.source, batches)
+    families, listing = _families(model, options.settings), list_images(store.objects)
+    return _Images(
+        listing.objects["image"].to_pylist, store.url, measure_listing(store.url, listing, families, options)
+    )
+
+
+def _named(images: Iterable[Image]) -> dict[str, Image]:
+    named = {}
+    for place, image in enumerate(images):
+        if not isinstance(image, str | os.PathLike | bytes):
+            raise InputError(f"each image must be a path, an s3:// URL or a file's bytes, not {type(image).__name__}")
+        named[f"#{place}" if isinstance(image, bytes) else os.fspath(image)] = image
+    return named
+
+
+def _clicks(model: Model, points: Location | None, images: _Images) -> Clicks | None:
     if points is None:
         if model.takes_points:
             log.warning("this run was trained with --points; without them, all cells of an image weigh the same")
         return None
     if not model.takes_points:
         raise InputError("this run was trained without --points, so it has no use for them")
-    clicks = read_clicks(points, names()["image"].to_pylist(), grid_size(model.card.attributes), source)
+    clicks = read_clicks(points, images.names(), grid_size(model.card.attributes), images.source)
     for item in clicks.left_out:
         log.warning("left out: %s", item)
     return clicks
-
-
-def _scored(model: TrainedModel, rows: pa.Table, clicks: Clicks | None, order: ClassOrder) -> pa.Table:
-    values, unusable = model.values_of(rows, clicks), ~model.can_score(rows)
-    predicted, outcome = model.predict_values(values), model.parameters.outcome
-    lacking = pc.and_(pc.equal(rows["status"], OK), unusable)
-    columns = [
-        ("image", rows["image"]),
-        ("score", pa.array(order.scores(predicted), pa.float64(), mask=unusable)),
-        ("class", pa.array(np.array(outcome.classes, object)[outcome.class_of(predicted)], pa.string(), mask=unusable)),
-        ("unfamiliar", pa.array(model.unfamiliar(values), pa.bool_(), mask=unusable)),
-        ("status", pc.if_else(lacking, "not measured", rows["status"])),
-    ]
-    if clicks:
-        columns.append(("points", pa.array(values[:, -clicks.width :].sum(1).astype(int))))
-    taken = {name for name, _ in columns}
-    for position, name in enumerate([] if model.card.kind == "score" else outcome.classes):
-        shares = pa.array(predicted[:, position], pa.float64(), mask=unusable)
-        columns.append((f"{name}_share" if name in taken else name, shares))
-    return pa.table(dict(columns))

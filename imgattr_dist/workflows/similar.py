@@ -7,26 +7,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from imgattr_dist.attributes.concepts import phrase_vectors
 from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.formats import MAX_BYTES
-from imgattr_dist.learning.data.dataset import choose_families
+from imgattr_dist.learning.data.attributes import GRID, choose_families, is_measured
 from imgattr_dist.learning.data.phrases import EMBEDDING, embedding_family
-from imgattr_dist.learning.data.points import GRID, RANKS
-from imgattr_dist.names import choices
+from imgattr_dist.learning.data.points import RANKS
+from imgattr_dist.options import SimilarOptions
+from imgattr_dist.options.fields import command
+from imgattr_dist.options.types import Point
 from imgattr_dist.search.matches import Match, best_matches, stored_row
-from imgattr_dist.search.similarity import Likeness, Point, closeness, cosine, intersection
+from imgattr_dist.search.similarity import Similarity, closeness, cosine, intersection
 from imgattr_dist.storage.commit import Commit, StoredFamily
 from imgattr_dist.storage.locations import normalise, read_file, writing
 from imgattr_dist.storage.objects import Location
-from imgattr_dist.storage.parts import OK
+from imgattr_dist.storage.parts import OK, from_column
 from imgattr_dist.storage.store import Snapshot, Store
 
 log = logging.getLogger(__name__)
 
 _ATTRIBUTES = "attributes"
-_MEASURES = (EMBEDDING, GRID, _ATTRIBUTES)
 
 
 @dataclass(frozen=True)
@@ -44,59 +47,53 @@ class _Query:
 
     url: str
     key: str | None = None
-    row: dict[str, Any] | None = None
+    row: pa.Table | None = None
 
 
-def similar(
-    store: Location,
-    image: Location | None = None,
-    *,
-    at: Sequence[Point] = (),
-    whole: bool = False,
-    text: str | None = None,
-    by: str | None = None,
-    top: int = 10,
-    page: Location | None = None,
-    settings: Settings | None = None,
-) -> Found:
-    """Search a store by `image`, which is one of its keys or a file, or by `text`. `at` holds clicks, in order."""
-    _check_options(image, at, whole, text, by, top)
-    snapshot, url, key = Store(store).current(), None, None
+@command(SimilarOptions)
+def similar(options: SimilarOptions) -> Found:
+    """Search a store by `image`, which is one of its keys or a file, or by `text`. `at` holds clicks, in order.
+
+    >>> similar("store", "shoes/001.jpg", top=1).results
+    [Match(image='shoes/014.jpg', score=0.93)]
+    """
+    _check_options(options)
+    image, text, at = options.image, options.text, options.at
+    snapshot, url, key = Store(options.store).current(), None, None
     if image is None:
-        by, (vector,) = "text", phrase_vectors(embedding_family(snapshot.commit, "--text", settings), [text or ""])
-        likeness = cosine(vector)
+        by, family = "text", embedding_family(snapshot.commit, "--text", options.settings)
+        (vector,) = phrase_vectors(family, [text or ""])
+        similarity = cosine(vector)
     else:
-        by = "clicks" if at else by or next((name for name in _MEASURES if snapshot.commit.family(name)), _ATTRIBUTES)
+        best_held = next(filter(snapshot.commit.family, (EMBEDDING, GRID)), _ATTRIBUTES)
+        by = "clicks" if at else options.by or best_held
         families = _families(snapshot.commit, by)
         query = _find(snapshot, image)
-        url, key, values = query.url, query.key, _values(snapshot, query, families, settings or {})
-        likeness = _likeness(snapshot, by, families, values, at, whole)
-    results, searched = best_matches(snapshot, likeness, top, key)
+        url, key, values = query.url, query.key, _values(snapshot, query, families, options.settings)
+        similarity = _similarity(snapshot, by, families, values, at, options.whole)
+    results, searched = best_matches(snapshot, similarity, options.top, key)
     if (lacking := sum(part.rows - part.failed for part in snapshot.commit.parts) - searched - bool(key)) > 0:
-        remedy = f"imgattr extract IMAGES STORE --families {','.join(likeness.families)}"
+        remedy = f"imgattr extract IMAGES STORE --families {','.join(similarity.families)}"
         log.warning("%d images were not searched: run `%s`", lacking, remedy)
-    if page is not None:
+    if options.page is not None:
         from imgattr_dist.report.similarity import matches_page
 
-        with writing(page) as file:
+        with writing(options.page) as file:
             file.write(matches_page(snapshot, results, by, key or str(image or text), url, at))
     return Found(results, by, searched)
 
 
-def _check_options(
-    image: Location | None, at: Sequence[Point], whole: bool, text: str | None, by: str | None, top: int
-) -> None:
+def _check_options(options: SimilarOptions) -> None:
+    image, text, at, by = options.image, options.text, options.at, options.by
     outside = [point for point in at if not all(0 <= fraction <= 1 for fraction in point)]
     problems = {
         "give either an IMAGE or --text PHRASE": (image is None) == (text is None),
         "--at needs an IMAGE to click on": at and image is None,
         "--at takes fractions of width and height from 0 to 1, not pixels": outside,
         f"--at may be given {RANKS} times at most: later clicks would count for nothing": len(at) > RANKS,
-        "--whole needs --at": whole and not at,
-        f"there is no --by {by!r}; {choices(by or '', _MEASURES)}": by not in (None, *_MEASURES),
+        "--whole needs --at": options.whole and not at,
         "--at searches by the grid: leave out --by": at and by not in (None, GRID),
         "--text searches by the embedding: leave out --by": text is not None and by not in (None, EMBEDDING),
-        "--top must be at least 1": top < 1,
     }
     for problem, found in problems.items():
         if found:
@@ -127,17 +124,17 @@ def _find(snapshot: Snapshot, image: Location) -> _Query:
     row = stored_row(snapshot, key) if url.startswith(source) else None
     if row is None:
         return _Query(url)
-    unchanged = row["content_hash"] == hashlib.sha256(read_file(url, MAX_BYTES)).hexdigest()
+    unchanged = row["content_hash"][0].as_py() == hashlib.sha256(read_file(url, MAX_BYTES)).hexdigest()
     return _Query(url, key, row if unchanged else None)
 
 
 def _values(snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], overrides: Settings) -> dict[str, Any]:
     """The query's stored values, or else measured ones."""
-    if query.row and query.row["status"] != OK:
-        raise InputError(f"{query.key} could not be read when the store was made: {query.row['status']}")
-    if query.row and {family.name for family in stored} <= set(query.row["families"].split(",")):
-        return query.row
-    from imgattr_dist.workflows.extract import load_picture, measure_picture
+    if query.row and (status := query.row["status"][0].as_py()) != OK:
+        raise InputError(f"{query.key} could not be read when the store was made: {status}")
+    if query.row and is_measured(query.row, [family.name for family in stored])[0]:
+        return {c.name: from_column(query.row[c.name], c)[0] for family in stored for c in family.columns}
+    from imgattr_dist.extraction.unstored import load_picture, measure_picture
 
     picture = load_picture(query.url)
     settings = overridden({family.name: family.settings for family in snapshot.commit.families}, overrides)
@@ -150,14 +147,14 @@ def _values(snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], o
     return measure_picture(picture, families)
 
 
-def _likeness(
+def _similarity(
     snapshot: Snapshot,
     by: str,
     families: Sequence[StoredFamily],
     values: dict[str, Any],
     at: Sequence[Point],
     whole: bool,
-) -> Likeness:
+) -> Similarity:
     if by == EMBEDDING:
         return cosine(values[EMBEDDING])
     if by == _ATTRIBUTES:

@@ -9,15 +9,19 @@ import pyarrow.parquet as pq
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases, read_phrases
 from imgattr_dist.names import choices
+from imgattr_dist.options import ExportOptions
+from imgattr_dist.options.fields import command
 from imgattr_dist.sheets.writer import table_csv_bytes
 from imgattr_dist.storage.locations import normalise, writing
 from imgattr_dist.storage.objects import Location
-from imgattr_dist.storage.parts import half_vectors
 from imgattr_dist.storage.store import Snapshot, Store
 
 
 def read_table(store: Location, columns: Sequence[str] | None = None, categories: Sequence[str] = ()) -> pa.Table:
-    """The current snapshot, or some columns or categories of it, sorted by image."""
+    """The current snapshot, or some columns or categories of it, as an Arrow table sorted by image.
+
+    >>> read_table("store", ["image", "light"], categories=["shoes"]).to_pandas()
+    """
     snapshot = Store(store).current()
     known = dict.fromkeys(part.category for part in snapshot.commit.parts)
     for name in categories:
@@ -28,15 +32,21 @@ def read_table(store: Location, columns: Sequence[str] | None = None, categories
     return table if columns is None else table.select(columns)
 
 
-def export(store: Location, out: Location, *, concepts: Location | None = None) -> int:
-    """Write the table as one .parquet or .csv file, and count its rows. CSV leaves out vectors."""
+@command(ExportOptions)
+def export(options: ExportOptions) -> int:
+    """Write the table as one .parquet or .csv file, and count its rows. CSV leaves out vectors.
+
+    >>> export("store", "table.parquet")
+    637
+    """
+    out = options.out
     suffix = normalise(out).rpartition(".")[2].lower()
     if suffix not in ("parquet", "csv"):
         raise InputError(f"{out} must end in .parquet or .csv")
-    snapshot = Store(store).current()
+    snapshot = Store(options.store).current()
     if normalise(out).startswith(f"{snapshot.objects.url}/snapshots/"):
         raise InputError(f"{out} lies inside a snapshot, and those never change: export to another place")
-    tables = _tables(snapshot, read_phrases(concepts, snapshot.commit) if concepts else None)
+    tables = _tables(snapshot, read_phrases(options.concepts, snapshot.commit) if options.concepts else None)
     empty = next(tables)
     with writing(out) as file:
         if suffix == "parquet":
@@ -56,7 +66,7 @@ def _tables(snapshot: Snapshot, phrases: Phrases | None) -> Iterator[pa.Table]:
     for tables in ([snapshot.schema.empty_table()], snapshot.scan()):
         for table in tables:
             if phrases:
-                scores = phrases.score(half_vectors(table[EMBEDDING], phrases.vectors.shape[1]))
+                scores = phrases.score(table[EMBEDDING])
                 for column, values in zip(phrases.columns, scores.T, strict=True):
                     table = table.append_column(column.name, pa.array(values, mask=np.isnan(values)))
             yield table

@@ -19,6 +19,8 @@ from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.errors import InputError
 from tests.support.pictures import photo, picture, values
 
+pytestmark = pytest.mark.slow
+
 SETTING = {"embedding": "model", "content": "detector"}
 
 

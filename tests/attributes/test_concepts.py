@@ -16,6 +16,8 @@ from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.errors import InputError
 from tests.support.pictures import photo, picture
 
+pytestmark = pytest.mark.slow
+
 EMBEDDING, CONCEPTS = build_families(["concepts"])
 PHOTOS = {
     "cat": photo("chelsea"),

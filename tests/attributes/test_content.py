@@ -13,6 +13,8 @@ from imgattr_dist.attributes.neural.loading import Detector, device
 from imgattr_dist.errors import InputError
 from tests.support.pictures import photo, picture, values
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_portrait_has_one_person_with_a_face():
     found = values("content", data.astronaut())

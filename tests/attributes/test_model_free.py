@@ -27,6 +27,7 @@ def odd_pictures():
 each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
 
 
+@pytest.mark.slow
 @each_family
 @pytest.mark.filterwarnings("error")
 def test_odd_pictures_give_the_declared_columns_and_finite_values_or_documented_nulls(family):
@@ -65,6 +66,7 @@ def test_columns_are_explained(family):
     assert all(column.unit and column.description.endswith(".") for column in family.columns)
 
 
+@pytest.mark.slow
 def test_kernels_stay_in_bounds_and_need_no_cache_folder():
     # With this locator alone and no folder named, numba has nowhere to write, as in a read-only install.
     settings = {

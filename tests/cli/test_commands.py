@@ -17,9 +17,10 @@ INLINE = ("--families", "colour", "--engine", "inline")
 def test_help_loads_no_heavy_library():
     code = "import sys, imgattr_dist.cli.main as m; m.build_parser(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"numpy", "pyarrow", "torch", "dask", "pyspark", "sklearn", "rich"} & set(loaded)
+    assert not {"numpy", "pyarrow", "torch", "dask", "pyspark", "sklearn", "rich", "pydantic"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_a_pixel_run_loads_no_model_library(folder):
     folder.fill(1)
     call = f"imgattr_dist.extract({folder.images!r}, {folder.store!r}, families='pixel,composition', engine='inline')"
@@ -92,6 +93,7 @@ def test_a_wrong_call_exits_with_2_and_names_the_cause(cli, folder, tmp_path, mo
     assert message in cli(*arguments, code=2) and not (tmp_path / "store").exists()
 
 
+@pytest.mark.slow
 def test_progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere(folder):
     folder.fill(3)
     arguments = ["extract", folder.images, folder.store, *INLINE, "--rebuild"]

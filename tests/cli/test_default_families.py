@@ -12,6 +12,8 @@ from imgattr_dist.attributes.registry import build_families
 from tests.support.data import encoded
 from tests.support.stores import made_store, write_sheet
 
+pytestmark = pytest.mark.slow
+
 
 def test_own_concepts_need_no_image_and_travel_with_the_model(cli, folder, tmp_path):
     for name in ("chelsea", "coffee"):

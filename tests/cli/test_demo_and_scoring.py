@@ -14,6 +14,8 @@ from tests.support.data import encoded
 from tests.support.running import imgattr_json
 from tests.support.stores import write_sheet
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -25,6 +25,7 @@ keep = 1
 """
 
 
+@pytest.mark.slow
 def test_a_job_runs_every_step_and_leaves_a_summary_even_when_one_fails(cli, folder, tmp_path):
     keys = folder.fill(40)
     (tmp_path / "job.toml").write_bytes(JOB.replace("\n", "\r\n").encode("utf-8-sig"))
@@ -38,6 +39,7 @@ def test_a_job_runs_every_step_and_leaves_a_summary_even_when_one_fails(cli, fol
     assert (summary["extract"]["reused"], summary["train"]["verdict"], summary["score"]["images"]) == (40, "signal", 40)
 
 
+@pytest.mark.slow
 def test_a_job_s_own_files_below_the_images_make_no_new_snapshot(cli, folder, tmp_path):
     write_sheet(tmp_path / "labels.csv", image=folder.fill(40), score=range(40))
     job = JOB.replace('"summary.json"', '"images/summary.json"').replace('"run"', '"images/run"')
@@ -57,6 +59,10 @@ def test_a_job_s_own_files_below_the_images_make_no_new_snapshot(cli, folder, tm
         (f'{PLACES}[score]\nout = "s.csv"', "[score] needs a run"),
         ('images = "C:\\temp\\new"\nstore = "s"', "control character"),
         ("images = images", "line 1"),
+        (f'{PLACES}[extract]\nstore = "elsewhere"', "extract.store: there is no such setting"),
+        (f"{PLACES}[gc]", "gc.keep: is needed"),
+        (f'{PLACES}[score]\nrun = "run"', "score.out: is needed"),
+        (JOB.replace('"labels.csv"', "3"), "train.labels: must be a path"),
     ],
 )
 def test_a_wrong_job_file_is_refused_before_any_work(cli, folder, tmp_path, text, message):

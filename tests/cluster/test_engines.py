@@ -16,6 +16,8 @@ from imgattr_dist.engines import open_engine
 from infra.minio import client, free_port
 from tests.support.running import BIN, ROOT, imgattr, imgattr_json, started, wait_for
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = [
     "007/a[1].png",
     "007/a1.png",

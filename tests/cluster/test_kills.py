@@ -8,6 +8,8 @@ import pytest
 from imgattr_dist.workflows.operate import gc, status
 from tests.support.running import IMGATTR, is_gone, kill_all, started, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def hold_at(proxy, matches):
     """Stop the job at its first matching request, until the second event is set."""

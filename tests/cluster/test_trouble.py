@@ -17,6 +17,8 @@ from tests.cluster.test_kills import hold_at
 from tests.support.data import blotches, encoded
 from tests.support.running import BIN, IMGATTR, imgattr, imgattr_json, started, wait_for
 
+pytestmark = pytest.mark.slow
+
 DEADLY = """
 import os
 from imgattr_dist.attributes.family import Column, Family, each_picture

@@ -106,6 +106,7 @@ def test_rot_that_leaves_size_and_time_alone_is_found(folder):
     assert folder.extract().measured == 3
 
 
+@pytest.mark.slow
 def test_no_flipped_bit_gives_other_values(folder):
     folder.fill(6, "a")
     folder.extract()

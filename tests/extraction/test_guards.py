@@ -110,9 +110,9 @@ def test_a_store_that_ignores_create_only_writes_is_refused(bucket, proxy):
 
 def test_a_worker_with_another_version_is_refused():
     with pytest.raises(JobError, match=r"the driver 0\.0\.0"):
-        tasks.Recipe({}, {}, package_version="0.0.0").families()
+        tasks.FamilyVersions({}, {}, package_version="0.0.0").families()
     with pytest.raises(JobError, match="old on the driver"):
-        tasks.Recipe({"colour": "old"}, {}).families()
+        tasks.FamilyVersions({"colour": "old"}, {}).families()
 
 
 def test_rollback_steps_back_and_gc_keeps_what_is_needed(stored):

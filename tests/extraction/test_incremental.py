@@ -4,8 +4,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from imgattr_dist import InputError, measure
 from imgattr_dist.attributes import colour, shape
@@ -197,6 +196,7 @@ def damage(place, number, how):
         path.write_bytes(data[: len(data) // 2 + 1] if how == "cut" else data)
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(STEPS, min_size=6, max_size=16))
 def test_any_history_ends_equal_to_a_fresh_run(tmp_path_factory, steps):

@@ -30,6 +30,7 @@ def test_a_cut_out_that_shows_on_white_stays_on_white():
     assert (picture.rgb[0, 0, 0], picture.rgb[30, 45, 0], picture.warning) == (255, 230, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"nested": False}, {"bigtiff": True}, {"byteorder": ">"}], ids=str)
 def test_a_tiff_is_measured_from_its_main_picture_and_not_its_thumbnail(options):
     picture = decode(tiff_behind_thumbnail(LARGE, **options))
@@ -81,6 +82,7 @@ def test_a_colour_space_that_cannot_be_shown_is_refused():
         decode(tagged(SCENE, 10, 17))
 
 
+@pytest.mark.slow
 def test_a_png_may_hold_megabytes_of_text_but_not_without_limit():
     assert gap(decode(png_with_text(SCENE, 2)).rgb, SCENE) == 0
     with pytest.raises(Exception, match="too large: its text"):

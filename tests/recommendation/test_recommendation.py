@@ -6,20 +6,21 @@ import torch
 from scipy.special import expit
 
 from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.options import FitRecommenderOptions
 from imgattr_dist.recommendation import ranking
-from imgattr_dist.recommendation.events import EventColumns, Events, read_events
+from imgattr_dist.recommendation.events import Events, read_events
 from imgattr_dist.recommendation.factors import NEUTRAL, Factors, Side
 from imgattr_dist.recommendation.features import MOST_FEATURES, FeatureSpace
 from imgattr_dist.recommendation.intervals import DAY, Intervals
 from imgattr_dist.recommendation.negatives import Negatives
 from imgattr_dist.recommendation.ranking import lead, rank
 from imgattr_dist.recommendation.splits import Trial, split_events
-from imgattr_dist.recommendation.training import Index, Recipe, Table, ranking_loss
+from imgattr_dist.recommendation.training import Hyperparameters, Index, Table, ranking_loss
 from imgattr_dist.recommendation.tuning import Tuned, tune
 from imgattr_dist.threads import one_thread
 from tests.support.purchases import START, tasteful
 
-WEEKLY = Tuned(Recipe(0.02, "week"), epochs=10)
+WEEKLY = Tuned(Hyperparameters(0.02, "week"), epochs=10)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -36,7 +37,14 @@ def events_of(rows, shape):
 
 def test_directions_match_the_formulas_and_finite_differences():
     random, coupling = np.random.default_rng(0), 0.3
-    shapes = {"U": (3,), "M": (4,), "V": (2, 3), "T": (2,), "N": (4,), "W": (2, 2)}
+    shapes = {
+        "user_factors": (3,),
+        "user_tastes": (4,),
+        "item_factors": (2, 3),
+        "time_factors": (2,),
+        "time_tastes": (4,),
+        "item_time_factors": (2, 2),
+    }
     U, M, V, T, N, W = arrays = [random.normal(size=shape) for shape in shapes.values()]
     f = random.normal(size=(2, 4))
 
@@ -75,13 +83,13 @@ def test_tastes_recover_the_sign_and_dcfa_beats_dcf_on_unseen_items():
     features = FeatureSpace.fit(values[trial.known.sales() > 0]).features(values)
     dcfa, dcf = (WEEKLY.fit(trial.known, columns, seed=0) for columns in (features, features[:, :0]))
     assert (np.sign(dcfa.liking.tastes[:, 0]) == (-1) ** np.arange(60)).all()
-    assert lead(rank(dcfa.scores, trial), rank(dcf.scores, trial), new_items=True)["low"] > 0
+    assert lead(rank(dcfa.scores, trial), rank(dcf.scores, trial), new_items=True).low > 0
 
 
 def test_the_penalty_is_chosen_on_validation_purchases():
     values, events = tasteful(users=30)
     trial = split_events(events, "random", seed=0).validation
-    assert tune(trial, values[:, :0], Recipe(50), {"penalty": [50, 0.02]}, seed=0).recipe.penalty == 0.02
+    assert tune(trial, values[:, :0], Hyperparameters(50), {"penalty": [50, 0.02]}, seed=0).settings.penalty == 0.02
 
 
 def test_a_loss_that_is_not_finite_stops_training():
@@ -170,7 +178,14 @@ def test_events_keep_ids_as_text_and_count_what_is_left_out(tmp_path):
     rows = ["007;a;2024-02-02", "7;b.jpg;2024-01-01", "NA;x/b.jpg;2024-01-03", "007;a;2024-01-02"]
     rows += ["7;gone;2024-01-01", ";a;2024-01-01", "late;a;"]
     (tmp_path / "e.csv").write_text("\n".join(["User;Image;Timestamp", *rows]))
-    events, users, left_out = read_events(tmp_path / "e.csv", EventColumns(), ["x/a.jpg", "x/b.jpg"])
+    events, users, left_out = read_events(
+        FitRecommenderOptions(
+            "store",
+            tmp_path / "e.csv",
+            "run",
+        ),
+        ["x/a.jpg", "x/b.jpg"],
+    )
     assert users == ["007", "7", "NA"]
     assert (events.users.tolist(), events.items.tolist()) == ([0, 1, 2], [0, 1, 1])
     assert ((events.times - events.times.min()) / DAY).tolist() == [1, 0, 2]
@@ -184,5 +199,12 @@ def test_events_keep_ids_as_text_and_count_what_is_left_out(tmp_path):
 
 def test_ids_join_across_unicode_forms_but_not_across_case(tmp_path, caplog):
     (tmp_path / "e.csv").write_text("user,image\nZo\u00eb,a\nZoe\u0308,a\nann,a\nANN,a", encoding="utf-8")
-    assert read_events(tmp_path / "e.csv", EventColumns(), ["a"])[1] == ["ANN", "Zo\u00eb", "ann"]
+    assert read_events(
+        FitRecommenderOptions(
+            "store",
+            tmp_path / "e.csv",
+            "run",
+        ),
+        ["a"],
+    )[1] == ["ANN", "Zo\u00eb", "ann"]
     assert "'ANN' and 'ann'" in caplog.text

@@ -6,8 +6,9 @@ from scipy.special import softmax
 
 from imgattr_dist.insights.analysis import analyse
 from imgattr_dist.learning.validation.metrics import divergence
+from imgattr_dist.options import TrainOptions
 from imgattr_dist.report.distribution import distribution_examples
-from imgattr_dist.workflows.train import TrainOptions, prepare, save
+from imgattr_dist.workflows.train import prepare, save
 from tests.support.stores import made_store, write_sheet
 
 OUTCOMES = ["joy", "<b>awe</b>", "fear"]
@@ -23,16 +24,18 @@ def trained(folder, outcomes, models):
         Image.new("RGB", (64, 64)).save(folder / "images" / image)
     shares = dict(zip(outcomes, softmax(values[:, : len(outcomes)], axis=1).T, strict=True))
     labels = write_sheet(folder / "labels.csv", image=images, twin=np.arange(60) // 2, **shares)
-    options = TrainOptions(target=",".join(outcomes), group="twin", models=models, folds=2)
-    prepared = prepare(folder / "store", labels, folder / "run", options)
-    return prepared, analyse(prepared.data, prepared.protocol, [])
+    options = TrainOptions(
+        folder / "store", labels, folder / "run", target=",".join(outcomes), group="twin", models=models, folds=2
+    )
+    snapshot, data = prepare(options)
+    return snapshot, analyse(data, options)
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shares")
-    prepared, analysis = trained(folder, OUTCOMES, "sparse,softmax")
-    save(prepared, analysis)
+    snapshot, analysis = trained(folder, OUTCOMES, "sparse,softmax")
+    save(analysis, snapshot)
     return analysis, BeautifulSoup((folder / "run" / "report.html").read_text(), "html.parser")
 
 
@@ -42,8 +45,8 @@ def test_examples_are_out_of_fold_and_run_from_good_to_bad(run):
     rows = [list(data.images).index(example.image) for example in examples]
     assert len(set(data.groups[rows])) == 8
     for row, example in zip(rows, examples, strict=True):
-        assert example.bars == list(zip(OUTCOMES, data.observed[row], analysis.held.predicted[row], strict=True))
-    errors, median = [e.divergence for e in examples], np.median(divergence(data.observed, analysis.held.predicted))
+        assert example.bars == list(zip(OUTCOMES, data.observed[row], analysis.held_out.predicted[row], strict=True))
+    errors, median = [e.divergence for e in examples], np.median(divergence(data.observed, analysis.held_out.predicted))
     assert errors == sorted(errors)
     assert errors[1] < median < errors[-2]
 

@@ -57,6 +57,7 @@ def targets(run):
     return load_model(run).card.target, json.loads((run / "metrics.json").read_text())["target"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ours", ["new", "old"])
 @pytest.mark.parametrize("moment", ["arrays-", "model.json", "report.html", "metrics.json"])
 def test_of_two_trains_at_once_one_wins_whole(learn, before, tmp_path, moment, ours):
@@ -117,6 +118,7 @@ def edits(node, path=()):
         yield from edits(node[key], (*path, key))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["run", "recommender"])
 def test_a_hand_edited_model_works_or_is_refused_in_one_line(tmp_path, kind):
     run = shutil.copytree(RELEASED / kind, tmp_path / kind)
@@ -139,6 +141,7 @@ def test_a_hand_edited_model_works_or_is_refused_in_one_line(tmp_path, kind):
     assert refused > 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["*.npz", "model.json"])
 def test_doctor_notices_a_damaged_model(learn, tmp_path, pattern):
     learn("old")

@@ -6,10 +6,12 @@ from PIL import Image
 from scipy.special import softmax
 
 from imgattr_dist import explain, load_model, measure, read_table, score, train
+from imgattr_dist.learning.data.targets import Distribution, Score
 from imgattr_dist.learning.fitting.line_up import line_up
-from imgattr_dist.learning.models.regressors import EliminationForest, RegressionForest
 from tests.support.pictures import photo
 from tests.support.stores import made_store, write_sheet
+
+pytestmark = pytest.mark.slow
 
 EMOTIONS = ["joy", "awe", "fear"]
 SCORE_MODELS = ["cgs", "elastic-net", "pls", "forest", "forest-rfe", "svr", "fsmkl"]
@@ -33,8 +35,13 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_forests(monkeypatch):
-    monkeypatch.setattr(RegressionForest.__init__, "__defaults__", (20, 0))
-    monkeypatch.setattr(EliminationForest.__init__, "__defaults__", (20, 3, 0))
+    forest, elimination, *_ = (c.estimator for c in line_up(Score("y", ["y"]), ["forest", "forest-rfe"]))
+    for estimator, setting, value in (
+        (forest, "trees", 20),
+        (elimination, "trees", 20),
+        (elimination, "search_trees", 3),
+    ):
+        monkeypatch.setattr(estimator, setting, value)
 
 
 def round_trip(folder, name, target):
@@ -74,5 +81,5 @@ def test_a_distribution_model(folder, name):
 
 
 def test_distribution_models_are_defaults_and_complexity_models_but_svr_are_not():
-    assert set(DISTRIBUTION_MODELS) <= {candidate.name for candidate in line_up([], "distribution")}
-    assert set(SCORE_MODELS) & {candidate.name for candidate in line_up([], "score")} == {"svr"}
+    assert set(DISTRIBUTION_MODELS) <= {candidate.name for candidate in line_up(Distribution("a,b", ["a", "b"]))}
+    assert set(SCORE_MODELS) & {candidate.name for candidate in line_up(Score("y", ["y"]))} == {"svr"}

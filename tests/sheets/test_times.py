@@ -7,7 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.sheets.reader import Sheet, read_sheet
+from imgattr_dist.sheets.reader import read_sheet
+from imgattr_dist.sheets.sheet import Sheet
 from imgattr_dist.sheets.times import parse_time, read_times
 
 NOON, LATER = datetime(2024, 3, 5, 12), datetime(2024, 3, 25)
@@ -15,7 +16,7 @@ SECONDS = [moment.replace(tzinfo=UTC).timestamp() for moment in (NOON, LATER)]
 
 
 def times(*cells):
-    return read_times(Sheet("events.csv", ["t"], [[cell] for cell in cells], [2, 3, 4], ","), "t").tolist()
+    return read_times(Sheet("events.csv", ["t"], {0: pa.chunked_array([cells])}, [2, 3, 4], ","), "t").tolist()
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def mean_of(shop, found, attribute):
     return np.mean([shop.values[shop.images.index(choice.image), attribute] for choice in found.choices])
 
 
+@pytest.mark.slow
 def test_fit_compares_every_model_on_the_latest_purchases(shop):
     metrics = json.loads((shop.folder / "run" / "metrics.json").read_text())
     models = {model["name"]: model for model in metrics["models"]}
@@ -95,7 +96,7 @@ def test_a_later_store_adds_images_and_removes_others(shop, tmp_path):
     assert after == pytest.approx({image: score for image, score in before.items() if image in images}, abs=1e-4)
 
     made_store(tmp_path, real={"style": np.zeros((3, 14))})
-    with pytest.raises(InputError, match="the run needs family made"):
+    with pytest.raises(InputError, match="the model needs family made"):
         recommend(shop.run.path, store=tmp_path)
 
 
@@ -143,7 +144,7 @@ def test_users_who_never_return_give_no_verdict(shop, tmp_path):
     [
         ({"user": None}, {}, "no column 'user'"),
         ({"user": [""] * 40}, {}, "40 rows name no user"),
-        ({"user": ["1.23457E+15"] * 40}, {}, "row 2: the user .* was rounded"),
+        ({"user": ["1.23457E+15"] * 40}, {}, "row 2: .* in column 'user' was rounded"),
         ({"image": ["nowhere.jpg"] * 40}, {}, "no row of .* names one image"),
         ({"user": ["a"] * 40, "image": ["0000001"] * 40}, {}, "1 purchases are too few"),
         ({"user": [*range(8)] * 5, "image": sorted([*range(5)] * 8)}, {"split": "random"}, "every user has the same"),

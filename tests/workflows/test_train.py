@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from imgattr_dist import InputError, load_model, read_table, score, train
-from imgattr_dist.learning.arrays import pearson, spearman
+from imgattr_dist.learning.validation.metrics import pearson, spearman
 from tests.support.stores import made_store, write_sheet
 
 ROWS = 240
@@ -41,6 +41,7 @@ def effects(run):
     return {row["attribute"]: float(row["effect"]) for row in rows_of(run, "findings")}
 
 
+@pytest.mark.slow
 def test_the_default_run_compares_every_selector_with_every_classifier(learn, random, tmp_path):
     x = random.normal(size=(120, 6))
     run = learn(
@@ -96,6 +97,7 @@ def test_no_prediction_depends_on_its_own_label(learn, random, monkeypatch):
     assert unchanged == held.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depends_on", ["nothing", "group", "category", "control"])
 def test_a_target_that_images_add_nothing_to_gives_no_evidence(learn, random, depends_on):
     group, category, age = np.arange(ROWS) // 6, np.arange(ROWS) // 60, random.uniform(0, 3, ROWS)
@@ -119,6 +121,7 @@ def test_a_target_that_images_add_nothing_to_gives_no_evidence(learn, random, de
         assert run.metrics["beyond"]["r2_without_images"] > 0.9
 
 
+@pytest.mark.slow
 def test_the_model_gives_no_credit_for_what_a_control_explains(learn, random, tmp_path):
     x, age = random.normal(size=(ROWS, 5)), random.normal(size=ROWS)
     x[:, 1] += age
@@ -127,22 +130,25 @@ def test_the_model_gives_no_credit_for_what_a_control_explains(learn, random, tm
     assert pearson(scores, x[:, 0]) > 0.98 and set(effects(run)) == {"x0"}
 
 
+@pytest.mark.slow
 def test_a_long_tail_and_extreme_rows_do_not_wreck_the_model(learn, random):
     x = random.normal(size=(ROWS, 8))
     sales = random.poisson(np.exp(2 + x[:, 0] + random.normal(0, 0.4, ROWS)))
     x[0, 0], sales[1] = 1e6, 10**7
     run = learn(x, y=sales)
-    assert run.model.parameters.outcome.scale.offset is not None
+    assert run.model.pipeline.outcome.scale.offset is not None
     assert run.metrics["spearman"] > spearman(x[:, 0], sales) - 0.02 and list(effects(run)) == ["x0"]
     assert 5 < effects(run)["x0"] < 30
 
 
+@pytest.mark.slow
 def test_rates_from_few_impressions_count_for_little(learn, random):
     x, views = random.normal(size=(ROWS, 8)), random.choice([3, 50_000], ROWS)
     run = learn(x, y=random.binomial(views, 0.05 + 0.005 * x[:, 0]) / views, views=views, options={"weight": "views"})
     assert effects(run) == {"x0": pytest.approx(0.005, rel=0.2)} and run.metrics["weighted_pearson"] > 0.9
 
 
+@pytest.mark.slow
 def test_text_gives_classes_and_a_column_for_each(learn, random, tmp_path):
     x = random.normal(size=(ROWS, 6))
     names = np.array(["cold", "score", "warm"])[np.digitize(x[:, 0], [-0.5, 0.5])]
@@ -156,6 +162,7 @@ def test_text_gives_classes_and_a_column_for_each(learn, random, tmp_path):
     assert np.mean(ranked["class"].to_pylist() == names) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("classes", "best", "order"),
     [
@@ -180,6 +187,7 @@ def test_scores_keep_classes_together_with_the_best_first(learn, random, tmp_pat
         score(run.path, tmp_path / "store", best="fine")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [("good", "bad"), (1, 0), (4.5, 0.1)])
 def test_labels_that_are_the_folders_are_judged_against_chance(learn, random, labels):
     folder = np.repeat(["good", "bad"], 40)
@@ -187,6 +195,7 @@ def test_labels_that_are_the_folders_are_judged_against_chance(learn, random, la
     assert (run.metrics["verdict"], effects(run)) == ("signal", {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["prices", "words"])
 def test_telling_labelled_product_folders_apart_is_no_signal(learn, random, kind):
     product = np.arange(120) // 10
@@ -195,6 +204,7 @@ def test_telling_labelled_product_folders_apart_is_no_signal(learn, random, kind
     assert (run.metrics["verdict"], run.metrics["groups"]) == ("no evidence", 12)
 
 
+@pytest.mark.slow
 def test_tied_scores_are_cut_between_their_values(learn, random):
     x = random.normal(size=(ROWS, 3))
     run = learn(x, y=(x[:, 0] > 1).astype(int))
@@ -228,6 +238,7 @@ def test_what_cannot_be_learned_is_refused_before_any_work(learn, random, tmp_pa
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_a_run_folder_holds_no_pickle_and_replaces_only_its_own_files(learn, random, tmp_path):
     x = random.normal(size=(60, 3))
     learn(x, y=x[:, 0])

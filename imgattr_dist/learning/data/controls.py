@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, sums_by
+from imgattr_dist.arrays import Floats, sums_by
 
 
 class Baseline:

@@ -2,37 +2,47 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from imgattr_dist.attributes.registry import expand_aliases
+from imgattr_dist.arrays import Floats, Integers, Mask, codes_of
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Floats, Integers, Mask, codes_of
+from imgattr_dist.learning.data.attributes import (
+    CUSTOM,
+    GRID,
+    POINTS,
+    Attribute,
+    attributes_of,
+    block_of,
+    choose_families,
+    is_measured,
+    matrix_of,
+)
 from imgattr_dist.learning.data.groups import find_groups
-from imgattr_dist.learning.data.labels import Kind, Labels
-from imgattr_dist.learning.data.phrases import CUSTOM, EMBEDDING, Phrases
-from imgattr_dist.names import choices
-from imgattr_dist.sheets.keys import LeftOut
-from imgattr_dist.storage.commit import Commit, StoredColumn, StoredFamily
+from imgattr_dist.learning.data.labels import Labels, read_labels
+from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases, read_phrases
+from imgattr_dist.learning.data.points import Clicks, grid_size, read_clicks
+from imgattr_dist.learning.data.targets import Target
+from imgattr_dist.options import TrainOptions
+from imgattr_dist.sheets.sheet import LeftOut
+from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import OK, half_vectors
 from imgattr_dist.storage.store import Snapshot
 
-MIN_GROUPS = 8
-
-
-class Attribute(StoredColumn):
-    family: str
+MIN_IMAGES, MIN_GROUPS = 30, 8
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows are sorted by image. The columns of `values` are `attributes`, and those of `observed` `outcomes`."""
+    """Rows are sorted by image. The columns of `values` are `attributes`, and those of `observed` the outcomes.
 
-    kind: Kind
-    outcomes: list[str]
+    `weights` are those of `--weight`, and `left_out` says what could not be used.
+    """
+
+    target: Target
     attributes: list[Attribute]
     images: np.ndarray
     values: Floats
@@ -40,9 +50,9 @@ class Dataset:
     groups: Integers
     categories: np.ndarray
     controls: Floats
-    exposure: Floats | None = None
-    # With interest points, models see only this many last columns, as they are; findings only the others.
-    unscaled: int = 0
+    weights: Floats | None
+    phrases: Phrases | None
+    left_out: list[LeftOut]
 
     def __len__(self) -> int:
         return len(self.images)
@@ -51,58 +61,40 @@ class Dataset:
         taken: dict[str, Any] = {name: v[chosen] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
         return replace(self, **taken)
 
-    def columns(self, chosen: Sequence[bool] | Mask) -> "Dataset":
-        attributes = [attribute for attribute, keep in zip(self.attributes, chosen, strict=True) if keep]
-        return replace(self, attributes=attributes, values=self.values[:, np.asarray(chosen)])
+    def columns(self, chosen: Mask) -> "Dataset":
+        return replace(self, attributes=list(compress(self.attributes, chosen)), values=self.values[:, chosen])
+
+    @property
+    def interest_block(self) -> Mask:
+        """With --points, the grid and its clicks: models then see only these, unscaled, and findings only the rest."""
+        return block_of(self.attributes, GRID, POINTS) & block_of(self.attributes, POINTS).any()
 
 
-def choose_families(commit: Commit, names: Sequence[str]) -> list[StoredFamily]:
-    """The named families, or all that have attributes."""
-    usable = {family.name: family for family in commit.families if any(not c.length for c in family.columns)}
-    for name in expand_aliases(names):
-        if name not in usable:
-            problem = f"the table has no attributes of family {name!r} (`imgattr extract --families` adds one)"
-            raise InputError(f"{problem}; {choices(name, usable)}")
-    return [family for name, family in usable.items() if not names or name in expand_aliases(names)]
+def load_dataset(snapshot: Snapshot, options: TrainOptions) -> Dataset:
+    """Join the labels to the table's rows and group them. Raises `InputError` if they cannot be learned from."""
+    commit, images = snapshot.commit, sorted(snapshot.read(["image"])["image"].to_pylist())
+    families = choose_families(commit, options.families)
+    if options.points:
+        families = [family for family in families if family.name != GRID] + choose_families(commit, [GRID])
+    labels = read_labels(options, images, commit.source)
+    phrases = read_phrases(options.concepts, commit) if options.concepts else None
+    data = _joined(snapshot, np.array(images, object), labels, families, phrases)
+    if options.points:
+        data = _with_clicks(data, read_clicks(options.points, images, grid_size(data.attributes), commit.source))
+    _check_learnable(data, options)
+    return data
 
 
-def attributes_of(families: Sequence[StoredFamily], phrases: Phrases | None = None) -> list[Attribute]:
-    named = [(family.name, column) for family in families for column in family.columns if not column.length]
-    named += [(CUSTOM, column) for column in (phrases.columns if phrases else ())]
-    return [Attribute(family=family, **column.model_dump()) for family, column in named]
-
-
-def matrix_of(table: pa.Table, attributes: Sequence[Attribute], phrases: Phrases | None) -> Floats:
-    """A table's values of the attributes, NaN where it has none."""
-    values = np.full((len(table), len(attributes)), np.nan, np.float32)
-    present = set(table.column_names)
-    for position, attribute in enumerate(attributes):
-        if attribute.family != CUSTOM and attribute.name in present:
-            values[:, position] = table[attribute.name].to_numpy()
-    if phrases and EMBEDDING in present:
-        values[:, -len(phrases.texts) :] = phrases.score(half_vectors(table[EMBEDDING], phrases.vectors.shape[1]))
-    return values
-
-
-def is_measured(table: pa.Table, families: Sequence[str]) -> Mask:
-    """Which rows have values for all these families."""
-    held = table["families"].to_pylist()
-    complete = {names: set(families) <= set((names or "").split(",")) for names in set(held)}
-    return np.array([complete[names] for names in held], bool) & pc.equal(table["status"], OK).to_numpy().astype(bool)
-
-
-def load_dataset(
-    snapshot: Snapshot, images: Sequence[str], labels: Labels, families: Sequence[StoredFamily], phrases: Phrases | None
-) -> tuple[Dataset, list[LeftOut]]:
-    """`images` are all the table's, sorted, as `labels` knows them."""
-    attributes = attributes_of(families, phrases)
+def _joined(
+    snapshot: Snapshot, images: np.ndarray, labels: Labels, families: Sequence[StoredFamily], phrases: Phrases | None
+) -> Dataset:
+    attributes, labelled = attributes_of(families, phrases), images[labels.images]
     if not attributes:
         raise InputError("the table has no attributes to learn from: run `imgattr extract` with other --families")
-    labelled = np.array([images[position] for position in labels.images], object)
     values, embeddings, facts = _gather(snapshot, labelled, attributes, phrases)
     needed = [family.name for family in families] + ([EMBEDDING] if phrases else [])
-    usable, statuses = is_measured(facts, needed), np.array(facts["status"].to_pylist(), object)
-    categories = np.array(facts["category"].to_pylist(), object)
+    usable = is_measured(facts, needed)
+    statuses, categories = facts["status"].to_numpy(), facts["category"].to_numpy()
 
     everyone = np.arange(len(labelled))
     contents = np.array([text or f"row {row}" for row, text in enumerate(facts["content_hash"].to_pylist())], object)
@@ -110,20 +102,39 @@ def load_dataset(
     if labels.group_by_category or _categories_are_items(labels, categories):
         links.append((everyone, codes_of(categories)))
     groups = find_groups(links, facts["perceptual_hash"].to_pylist(), embeddings)
-    dataset = Dataset(
-        labels.kind, labels.outcomes, attributes, labelled, values, labels.observed, groups, categories, labels.controls
-    )
-    dataset = replace(dataset, exposure=labels.weights)
 
     broken = statuses != OK
-    unlabelled = [images[position] for position in np.setdiff1d(np.arange(len(images)), labels.images)]
     left_out = [
         *labels.left_out,
-        *LeftOut.of("labelled images could not be read", list(labelled[broken] + " (" + statuses[broken] + ")")),
-        *LeftOut.of("labelled images lack a family (run extract)", list(labelled[~usable & ~broken])),
-        *LeftOut.of("images have no label", unlabelled),
+        *LeftOut.of("labelled images could not be read", labelled[broken] + " (" + statuses[broken] + ")"),
+        *LeftOut.of("labelled images lack a family (run extract)", labelled[~usable & ~broken]),
+        *LeftOut.of("images have no label", np.delete(images, labels.images)),
     ]
-    return dataset if usable.all() else dataset.rows(usable), left_out
+    columns = (labelled, values, labels.observed, groups, categories, labels.controls, labels.weights)
+    data = Dataset(labels.target, attributes, *columns, phrases, left_out)
+    return data if usable.all() else data.rows(usable)
+
+
+def _with_clicks(data: Dataset, clicks: Clicks) -> Dataset:
+    counts = clicks.of(data.images)
+    if not counts.any():
+        raise InputError("no labelled image has a point")
+    unclicked = LeftOut.of("images have no point, so all their cells weigh the same", data.images[~counts.any(1)])
+    attributes, values = data.attributes + clicks.attributes, np.hstack([data.values, counts])
+    return replace(data, attributes=attributes, values=values, left_out=data.left_out + clicks.left_out + unclicked)
+
+
+def _check_learnable(data: Dataset, options: TrainOptions) -> None:
+    if len(data) < MIN_IMAGES:
+        problem = f"too few rows: {len(data)} labelled images can be used, and {MIN_IMAGES} are needed"
+        raise InputError(". ".join([problem, *map(str, data.left_out)]))
+    data.target.check(data.observed, options)
+    if options.drop_outliers and data.target.in_shares:
+        raise InputError("--drop-outliers needs a numeric target")
+    groups, needed = len(np.unique(data.groups)), max(MIN_GROUPS, options.folds)
+    if groups < needed:
+        problem = f"too few groups: --group and near-duplicates leave {groups}"
+        raise InputError(f"{problem}, and {options.folds} folds need {needed}")
 
 
 def follows_category(observed: Floats, categories: np.ndarray) -> bool:
@@ -138,7 +149,7 @@ def _categories_are_items(labels: Labels, categories: np.ndarray) -> bool:
     if len(first) < MIN_GROUPS or not follows_category(labels.observed, categories):
         return False
     # A class that only one folder has could not be learned with that folder held out.
-    return labels.kind != "classes" or bool(labels.observed[first].sum(0).min() > 1)
+    return labels.target.can_spare_any_row(labels.observed[first])
 
 
 def _gather(

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from imgattr_dist.arrays import Floats, Integers, codes_of
 from imgattr_dist.imaging.fingerprint import MIRROR_MASK
-from imgattr_dist.learning.arrays import Floats, Integers, codes_of
 
 # (most differing hash bits, least embedding cosine), from loose to strict.
 _LIKENESS = ((8, 0.95), (6, 0.96), (4, 0.97), (2, 0.985), (0, 0.995))
@@ -72,9 +72,8 @@ def _chained(rows: Integers, codes: Integers) -> tuple[Integers, Integers]:
 
 def _components(count: int, edges: Sequence[tuple[Integers, Integers]]) -> Integers:
     left, right = (np.concatenate([np.empty(0, int), *(edge[side] for edge in edges)]) for side in (0, 1))
-    return connected_components(sparse.coo_array((np.ones(len(left)), (left, right)), (count, count)), directed=False)[
-        1
-    ]
+    graph = sparse.coo_array((np.ones(len(left)), (left, right)), (count, count))
+    return connected_components(graph, directed=False)[1]
 
 
 def _close_hashes(hashes: np.ndarray) -> Pairs:

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from imgattr_dist.arrays import Floats
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Floats
 from imgattr_dist.storage.commit import Commit, StoredColumn
 from imgattr_dist.storage.locations import read_file
 from imgattr_dist.storage.objects import Location
+from imgattr_dist.storage.parts import half_vectors
 from imgattr_dist.text import text_of
 
 EMBEDDING = "embedding"
-# The family that findings name for these columns.
-CUSTOM = "custom"
 MAX_PHRASES = 1000
 
 
@@ -25,8 +25,9 @@ class Phrases:
     columns: list[StoredColumn]
     vectors: Floats
 
-    def score(self, embeddings: Floats) -> Floats:
-        return embeddings.astype(np.float32) @ self.vectors.T
+    def score(self, embeddings: pa.ChunkedArray) -> Floats:
+        """Each phrase's cosine with each row of a table's embedding column."""
+        return half_vectors(embeddings, self.vectors.shape[1]).astype(np.float32) @ self.vectors.T
 
 
 def embedding_family(commit: Commit, purpose: str, overrides: Settings | None = None) -> Family:

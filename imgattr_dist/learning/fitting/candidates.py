@@ -1,156 +1,91 @@
-"""The whole procedure on one set of training rows: scale, fit every candidate, choose one.
+"""Fitting one candidate, with the predictions on inner folds that choosing and calibrating need."""
 
-Evaluation runs it on each fold, and the saved model is one more run of it, on all rows.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.base import clone
 
-from imgattr_dist.learning.arrays import Floats, Integers
-from imgattr_dist.learning.data.controls import Baseline
-from imgattr_dist.learning.data.dataset import Attribute, Dataset
-from imgattr_dist.learning.data.target_scale import Outcome
-from imgattr_dist.learning.fitting.choice import calibrate, choose, sound_members
-from imgattr_dist.learning.fitting.line_up import BLEND, BLENDED, Candidate
-from imgattr_dist.learning.fitting.outliers import flag_outliers
-from imgattr_dist.learning.fitting.scaling import Scaler, precision_weights
-from imgattr_dist.learning.models.base import Model, Sample
-from imgattr_dist.learning.models.linear import Ridge
-from imgattr_dist.learning.models.predictors import Blend, OnColumns, Predictor
+from imgattr_dist.arrays import Floats
+from imgattr_dist.learning.data.attributes import Attribute
+from imgattr_dist.learning.fitting.line_up import Candidate
+from imgattr_dist.learning.models.base import Estimator, Sample
+from imgattr_dist.learning.models.predictors import OnColumns, Predictor, Shares
 from imgattr_dist.learning.validation.folds import splits
-from imgattr_dist.learning.validation.metrics import divergence
 
 
 @dataclass(frozen=True)
-class Protocol:
-    candidates: Sequence[Candidate]
-    classes: int = 2
-    folds: int = 5
-    repeats: int = 1
-    seed: int = 0
-    drop_outliers: bool = False
+class FittedCandidate:
+    """`estimator` is None for the blend, and behind a selector that kept nothing."""
 
-
-@dataclass(frozen=True)
-class Entry:
-    """A fitted candidate. `out_of_fold` is there if a choice or a calibration needs it."""
-
+    candidate: Candidate
     predictor: Predictor
-    model: Model | None = None
+    estimator: Estimator | None = None
     out_of_fold: Floats | None = None
-    classes_only: bool = False
 
 
-@dataclass(frozen=True)
-class Fit:
-    scaler: Scaler
-    outcome: Outcome
-    entries: dict[str, Entry]
-    chosen: str
-    dropped: list[str]
-
-
-def fit_procedure(data: Dataset, protocol: Protocol) -> Fit:
-    dropped: list[str] = []
-    if protocol.drop_outliers:
-        scores = Outcome.fit(data, protocol.classes).working(data.observed)[:, 0]
-        flagged = flag_outliers(Scaler.fit(data.values).transform(data.values), scores)
-        data, dropped = data.rows(~flagged), list(data.images[flagged])
-    scaler, outcome = Scaler.fit(data.values, data.unscaled), Outcome.fit(data, protocol.classes)
-    working = outcome.working(data.observed)
-    seen = slice(-data.unscaled or None, None)
-    plain = Sample(
-        scaler.transform(data.values)[:, seen], working, precision_weights(working, data.exposure), data.groups
-    )
-    adjusted = replace(plain, target=working - _effect_of_controls(data, plain))
-    as_classes = replace(plain, target=np.eye(len(outcome.classes))[outcome.class_of(data.observed)])
-
-    rivals = [candidate.name for candidate in protocol.candidates if candidate.can_be_chosen(data.kind)]
-    entries: dict[str, Entry] = {}
-    for candidate in protocol.candidates:
-        method = candidate.method
-        sample = as_classes if method.classifies else plain if method.gives_shares else adjusted
-        calibrated = data.kind != "score" and not method.gives_shares
-        cross_fit = calibrated or (candidate.name in rivals and len(rivals) > 1)
-        selector = entries[candidate.selector].model if candidate.selector else None
-        entry = _fit_candidate(candidate, sample, data.attributes[seen], selector, protocol.seed, cross_fit)
-        entries[candidate.name] = replace(entry, classes_only=candidate.name not in rivals)
-    if len(blended := {name: np.asarray(entries[name].out_of_fold) for name in BLENDED if name in entries}) > 1:
-        members = sound_members(blended, adjusted)
-        mean = np.mean([blended[name] for name in members], axis=0)
-        entries[BLEND] = Entry(Blend([entries[name].predictor for name in members]), out_of_fold=mean)
-        rivals.append(BLEND)
-    if data.kind != "score":
-        ready = {candidate.name for candidate in protocol.candidates if candidate.method.gives_shares}
-        entries = {name: entry if name in ready else _calibrated(entry, plain) for name, entry in entries.items()}
-    if data.unscaled:
-        last = np.arange(len(data.attributes))[seen]
-        entries = {name: replace(entry, predictor=OnColumns(last, entry.predictor)) for name, entry in entries.items()}
-
-    def loss(name: str) -> Floats:
-        outputs = entries[name].out_of_fold
-        assert outputs is not None
-        # With controls the adjusted target judges, so that no model wins by crediting images with their effect.
-        squared = data.kind == "score" or data.controls.shape[1] > 0
-        by_row = ((adjusted.target - outputs) ** 2).sum(1) if squared else divergence(working, outputs)
-        return plain.by_group(by_row)
-
-    chosen = choose({name: loss(name) for name in rivals}) if len(rivals) > 1 else rivals[0]
-    return Fit(scaler, outcome, entries, chosen, dropped)
-
-
-def _fit_candidate(
+def fit_candidate(
     candidate: Candidate,
     sample: Sample,
     attributes: list[Attribute],
-    selector: Model | None,
+    selector: Estimator | None,
     seed: int,
     cross_fit: bool,
-) -> Entry:
-    def fit(rows: Sample, selection: Predictor | None) -> tuple[Predictor, Model | None]:
-        columns: Integers | None = np.flatnonzero(selection.used(rows.values.shape[1])) if selection else None
-        if columns is not None and not len(columns):
-            return rows.constant(), None
-        model = candidate.method.build()
-        model.random_state = seed
-        kept = attributes if columns is None else [attributes[column] for column in columns]
-        model.attribute_families = [attribute.family for attribute in kept]
-        model.attribute_groups = [a.name.partition("(")[0] if "(" in a.name else a.family for a in kept]
-        seen = rows if columns is None else rows.columns(columns)
-        model.fit(seen.values, seen.target, seen.weights, seen.groups)
-        return model.predictor_ if columns is None else OnColumns(columns, model.predictor_), model
+) -> FittedCandidate:
+    """Fit it to `sample`, whose columns are `attributes`, behind a fitted `selector` if there is one.
 
-    predictor, model = fit(sample, selector.predictor_ if selector else None)
-    if model and model.tuned and not selector:
-        return Entry(predictor, model, model.out_of_fold_)
+    `cross_fit` asks for out-of-fold predictions even where tuning does not give them anyway.
+    """
+
+    def fit(rows: Sample, selection: Predictor | None) -> tuple[Predictor, Estimator | None]:
+        if selection is None:
+            estimator = _configured(candidate, attributes, seed).fit_sample(rows)
+            return estimator.predictor_, estimator
+        columns = np.flatnonzero(selection.used(len(attributes)))
+        if not len(columns):
+            return rows.constant(), None
+        estimator = _configured(candidate, [attributes[c] for c in columns], seed).fit_sample(rows.columns(columns))
+        return OnColumns(columns, estimator.predictor_), estimator
+
+    predictor, estimator = fit(sample, selector.predictor_ if selector else None)
+    if estimator and estimator.tuned and not selector:
+        return FittedCandidate(candidate, predictor, estimator, estimator.out_of_fold_)
     if not cross_fit:
-        return Entry(predictor, model)
+        return FittedCandidate(candidate, predictor, estimator)
     # On the selector's own folds, behind what it selected there: a selection from all rows would flatter this.
     folds = selector.folds_ if selector else sample.folds(seed)
     out_of_fold = np.empty(sample.target.shape)
     for fold, (train, test) in enumerate(splits(folds)):
         on_fold, _ = fit(sample.rows(train), selector.fold_predictors_[fold] if selector else None)
         out_of_fold[test] = on_fold.predict(sample.values[test])
-    return Entry(predictor, model, out_of_fold)
+    return FittedCandidate(candidate, predictor, estimator, out_of_fold)
 
 
-def _effect_of_controls(data: Dataset, sample: Sample) -> Floats | float:
-    """What the controls add to each row's target, estimated beside the attributes.
-
-    Models learn the rest, so they neither credit an image with its listing's age nor need that age to score it.
-    """
-    if not data.controls.shape[1]:
-        return 0.0
-    baseline = Baseline(data.categories, data.controls, sample.weights)
-    left = replace(sample, values=baseline.residuals(sample.values), target=baseline.residuals(sample.target))
-    images = Ridge().fit(left.values, left.target, left.weights, left.groups).predictor_
-    slopes = baseline.slopes(sample.target - images.predict(sample.values))
-    return (data.controls - np.average(data.controls, 0, sample.weights)) @ slopes
+def _configured(candidate: Candidate, attributes: list[Attribute], seed: int) -> Estimator:
+    estimator = clone(candidate.estimator)
+    settings = {
+        "random_state": seed,
+        "attribute_families": [attribute.family for attribute in attributes],
+        # The compression family names its columns like `JPEG(Sobel(V), High)`.
+        "attribute_groups": [a.name.partition("(")[0] if "(" in a.name else a.family for a in attributes],
+    }
+    return estimator.set_params(**{name: value for name, value in settings.items() if name in estimator.get_params()})
 
 
-def _calibrated(entry: Entry, sample: Sample) -> Entry:
-    assert entry.out_of_fold is not None
-    predictor = calibrate(entry.predictor, entry.out_of_fold, sample)
-    return replace(entry, predictor=predictor, out_of_fold=predictor.shares_of(entry.out_of_fold))
+def calibrated(fitted: FittedCandidate, sample: Sample) -> FittedCandidate:
+    """The candidate under a softmax, with the gain and biases of least log loss."""
+    outputs, shares = np.asarray(fitted.out_of_fold, float), sample.weights[:, None] / sample.weights.sum()
+    # A slight pull towards 0 keeps both finite where classes separate fully or one is missing.
+    pull = 0.01 / len(sample)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(parameters[0] * outputs + parameters[1:], axis=1)
+        error = (np.exp(logs) - sample.target) * shares
+        gradient = np.append((error * outputs).sum(), error.sum(0)) + pull * parameters
+        return -(shares * sample.target * logs).sum() + pull * parameters @ parameters / 2, gradient
+
+    bounds = [(0, None)] + [(None, None)] * outputs.shape[1]
+    gain, *bias = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    predictor = Shares(fitted.predictor, gain, np.array(bias))
+    return replace(fitted, predictor=predictor, out_of_fold=predictor.shares_of(outputs))

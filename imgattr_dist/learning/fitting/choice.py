@@ -1,30 +1,115 @@
-"""What the inner folds' predictions decide: how outputs become shares, and which model is used."""
+"""The whole procedure on one set of training rows: scale, fit every candidate, choose one on the inner folds.
+
+Cross-validation runs it on each fold, and the saved model is one more run of it, on all rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
-from imgattr_dist.learning.arrays import Floats
-from imgattr_dist.learning.fitting.line_up import BLEND
+from imgattr_dist.arrays import Floats, Mask
+from imgattr_dist.learning.data.controls import Baseline
+from imgattr_dist.learning.data.dataset import Dataset
+from imgattr_dist.learning.data.target_scale import TargetTransform
+from imgattr_dist.learning.data.weights import precision_weights
+from imgattr_dist.learning.fitting.candidates import FittedCandidate, calibrated, fit_candidate
+from imgattr_dist.learning.fitting.line_up import BLEND, BLENDED, Candidate
+from imgattr_dist.learning.fitting.outliers import flag_outliers
+from imgattr_dist.learning.fitting.scaling import Scaler
+from imgattr_dist.learning.models import Ridge
 from imgattr_dist.learning.models.base import Sample
-from imgattr_dist.learning.models.predictors import Predictor, Shares
+from imgattr_dist.learning.models.predictors import Blend, OnColumns
+from imgattr_dist.learning.validation.metrics import divergence
+from imgattr_dist.options import TrainOptions
 
 
-def calibrate(predictor: Predictor, out_of_fold: Floats, sample: Sample) -> Shares:
-    """The predictor under a softmax, with the gain and biases of least log loss."""
-    outputs, shares = out_of_fold.astype(float), sample.weights[:, None] / sample.weights.sum()
-    # A slight pull towards 0 keeps both finite where classes separate fully or one is missing.
-    pull = 0.01 / len(sample)
+@dataclass
+class ModelChoice:
+    """Every candidate, fitted, and the name of the `chosen` one. It is what cross-validation calls `Fitted`."""
 
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(parameters[0] * outputs + parameters[1:], axis=1)
-        error = (np.exp(logs) - sample.target) * shares
-        gradient = np.append((error * outputs).sum(), error.sum(0)) + pull * parameters
-        return -(shares * sample.target * logs).sum() + pull * parameters @ parameters / 2, gradient
+    scaler: Scaler
+    transform: TargetTransform
+    candidates: dict[str, FittedCandidate]
+    chosen: str
+    used: dict[str, Mask]
+    classes_only: set[str]
+    dropped: list[str]
 
-    bounds = [(0, None)] + [(None, None)] * outputs.shape[1]
-    gain, *bias = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    return Shares(predictor, gain, np.array(bias))
+    def outputs(self, values: Floats, candidate: str) -> Floats:
+        return self.candidates[candidate].predictor.predict(self.scaler.transform(values))
+
+
+def choose_model(data: Dataset, candidates: Sequence[Candidate], options: TrainOptions) -> ModelChoice:
+    """Everything is fitted to `data` alone, so that any other rows can test the result."""
+    data, dropped = _without_outliers(data, options) if options.drop_outliers else (data, [])
+    target, interest = data.target, data.interest_block
+    scaler = Scaler.fit(data.values, unscaled=interest)
+    transform = target.fit_transform(data.observed, options.classes, weighted=data.weights is not None)
+    working = transform.working(data.observed)
+    plain = Sample(scaler.transform(data.values), working, precision_weights(working, data.weights), data.groups)
+    attributes = list(compress(data.attributes, interest)) or data.attributes
+    if interest.any():
+        plain = plain.columns(np.flatnonzero(interest))
+    adjusted = replace(plain, target=working - _effect_of_controls(data, plain))
+    as_classes = replace(plain, target=np.eye(len(transform.classes))[transform.class_of(data.observed)])
+
+    classes_only = {candidate.name for candidate in candidates if candidate.classifies and not target.in_shares}
+    give_shares = {c.name for c in candidates if target.in_shares and c.estimator and c.estimator.gives_shares}
+    is_contest = len(candidates) - len(classes_only) > 1
+    fitted: dict[str, FittedCandidate] = {}
+    for candidate in candidates:
+        name, selector = candidate.name, fitted[candidate.selector].estimator if candidate.selector else None
+        sample = as_classes if candidate.classifies else plain if name in give_shares else adjusted
+        cross_fit = (target.in_shares and name not in give_shares) or (is_contest and name not in classes_only)
+        fitted[name] = fit_candidate(candidate, sample, attributes, selector, options.seed, cross_fit)
+    fitted |= _blend(fitted, adjusted)
+    if target.in_shares:
+        fitted |= {name: calibrated(one, plain) for name, one in fitted.items() if name not in give_shares}
+    if interest.any():
+        columns = np.flatnonzero(interest)
+        fitted = {name: replace(one, predictor=OnColumns(columns, one.predictor)) for name, one in fitted.items()}
+
+    def loss(name: str) -> Floats:
+        outputs = np.asarray(fitted[name].out_of_fold)
+        if target.in_shares and not data.controls.shape[1]:
+            return plain.by_group(divergence(working, outputs))
+        # The adjusted target judges, so that no model wins by crediting images with the effect of a control.
+        return adjusted.squared_errors(outputs)
+
+    rivals = [name for name in fitted if name not in classes_only]
+    chosen = choose({name: loss(name) for name in rivals}) if is_contest else rivals[0]
+    used = {name: one.predictor.used(len(data.attributes)) for name, one in fitted.items()}
+    return ModelChoice(scaler, transform, fitted, chosen, used, classes_only, dropped)
+
+
+def _without_outliers(data: Dataset, options: TrainOptions) -> tuple[Dataset, list[str]]:
+    transform = data.target.fit_transform(data.observed, options.classes, weighted=data.weights is not None)
+    flagged = flag_outliers(Scaler.fit(data.values).transform(data.values), transform.working(data.observed)[:, 0])
+    return data.rows(~flagged), list(data.images[flagged])
+
+
+def _effect_of_controls(data: Dataset, sample: Sample) -> Floats | float:
+    """What the controls add to each row's target, estimated beside the attributes.
+
+    Models learn the rest, so they neither credit an image with its listing's age nor need that age to score it.
+    """
+    if not data.controls.shape[1]:
+        return 0.0
+    baseline = Baseline(data.categories, data.controls, sample.weights)
+    left = replace(sample, values=baseline.residuals(sample.values), target=baseline.residuals(sample.target))
+    slopes = baseline.slopes(sample.target - Ridge().fit_sample(left).predictor_.predict(sample.values))
+    return (data.controls - np.average(data.controls, 0, sample.weights)) @ slopes
+
+
+def _blend(fitted: dict[str, FittedCandidate], sample: Sample) -> dict[str, FittedCandidate]:
+    outputs = {name: np.asarray(fitted[name].out_of_fold) for name in BLENDED if name in fitted}
+    if len(outputs) < 2:
+        return {}
+    members = sound_members(outputs, sample)
+    predictor, mean = Blend([fitted[name].predictor for name in members]), np.mean([outputs[n] for n in members], 0)
+    return {BLEND: FittedCandidate(Candidate(BLEND), predictor, out_of_fold=mean)}
 
 
 def choose(losses: dict[str, Floats]) -> str:
@@ -40,13 +125,9 @@ def choose(losses: dict[str, Floats]) -> str:
 
 def sound_members(out_of_fold: dict[str, Floats], sample: Sample) -> list[str]:
     """The models fit to blend: all but those that clearly explain less than half of what the best one does."""
-
-    def loss(outputs: Floats) -> Floats:
-        return sample.by_group(((sample.target - outputs) ** 2).sum(1))
-
-    losses = {name: loss(outputs) for name, outputs in out_of_fold.items()}
+    losses = {name: sample.squared_errors(outputs) for name, outputs in out_of_fold.items()}
     best = min(losses.values(), key=np.sum)
-    halfway = (best + loss(np.average(sample.target, 0, sample.weights))) / 2
+    halfway = (best + sample.squared_errors(np.average(sample.target, 0, sample.weights))) / 2
     if not _clearly_less(best, halfway):  # With nothing to explain, no model has failed.
         return list(losses)
     return [name for name, own in losses.items() if own.sum() < halfway.sum() or not _clearly_less(best, own)]

@@ -1,19 +1,24 @@
-"""What every model shares: scikit-learn's interface, and tuning on inner folds that keep groups whole."""
+"""What every estimator shares: scikit-learn's interface, and tuning on inner folds that keep groups whole."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, check_array
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from imgattr_dist.learning.arrays import Floats, Integers, Mask, codes_of, sample_rows, sums_by
+from imgattr_dist.arrays import Floats, Integers, Mask, codes_of, sample_rows, sums_by
 from imgattr_dist.learning.models.predictors import Linear, Predictor
 from imgattr_dist.learning.validation.folds import assign_folds, splits
 
 INNER_FOLDS = 5
+_FLOATS = [np.float64, np.float32]
 
 
 @dataclass(frozen=True)
@@ -24,22 +29,28 @@ class Sample:
     target: Floats
     weights: Floats
     groups: Integers
+    fold_count: int = INNER_FOLDS
 
     def __len__(self) -> int:
         return len(self.values)
 
     def rows(self, chosen: Mask | Integers) -> "Sample":
-        return Sample(*(array[chosen] for array in vars(self).values()))
+        return Sample(
+            self.values[chosen], self.target[chosen], self.weights[chosen], self.groups[chosen], self.fold_count
+        )
 
     def columns(self, chosen: Integers) -> "Sample":
-        return Sample(self.values[:, chosen], self.target, self.weights, self.groups)
+        return replace(self, values=self.values[:, chosen])
 
     def folds(self, seed: int) -> Integers:
-        return assign_folds(self.target, self.groups, INNER_FOLDS, seed)
+        return assign_folds(self.target, self.groups, self.fold_count, seed)
 
     def by_group(self, losses: Floats) -> Floats:
         """The weighted sum of the rows' losses in each group."""
         return sums_by(codes_of(self.groups), self.weights * losses)
+
+    def squared_errors(self, outputs: Floats) -> Floats:
+        return self.by_group(((self.target - outputs) ** 2).sum(1))
 
     def constant(self) -> Predictor:
         """The best that can be said without attributes."""
@@ -54,39 +65,37 @@ class Step:
     out_of_fold: Floats
 
 
-class Model(RegressorMixin, BaseEstimator):
-    """A subclass writes `_path`, which gives a predictor for each of its settings in turn.
+@dataclass(eq=False, repr=False, kw_only=True)
+class Estimator(BaseEstimator):
+    """A subclass lists its settings as fields, and writes `_path`, which gives a predictor for each step in turn.
 
-    A `tuned` model walks that path on each inner fold and on all rows, and keeps the step whose held-out loss is
+    A `tuned` one walks that path on each inner fold and on all rows, and keeps the step whose held-out loss is
     least. It then has `path_`, `best_step_`, `folds_`, `out_of_fold_` and `fold_predictors_`. All have `predictor_`.
     """
+
+    random_state: int = 0
 
     tuned: ClassVar[bool] = False
     # Stop once the loss has not improved for this many steps.
     patience: ClassVar[int | None] = None
     # For methods that cannot scale: fit on a random sample of this many rows.
     max_rows: ClassVar[int | None] = None
-    random_state: int = 0
-    # For methods that treat columns in sets, a label for each column. The procedure sets them before `fit`.
-    attribute_groups: Sequence[str] | None = None
-    attribute_families: Sequence[str] | None = None
+    # Whether, for a target in shares, the outputs are shares as they stand. Others are calibrated into shares.
+    gives_shares: ClassVar[bool] = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        values, target = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=[np.float32, np.float64])
-        self.flat_ = target.ndim == 1
-        weights = np.ones(len(values)) if sample_weight is None else np.asarray(sample_weight, float)
-        groups = np.arange(len(values)) if groups is None else np.asarray(groups)
-        sample = Sample(values, target.reshape(len(values), -1).astype(float), weights / weights.mean(), groups)
+    def fit_sample(self, sample: Sample) -> Self:
+        """Fit to rows that are known to be sound. `fit` checks its input, then comes here."""
+        self.n_features_in_ = sample.values.shape[1]
+        sample = replace(sample, weights=sample.weights / sample.weights.mean())
         if self.tuned:
             self._tune(sample)
         else:
             (self.predictor_,) = next(self._walk(sample, [np.ones(len(sample), bool)]))
         return self
 
-    def predict(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        outputs = self.predictor_.predict(validate_data(self, X, reset=False, dtype=[np.float32, np.float64]))
-        return outputs[:, 0] if self.flat_ else outputs
+    def _outputs(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "predictor_")
+        return self.predictor_.predict(validate_data(self, X, reset=False, dtype=_FLOATS))
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         """`whole` is what `sample` was drawn from, for settings that all folds must share."""
@@ -110,7 +119,7 @@ class Model(RegressorMixin, BaseEstimator):
         self.folds_ = sample.folds(self.random_state)
         parts = list(splits(self.folds_))
         if len(parts) < 2:
-            raise ValueError("tuning needs at least two groups of rows")
+            raise ValueError("tuning needs at least two groups of rows, and there is one sample or one group")
         held_out = [sample.values[test] for _, test in parts]
         self.path_: list[Step] = []
         least = np.inf
@@ -127,11 +136,83 @@ class Model(RegressorMixin, BaseEstimator):
                 break
 
 
-class Selector(SelectorMixin, Model):
-    """A model whose unused attributes can be dropped: `transform` keeps the others."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class Regressor(RegressorMixin, Estimator):
+    """`cv` gives the inner folds, where there are any: their number, or a scikit-learn splitter or its splits."""
+
+    cv: Any = INNER_FOLDS
+
+    multi_output: ClassVar[bool] = True
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`y` is a score for each row, or several. Rows that share a value in `groups` stay in one inner fold."""
+        values, target = validate_data(self, X, y, multi_output=self.multi_output, y_numeric=True, dtype=_FLOATS)
+        weights = np.ones(len(values)) if sample_weight is None else check_array(sample_weight, ensure_2d=False)
+        if weights.shape != (len(values),) or weights.min() < 0 or not weights.any():
+            raise ValueError("sample_weight needs one weight for each row, with none negative and not all zero")
+        self.flat_ = target.ndim == 1
+        target = self._checked(target.reshape(len(values), -1).astype(float))
+        if isinstance(self.cv, int | np.integer):
+            groups = np.arange(len(values)) if groups is None else codes_of(groups)
+            return self.fit_sample(Sample(values, target, weights, groups, int(self.cv)))
+        tests = [test for _, test in check_cv(self.cv).split(values, y, groups)]
+        return self.fit_sample(_on_given_folds(values, target, weights, tests))
+
+    def predict(self, X: ArrayLike) -> Floats:
+        outputs = self._outputs(X)
+        return outputs[:, 0] if self.flat_ else outputs
+
+    def _checked(self, target: Floats) -> Floats:
+        return target
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self.multi_output
+        return tags
+
+
+def _on_given_folds(values: Floats, target: Floats, weights: Floats, tests: list[Integers]) -> Sample:
+    """Each fold becomes a group. Copies of a row within one merge, so that two copies and a weight of 2 fit alike."""
+    if sorted(np.concatenate(tests)) != list(range(len(values))):
+        raise ValueError("cv must hold out every row exactly once")
+    folds = np.empty(len(values), int)
+    for fold, test in enumerate(tests):
+        folds[test] = fold
+    rows = np.flatnonzero(weights)
+    _, first, copy_of = np.unique(
+        np.column_stack([folds, values, target])[rows], return_index=True, return_inverse=True, axis=0
+    )
+    kept = rows[first]
+    return Sample(values[kept], target[kept], sums_by(copy_of, weights[rows]), folds[kept], len(tests))
+
+
+class Selector(SelectorMixin, Regressor):
+    """A regressor whose unused attributes can be dropped: `transform` keeps the others."""
 
     tuned = True
 
     def _get_support_mask(self) -> Mask:
-        check_is_fitted(self)
+        check_is_fitted(self, "predictor_")
         return self.predictor_.used(self.n_features_in_)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Its `_path` sees a target with a column of 0 or 1 for each class."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """`y` is the class of each row: numbers or names."""
+        values, labels = validate_data(self, X, y, dtype=_FLOATS)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        target = np.eye(len(self.classes_))[codes]
+        return self.fit_sample(Sample(values, target, np.ones(len(values)), np.arange(len(values))))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        best = self._outputs(X).argmax(1)
+        return self.classes_[best]
+
+
+class ProbabilisticClassifier(Classifier):
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each of `classes_`."""
+        return self._outputs(X)

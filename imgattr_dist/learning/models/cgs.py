@@ -1,18 +1,19 @@
 """Correlation by Genetic Search (Carballal et al., 2020). The paper gives no operators or settings: these are ours."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from scipy.stats import kendalltau
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from imgattr_dist.arrays import Floats, Integers
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Floats, Integers, Mask, pearson, spearman
-from imgattr_dist.learning.models.base import Model, Sample
+from imgattr_dist.learning.models.base import Sample, Selector
 from imgattr_dist.learning.models.formulas import TRANSFORMS, Formula, to_unit
 from imgattr_dist.learning.models.genetic import OFF, Search
+from imgattr_dist.learning.validation.metrics import pearson, spearman
 
 _RIDGE = 1e-6
 _MAX_TERMS, _ROWS_A_TERM = 40, 10
@@ -25,25 +26,21 @@ _CORRELATIONS: dict[str, _Correlation] = {
 }
 
 
-class GeneticSearch(SelectorMixin, Model):
+@dataclass(eq=False, repr=False)
+class GeneticSearch(Selector):
     """Evolves the attributes and transformations of a linear regression.
 
     Fitness is the `correlation` of the target with predictions on inner folds, less `term_cost` for each term.
     `history_` holds the best fitness of each generation, and `formula()` gives the result as text.
     """
 
+    tuned = multi_output = False
     max_rows = 3000
 
-    def __init__(
-        self,
-        correlation: str = "pearson",
-        population: int = 50,
-        generations: int = 200,
-        term_cost: float = 0.001,
-        random_state: int = 0,
-    ) -> None:
-        self.correlation, self.population, self.generations = correlation, population, generations
-        self.term_cost, self.random_state = term_cost, random_state
+    correlation: str = "pearson"
+    population: int = 50
+    generations: int = 200
+    term_cost: float = 0.001
 
     def formula(self, names: Sequence[str] | None = None) -> str:
         """Without `names`, those of the columns that it was fitted on, or x0, x1, ..."""
@@ -52,17 +49,11 @@ class GeneticSearch(SelectorMixin, Model):
         fitted_names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(self.n_features_in_)])
         return self.predictor_.text(fitted_names if names is None else names)
 
-    def _get_support_mask(self) -> Mask:
-        check_is_fitted(self)
-        return self.predictor_.used(self.n_features_in_)
-
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Formula]:
         if self.correlation not in _CORRELATIONS:
             raise InputError(f"correlation must be one of {', '.join(_CORRELATIONS)}, not {self.correlation!r}")
         if self.population < 3:
             raise InputError("the population must be at least 3")
-        if sample.target.shape[1] > 1:
-            raise InputError("the genetic search takes one score as its target")
         terms = _Terms(sample, sample.folds(self.random_state), _CORRELATIONS[self.correlation], self.term_cost)
         if not len(terms.columns) or not np.ptp(sample.target):
             self.history_: Floats = np.empty(0)
@@ -79,7 +70,9 @@ class _Terms:
 
     def __init__(self, sample: Sample, folds: Integers, correlation: _Correlation, term_cost: float) -> None:
         if not folds.any():
-            raise InputError("the genetic search needs at least two groups of rows")
+            raise InputError(
+                "the genetic search needs at least two groups of rows, and there is one sample or one group"
+            )
         self.columns = np.flatnonzero(np.ptp(sample.values, axis=0))
         # In order of fold, so that each fold is a slice.
         sample = sample.rows(np.argsort(folds, kind="stable")).columns(self.columns)

@@ -1,6 +1,7 @@
-"""The five classifiers of the attractiveness study. Their target has a 0 or 1 column for each class."""
+"""The five classifiers of the attractiveness study."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from imgattr_dist.learning.arrays import Floats, squared_distances
-from imgattr_dist.learning.models.base import Model, Sample
+from imgattr_dist.arrays import Floats, squared_distances
+from imgattr_dist.learning.models.base import Classifier, ProbabilisticClassifier, Sample
 from imgattr_dist.learning.models.predictors import Gaussians, Kernel, Neighbours, Predictor, Trees
 
 
@@ -39,7 +40,7 @@ def _classifying_trees(estimator: Any, sample: Sample) -> Trees:
     return export_trees(trees, _by_class(shares, estimator.classes_, sample))
 
 
-class NaiveBayes(Model):
+class NaiveBayes(ProbabilisticClassifier):
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         fitted = GaussianNB().fit(sample.values, sample.target.argmax(1), sample.weights)
         # Without a floor, an attribute that one class never shows would veto that class outright.
@@ -48,21 +49,21 @@ class NaiveBayes(Model):
         yield Gaussians(means, variances, _by_class(fitted.class_prior_, fitted.classes_, sample))
 
 
-class NearestNeighbours(Model):
+@dataclass(eq=False, repr=False)
+class NearestNeighbours(ProbabilisticClassifier):
     max_rows = 10_000
 
-    def __init__(self, count: int = 5, random_state: int = 0) -> None:
-        self.count, self.random_state = count, random_state
+    count: int = 5
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         yield Neighbours(sample.values, sample.target, min(self.count, len(sample)))
 
 
-class DecisionTree(Model):
+@dataclass(eq=False, repr=False)
+class DecisionTree(ProbabilisticClassifier):
     max_rows = 10_000
 
-    def __init__(self, leaf: int = 5, random_state: int = 0) -> None:
-        self.leaf, self.random_state = leaf, random_state
+    leaf: int = 5
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         yield _classifying_trees(
@@ -70,11 +71,11 @@ class DecisionTree(Model):
         )
 
 
-class RandomForest(Model):
+@dataclass(eq=False, repr=False)
+class RandomForest(ProbabilisticClassifier):
     max_rows = 4000
 
-    def __init__(self, trees: int = 300, random_state: int = 0) -> None:
-        self.trees, self.random_state = trees, random_state
+    trees: int = 300
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         yield _classifying_trees(RandomForestClassifier(self.trees, random_state=self.random_state), sample)
@@ -96,13 +97,13 @@ def export_machines(machines: Sequence[Any], values: Floats, gamma: float) -> Ke
     return Kernel(values[weights.any(1)], gamma, weights[weights.any(1)], intercept)
 
 
-class SupportVectors(Model):
+@dataclass(eq=False, repr=False)
+class SupportVectors(Classifier):
     """A radial-kernel machine for each class against the rest."""
 
     max_rows = 3000
 
-    def __init__(self, C: float = 1.0, random_state: int = 0) -> None:
-        self.C, self.random_state = C, random_state
+    C: float = 1.0
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         if not sample.target.std(0).any():

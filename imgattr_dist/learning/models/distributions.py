@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from imgattr_dist.arrays import Floats, Mask, codes_of, sample_rows, squared_distances
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Floats, Mask, codes_of, sample_rows, squared_distances
-from imgattr_dist.learning.models.base import Model, Sample
+from imgattr_dist.learning.models.base import Regressor, Sample
 from imgattr_dist.learning.models.predictors import Linear, Predictor, Shares
 from imgattr_dist.learning.validation.metrics import SHARE_FLOOR, divergence
 
@@ -18,16 +17,23 @@ _SOFTMAX_PENALTIES = np.geomspace(10, 1e-4, 16)
 _WIDTH_ROWS = 1000
 
 
-class DistributionModel(Model):
-    """Takes votes or shares, a column an outcome, and standardised attributes. Tuning goes by KL divergence."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class DistributionRegressor(Regressor):
+    """Takes votes or shares, a column an outcome. Tuning goes by KL divergence.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        votes = np.asarray(y, float)
-        if votes.ndim != 2 or votes.shape[1] < 2:
+    `attribute_families` has a label for each column; None makes them all one family.
+    """
+
+    attribute_families: Sequence[str] | None = None
+
+    gives_shares = True
+
+    def _checked(self, target: Floats) -> Floats:
+        if target.shape[1] < 2:
             raise InputError("a distribution needs a column for each of at least two outcomes")
-        if (votes < 0).any() or not (votes.sum(1) > 0).all():
+        if (target < 0).any() or not (target.sum(1) > 0).all():
             raise InputError("every row needs some votes, and none may be negative")
-        return super().fit(X, votes / votes.sum(1, keepdims=True), sample_weight, groups)
+        return target / target.sum(1, keepdims=True)
 
     def _loss(self, target: Floats, outputs: Floats) -> Floats:
         return divergence(target, outputs)
@@ -39,7 +45,7 @@ class DistributionModel(Model):
         return varies / np.sqrt(np.bincount(families, varies).clip(1))[families]
 
 
-class MeanDistribution(DistributionModel):
+class MeanDistribution(DistributionRegressor):
     """The floor: the same answer for every image."""
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
@@ -69,13 +75,10 @@ class Vote(Predictor, tag="vote"):
         return self.scale > 0
 
 
-class GlobalWeighting(DistributionModel):
+class GlobalWeighting(DistributionRegressor):
     """All training rows vote. The width is the mean distance between them."""
 
     max_rows = 4000
-
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
 
     def _counts(self, sample: Sample) -> Sequence[int]:
         return [len(sample)]
@@ -89,13 +92,13 @@ class GlobalWeighting(DistributionModel):
         return (Vote(scale, sample.values, sample.target, weights, width, count) for count in self._counts(sample))
 
 
+@dataclass(eq=False, repr=False)
 class NearestWeighting(GlobalWeighting):
     """Only the nearest rows vote. How many, among `counts`, is chosen by cross-validation."""
 
     tuned = True
 
-    def __init__(self, counts: Sequence[int] = (5, 10, 20, 50, 100), random_state: int = 0) -> None:
-        self.counts, self.random_state = counts, random_state
+    counts: Sequence[int] = (5, 10, 20, 50, 100)
 
     def _counts(self, sample: Sample) -> Sequence[int]:
         if min(self.counts, default=0) < 1:
@@ -103,14 +106,11 @@ class NearestWeighting(GlobalWeighting):
         return self.counts
 
 
-class SoftmaxRegression(DistributionModel):
+class SoftmaxRegression(DistributionRegressor):
     """Minimises the cross-entropy plus a ridge penalty, which is chosen by cross-validation."""
 
     tuned = True
     patience = 3
-
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         scale, shares = self._scale(sample)[:, None], (sample.weights / sample.weights.sum())[:, None]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, Integers, Mask
+from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.learning.models.predictors import Predictor
 
 # Functions on 0..1, by how they are written. Saved models hold their positions: add new ones at the end.

@@ -1,13 +1,14 @@
 """A Gaussian process that learns how much to trust each family of attributes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
-from imgattr_dist.learning.arrays import Floats, sample_rows
-from imgattr_dist.learning.models.base import Model, Sample
+from imgattr_dist.arrays import Floats, sample_rows
+from imgattr_dist.learning.models.base import Regressor, Sample
 from imgattr_dist.learning.models.classifiers import gaussian_gram
 from imgattr_dist.learning.models.predictors import Blend, Kernel, OnColumns, Predictor
 
@@ -22,10 +23,12 @@ _VARIANCE_ROWS = 500
 _MOSTLY_ALONE = 0.95
 
 
-class GaussianProcess(Model):
+@dataclass(eq=False, repr=False)
+class GaussianProcess(Regressor):
     """A sum of radial kernels, one a family, whose variances maximise the marginal likelihood.
 
-    Other models treat all attributes alike, so a large family of weak ones drowns a small family of strong ones.
+    `attribute_families` has a label for each column; None makes them all one family. Other models treat all
+    attributes alike, so a large family of weak ones drowns a small family of strong ones.
 
     Groups are treated in two ways, and the inner folds choose. In the first, a group's rows share a random effect,
     so the process learns mostly from how they differ. That fails where they share their label, as the photos of one
@@ -35,8 +38,7 @@ class GaussianProcess(Model):
     tuned = True
     max_rows = 2000
 
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
+    attribute_families: Sequence[str] | None = None
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         yield self._fitted(sample, one_observation_a_group=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats, Integers
+from imgattr_dist.arrays import Floats, Integers
 
 # A genome has a gene for each attribute: the number of its form, or OFF.
 OFF = -1

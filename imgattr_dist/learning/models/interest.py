@@ -1,22 +1,18 @@
 """Linear support-vector machines on grid cells weighted by interest (Hu, Sheng and Zhu, 2022)."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from sklearn.svm import SVC, SVR
 
+from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.attributes.grid import CELL_VALUES
-from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Floats, Mask
-from imgattr_dist.learning.data.labels import Kind
 from imgattr_dist.learning.data.points import RANK_WEIGHTS, RANKS, cell_weights
-from imgattr_dist.learning.fitting.line_up import Candidate, Method
-from imgattr_dist.learning.models.base import Model, Sample
+from imgattr_dist.learning.models.base import Regressor, Sample
 from imgattr_dist.learning.models.predictors import Linear, Predictor, Shares
-from imgattr_dist.names import choices
 
 # `uniform` is IW with equal weights (IWS with those is `plain`), and `centre` is IWS on the middle of the image.
 WEIGHTINGS = ("plain", "iw", "iws", "uniform", "centre")
@@ -27,9 +23,10 @@ _DRAWN_RANK_WEIGHTS = 4
 def interest_vectors(values: Floats, weighting: str, rank_weights: Floats) -> Floats:
     """`values` hold each cell's descriptor, then each cell's click counts by rank."""
     count = values.shape[1] // (CELL_VALUES + RANKS)
-    cells = np.nan_to_num(values[:, : count * CELL_VALUES]).reshape(-1, count, CELL_VALUES)
+    descriptors, clicks = np.hsplit(values, [count * CELL_VALUES])
+    cells = np.nan_to_num(descriptors).reshape(-1, count, CELL_VALUES)
     if weighting in ("iw", "iws"):
-        weights = cell_weights(values[:, count * CELL_VALUES :].reshape(-1, count, RANKS), rank_weights)
+        weights = cell_weights(clicks.reshape(-1, count, RANKS), rank_weights)
     else:
         size = math.isqrt(count)
         along = np.abs(np.arange(size) - (size - 1) / 2) < (1 if weighting == "centre" else size)
@@ -52,14 +49,14 @@ class Weighted(Predictor, tag="interest"):
         return (np.arange(attributes) < descriptors) | (self.weighting in ("iw", "iws"))
 
 
-class InterestMachine(Model):
+@dataclass(eq=False, repr=False)
+class InterestMachine(Regressor):
     """Each class against the rest, with balanced class weights. C and the rank weights are chosen on inner folds."""
 
-    tuned = True
+    tuned = gives_shares = True
     max_rows = 3000
 
-    def __init__(self, weighting: str = "iws", random_state: int = 0) -> None:
-        self.weighting, self.random_state = weighting, random_state
+    weighting: str = "iws"
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         drawn = np.random.default_rng(self.random_state).dirichlet(np.ones(RANKS), _DRAWN_RANK_WEIGHTS)
@@ -79,19 +76,6 @@ class InterestMachine(Model):
     def _loss(self, target: Floats, outputs: Floats) -> Floats:
         errors = super()._loss(target, outputs)
         return errors if target.shape[1] == 1 else errors / (target @ target.mean(0))
-
-
-def interest_line_up(names: Sequence[str], kind: Kind) -> list[Candidate]:
-    if kind == "distribution":
-        raise InputError("--points needs a target of classes or numbers, not a distribution")
-    for name in names:
-        if name not in WEIGHTINGS:
-            raise InputError(f"there is no model {name!r} for --points; {choices(name, WEIGHTINGS)}")
-    methods = (
-        Method(name, partial(InterestMachine, name), (kind,), gives_shares=kind != "score")
-        for name in names or WEIGHTINGS
-    )
-    return [Candidate(method) for method in methods]
 
 
 def _machine(gram: Floats, sample: Sample, cost: float, target: Floats) -> tuple[Floats, float]:

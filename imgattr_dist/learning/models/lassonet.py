@@ -5,11 +5,12 @@ loop is ours: the package trains one network at a time, on folds that ignore gro
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Mask, sample_rows
+from imgattr_dist.arrays import Mask, sample_rows
 from imgattr_dist.learning.models.base import Sample, Selector
 from imgattr_dist.learning.models.linear import Moments, largest_penalty
 from imgattr_dist.learning.models.predictors import Network
@@ -22,22 +23,17 @@ _FIRST_PENALTY = 0.1
 _MAX_PENALTIES = 120
 
 
+@dataclass(eq=False, repr=False)
 class LassoNet(Selector):
     """Walks from a dense network to an empty one, the penalty growing by `path_multiplier` every `epochs` steps.
 
     `hierarchy` is the paper's M. `feature_importances_` is the penalty at which each attribute left.
     """
 
-    def __init__(
-        self,
-        hidden: int = 12,
-        hierarchy: float = 10.0,
-        path_multiplier: float = 1.25,
-        epochs: int = 20,
-        random_state: int = 0,
-    ) -> None:
-        self.hidden, self.hierarchy, self.path_multiplier = hidden, hierarchy, path_multiplier
-        self.epochs, self.random_state = epochs, random_state
+    hidden: int = 12
+    hierarchy: float = 10.0
+    path_multiplier: float = 1.25
+    epochs: int = 20
 
     def _walk(self, sample: Sample, training: Sequence[Mask]) -> Iterator[list[Network]]:
         import torch

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import enet_path
 
-from imgattr_dist.learning.arrays import Floats
-from imgattr_dist.learning.models.base import Model, Sample, Selector
+from imgattr_dist.arrays import Floats
+from imgattr_dist.learning.models.base import Regressor, Sample, Selector
 from imgattr_dist.learning.models.predictors import Linear
 
 _LASSO_STEPS = np.geomspace(1, 1e-3, 100)
@@ -22,7 +22,7 @@ class Moments:
     target_mean: Floats
     gram: Floats
     cross: Floats
-    target_variance: Floats
+    target_covariance: Floats
 
     @classmethod
     def of(cls, sample: Sample) -> "Moments":
@@ -35,7 +35,17 @@ class Moments:
             values = (sample.values[rows] - mean) * np.sqrt(shares[rows])[:, None]
             gram += values.T @ values
             cross += values.T @ target[rows]
-        return cls(mean, target_mean, gram, cross, (target**2).sum(0))
+        return cls(mean, target_mean, gram, cross, target.T @ target)
+
+    def compressed_rows(self) -> tuple[Floats, Floats]:
+        """Attributes and target of a few rows with these covariances, on which least squares gives the same fit."""
+        joint = np.block([[self.gram, self.cross], [self.cross.T, self.target_covariance]])
+        # A tiny ridge lets collinear and constant columns through.
+        root = np.linalg.cholesky(joint + np.diag(1e-10 * joint.diagonal() + 1e-300)).T
+        # A power of two, so that going from means to sums rounds nothing.
+        rows = 2 ** len(root).bit_length()
+        padded = np.pad(root * np.sqrt(rows), [(0, rows - len(root)), (0, 0)])
+        return padded[:, : len(self.gram)], padded[:, len(self.gram) :]
 
     def predictor(self, weights: Floats) -> Linear:
         return Linear(weights, self.target_mean - self.mean @ weights)
@@ -49,25 +59,15 @@ def largest_penalty(sample: Sample) -> float:
 
 def lasso_path(moments: Moments, penalties: Sequence[float] | Floats, l1_ratio: float = 1) -> Iterator[Linear]:
     """Each solution starts from the last. Outputs share the penalty."""
-    weights = np.zeros_like(moments.cross)
-    # Given the Gram matrix, the solver takes only a row count of 1 and the target's norm from its X and y.
-    row = np.zeros((1, len(weights)))
+    values, targets = moments.compressed_rows()
+    gram, crosses = len(values) * moments.gram, np.ascontiguousarray(len(values) * moments.cross.T)
+    weights = np.zeros(crosses.shape)
     for penalty in penalties:
-        for output, variance in enumerate(moments.target_variance):
-            cross = np.ascontiguousarray(moments.cross[:, output])
-            weights[:, output] = enet_path(
-                row,
-                np.sqrt([variance]),
-                alphas=np.array([penalty / l1_ratio]),
-                l1_ratio=l1_ratio,
-                precompute=moments.gram,
-                Xy=cross,
-                coef_init=weights[:, output].copy(),
-                check_input=False,
-                tol=1e-3,
-                max_iter=2000,
-            )[1][:, 0]
-        yield moments.predictor(weights.copy())
+        settings = {"alphas": np.array([penalty / l1_ratio]), "l1_ratio": l1_ratio, "tol": 1e-3, "max_iter": 2000}
+        for target, cross, last in zip(targets.T, crosses, weights, strict=True):
+            path = enet_path(values, target, precompute=gram, Xy=cross, coef_init=last, check_input=False, **settings)
+            last[:] = path[1][:, 0]
+        yield moments.predictor(weights.T.copy())
 
 
 def ridge_path(moments: Moments, penalties: Sequence[float] | Floats) -> Iterator[Linear]:
@@ -76,13 +76,13 @@ def ridge_path(moments: Moments, penalties: Sequence[float] | Floats) -> Iterato
     return (moments.predictor(axes @ (projected / (spread.clip(0) + penalty)[:, None])) for penalty in penalties)
 
 
+@dataclass(eq=False, repr=False)
 class Lasso(Selector):
     """The Lasso, or with `l1_ratio` below 1 the elastic net, with its penalty chosen by cross-validation."""
 
     patience = 15
 
-    def __init__(self, l1_ratio: float = 1.0, random_state: int = 0) -> None:
-        self.l1_ratio, self.random_state = l1_ratio, random_state
+    l1_ratio: float = 1.0
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
         # The first step is past every fold's own largest penalty, so that "no attribute" is a candidate.
@@ -90,17 +90,14 @@ class Lasso(Selector):
         return lasso_path(Moments.of(sample), penalties, self.l1_ratio)
 
 
-class Ridge(Model):
+class Ridge(Regressor):
     tuned = True
-
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
         return ridge_path(Moments.of(sample), _RIDGE_PENALTIES)
 
 
-class LeastSquares(Model):
+class LeastSquares(Regressor):
     """Ordinary least squares; among exactly collinear attributes, the solution of least norm."""
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:

@@ -1,39 +1,36 @@
 """Feature selection with multiple kernel learning, approximated by alignment instead of a joint optimisation."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.svm import SVR
 
+from imgattr_dist.arrays import Floats, Integers, codes_of
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Floats, Integers, codes_of
-from imgattr_dist.learning.models.base import Model, Sample
+from imgattr_dist.learning.models.base import Regressor, Sample
 from imgattr_dist.learning.models.classifiers import export_machines, gaussian_gram
 from imgattr_dist.learning.models.predictors import Blend, OnColumns, Predictor
 
 _COSTS = (0.3, 1, 3, 10, 100)
 
 
-class MultipleKernels(Model):
+@dataclass(eq=False, repr=False)
+class MultipleKernels(Regressor):
     """A radial kernel on the `per_group` attributes of each group that correlate most with the score.
 
     The kernels are summed, each weighted by its alignment with the score, for a support-vector regression whose C is
     chosen by cross-validation. `attribute_groups` has a label for each column; None makes them all one group.
     """
 
-    tuned = True
+    tuned, multi_output = True, False
     patience = 2
     max_rows = 2000
 
-    def __init__(
-        self, per_group: int = 5, attribute_groups: Sequence[str] | None = None, random_state: int = 0
-    ) -> None:
-        self.per_group, self.attribute_groups, self.random_state = per_group, attribute_groups, random_state
+    per_group: int = 5
+    attribute_groups: Sequence[str] | None = None
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
-        if sample.target.shape[1] > 1:
-            raise InputError("multiple kernel learning takes one score as its target")
         scores, kernels, total = sample.target[:, 0], [], np.zeros((len(sample), len(sample)))
         for columns in self._selections(sample):
             gamma, gram = gaussian_gram(sample.values[:, columns])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from imgattr_dist.learning.arrays import Floats, Integers, Mask, squared_distances
+from imgattr_dist.arrays import Floats, Integers, Mask, squared_distances
 from imgattr_dist.learning.portable import Portable
 
 _CHUNK_ROWS = 2048

@@ -1,27 +1,25 @@
 """Models of a score that bend."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
 
-from imgattr_dist.learning.arrays import Floats, sample_rows
-from imgattr_dist.learning.models.base import Model, Sample, Selector
+from imgattr_dist.arrays import Floats, sample_rows
+from imgattr_dist.learning.models.base import Regressor, Sample, Selector
 from imgattr_dist.learning.models.classifiers import export_machines, export_trees, gaussian_gram
 from imgattr_dist.learning.models.predictors import OnColumns, Predictor, Trees
 
 _KEPT_A_ROUND = 0.8
 
 
-class SupportVectorRegression(Model):
+class SupportVectorRegression(Regressor):
     """A radial kernel, with its width and C chosen by cross-validation. The tube is 0.1 deviations of the target."""
 
     tuned = True
     max_rows = 2000
-
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         for width, costs in ((8, (1, 3, 10)), (2, (1, 3)), (1, (1, 10, 100))):
@@ -34,16 +32,17 @@ class SupportVectorRegression(Model):
                 yield export_machines(machines, sample.values, gamma)
 
 
-class RegressionForest(Model):
+@dataclass(eq=False, repr=False)
+class RegressionForest(Regressor):
     max_rows = 4000
 
-    def __init__(self, trees: int = 500, random_state: int = 0) -> None:
-        self.trees, self.random_state = trees, random_state
+    trees: int = 500
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         yield _grow(sample, self.trees, self.random_state)[0]
 
 
+@dataclass(eq=False, repr=False)
 class EliminationForest(Selector):
     """Drops the least important fifth of the attributes each round, and keeps the round that cross-validates best.
 
@@ -52,8 +51,8 @@ class EliminationForest(Selector):
 
     max_rows = 2000
 
-    def __init__(self, trees: int = 500, search_trees: int = 32, random_state: int = 0) -> None:
-        self.trees, self.search_trees, self.random_state = trees, search_trees, random_state
+    trees: int = 500
+    search_trees: int = 32
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         columns = np.arange(sample.values.shape[1])

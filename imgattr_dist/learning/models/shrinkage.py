@@ -1,12 +1,13 @@
 """Two more linear models for many correlated attributes."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
-from imgattr_dist.learning.arrays import Floats
-from imgattr_dist.learning.models.base import Model, Sample, Selector
+from imgattr_dist.arrays import Floats
+from imgattr_dist.learning.models.base import Regressor, Sample, Selector
 from imgattr_dist.learning.models.linear import Moments, largest_penalty, lasso_path
 from imgattr_dist.learning.models.predictors import Linear
 
@@ -20,22 +21,19 @@ class ElasticNet(Selector):
 
     patience = 6 * len(_L1_RATIOS)
 
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
-
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
         moments, penalties = Moments.of(sample), largest_penalty(whole) * _STEPS
         # The three paths advance together, so that patience ends them all before their slow, overfitted ends.
         return chain.from_iterable(zip(*(lasso_path(moments, penalties, ratio) for ratio in _L1_RATIOS), strict=True))
 
 
-class PartialLeastSquares(Model):
+@dataclass(eq=False, repr=False)
+class PartialLeastSquares(Regressor):
     """For each output, with the number of components, up to `components`, chosen by cross-validation."""
 
     tuned = True
 
-    def __init__(self, components: int = 20, random_state: int = 0) -> None:
-        self.components, self.random_state = components, random_state
+    components: int = 20
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
         moments = Moments.of(sample)

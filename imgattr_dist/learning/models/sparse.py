@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from imgattr_dist.arrays import Floats, Integers, Mask, squared_distances
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import Floats, Integers, Mask, squared_distances
 from imgattr_dist.learning.models.base import Sample
-from imgattr_dist.learning.models.distributions import DistributionModel
+from imgattr_dist.learning.models.distributions import DistributionRegressor
 from imgattr_dist.learning.models.irls import sparse_weights
 from imgattr_dist.learning.models.predictors import Predictor
 
@@ -40,15 +40,15 @@ class Mixture(Predictor, tag="mixture"):
         return self.scale > 0
 
 
-class SharedSparse(DistributionModel):
+@dataclass(eq=False, repr=False)
+class SharedSparse(DistributionRegressor):
     """A larger eta uses fewer images. It is chosen among `etas` by cross-validation. Row weights only steer that."""
 
     tuned = True
     patience = 2
     max_rows = 2000
 
-    def __init__(self, etas: Sequence[float] = (1e-4, 1e-3, 0.01, 0.1, 1), random_state: int = 0) -> None:
-        self.etas, self.random_state = etas, random_state
+    etas: Sequence[float] = (1e-4, 1e-3, 0.01, 0.1, 1)
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         if min(self.etas, default=0) <= 0:

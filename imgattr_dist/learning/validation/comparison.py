@@ -1,42 +1,54 @@
 """Whether models really differ, over repeated cross-validation."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
+from pydantic import Field
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
-from imgattr_dist.learning.arrays import Floats
-from imgattr_dist.learning.validation.cross_validation import Evaluation
-
-MEASURES = {"score": "r2", "classes": "balanced_accuracy", "distribution": "kl"}
-
-
-def measures_by_model(evaluation: Evaluation, kind: str) -> dict[str, Floats]:
-    """(repeats, folds) of the main measure, for each model that has it."""
-    measure = MEASURES[kind]
-    names = [name for name, measures in evaluation.folds[0][0].measures.items() if measure in measures]
-    return {
-        name: np.array([[f.measures[name][measure] for f in folds] for folds in evaluation.folds]) for name in names
-    }
+from imgattr_dist.arrays import Floats
+from imgattr_dist.learning.validation.cross_validation import FoldResult
+from imgattr_dist.records import Record
 
 
-def compare_models(evaluation: Evaluation, kind: str) -> dict[str, Any] | None:
-    """None for a single model. Kruskal-Wallis needs repeats, and takes them for independent, which they are not."""
-    measures = measures_by_model(evaluation, kind)
-    if len(measures) < 2:
+class Difference(Record):
+    """The mean of `first` less `second`, and its p-value after Holm's correction."""
+
+    first: str
+    second: str
+    difference: float
+    p: float
+
+
+class Comparison(Record):
+    """Kruskal-Wallis needs repeats, and takes them for independent, which they are not."""
+
+    metric: str = Field(serialization_alias="measure")
+    kruskal_wallis_p: float | None
+    pairs: list[Difference]
+
+
+def by_model(folds: list[list[FoldResult]], metric: str) -> dict[str, Floats]:
+    """(repeats, folds) of one metric, for each model that has it."""
+    names = [name for name, metrics in folds[0][0].metrics.items() if getattr(metrics, metric) is not None]
+    return {name: np.array([[getattr(f.metrics[name], metric) for f in repeat] for repeat in folds]) for name in names}
+
+
+def compare_models(folds: list[list[FoldResult]], metric: str) -> Comparison | None:
+    """Test every pair of models. None for a single model."""
+    results = by_model(folds, metric)
+    if len(results) < 2:
         return None
-    pairs = list(combinations(measures, 2))
-    adjusted = holm([corrected_paired_p(measures[first] - measures[second]) for first, second in pairs])
-    means = [values.mean(1) for values in measures.values()]
-    return {
-        "measure": MEASURES[kind],
-        "kruskal_wallis_p": stats.kruskal(*means).pvalue if len(evaluation.folds) > 1 and np.ptp(means) else None,
-        "pairs": [
-            {"first": first, "second": second, "difference": (measures[first] - measures[second]).mean(), "p": p}
-            for (first, second), p in zip(pairs, adjusted, strict=True)
-        ],
-    }
+    gaps = {(first, second): results[first] - results[second] for first, second in combinations(results, 2)}
+    adjusted = multipletests([corrected_paired_p(gap) for gap in gaps.values()], method="holm")[1]
+    pairs = [
+        Difference(first=first, second=second, difference=gap.mean(), p=p)
+        for ((first, second), gap), p in zip(gaps.items(), adjusted, strict=True)
+    ]
+    means = [values.mean(1) for values in results.values()]
+    overall = stats.kruskal(*means).pvalue if len(folds) > 1 and np.ptp(means) else None
+    return Comparison(metric=metric, kruskal_wallis_p=overall, pairs=pairs)
 
 
 def corrected_paired_p(differences: Floats) -> float:
@@ -45,9 +57,3 @@ def corrected_paired_p(differences: Floats) -> float:
     if not variance:
         return float(not differences.any())
     return float(2 * stats.t.sf(abs(differences.mean()) / variance**0.5, differences.size - 1))
-
-
-def holm(p_values: list[float]) -> Floats:
-    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
-    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return adjusted

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import rankdata
 
-from imgattr_dist.learning.arrays import Floats, Integers, Mask, codes_of, sums_by
+from imgattr_dist.arrays import Floats, Integers, Mask, codes_of, sums_by
 
 _SCORE_STRATA = 5
 
@@ -18,14 +18,16 @@ def assign_folds(target: Floats, groups: Integers | None, count: int, seed: int)
     group_of = np.arange(len(target)) if groups is None else codes_of(groups)
     sizes = np.bincount(group_of)
     means = sums_by(group_of, target) / sizes[:, None]
-    strata = means.argmax(1) if means.shape[1] > 1 else (rankdata(means[:, 0], "min") - 1) * _SCORE_STRATA // len(sizes)
+    quantiles = (rankdata(means[:, 0], "min") - 1) * _SCORE_STRATA // len(sizes)
+    strata = means.argmax(1) if means.shape[1] > 1 else quantiles
     folds = range(min(count, len(sizes)))
     filled = {stratum: [0] * len(folds) for stratum in strata.tolist()}
     totals, fold_of = [0] * len(folds), np.empty(len(sizes), int)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     order = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
     for group, size, stratum in zip(order.tolist(), sizes[order].tolist(), strata[order].tolist(), strict=True):
-        fold = fold_of[group] = min(zip(filled[stratum], totals, folds, strict=True))[2]
+        _, _, fold = min(zip(filled[stratum], totals, folds, strict=True))
+        fold_of[group] = fold
         filled[stratum][fold] += size
         totals[fold] += size
     return fold_of[group_of]

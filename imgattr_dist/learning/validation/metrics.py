@@ -1,73 +1,103 @@
 """How good predictions are."""
 
-import numpy as np
-from scipy.special import xlogy
-from scipy.stats import rankdata
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from imgattr_dist.learning.arrays import Floats, Integers, pearson, spearman
+import numpy as np
+from scipy import stats
+from sklearn.metrics import accuracy_score, f1_score, r2_score, recall_score, roc_auc_score, root_mean_squared_error
+
+from imgattr_dist.arrays import Floats, Integers
+from imgattr_dist.learning.data.targets import Classes, Distribution, Score, Target
+from imgattr_dist.records import Record
 
 # Sparse predictions would otherwise make the divergence infinite.
 SHARE_FLOOR = 1e-6
 
 
-def score_measures(observed: Floats, predicted: Floats) -> dict[str, float]:
-    error = float(np.mean((observed - predicted) ** 2))
-    return {
-        "pearson": pearson(observed, predicted),
-        "spearman": spearman(observed, predicted),
-        "r2": 1 - error / observed.var() if observed.var() else 0.0,
-        "rmse": error**0.5,
-    }
+class Metrics(Record):
+    """Only those that suit the target are set. `chance` is the share of the largest class."""
+
+    pearson: float | None = None
+    spearman: float | None = None
+    kl: float | None = None
+    ssd: float | None = None
+    bhattacharyya: float | None = None
+    r2: float | None = None
+    rmse: float | None = None
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    macro_f1: float | None = None
+    auc: float | None = None
+    chance: float | None = None
+    kl_of_mean: float | None = None
+    weighted_pearson: float | None = None
+
+    def __or__(self, other: "Metrics") -> "Metrics":
+        return self.model_copy(update=other.model_dump(exclude_unset=True))
+
+    @classmethod
+    def across(cls, many: Sequence["Metrics"], statistic: Callable[[list[float]], Any] = np.mean) -> "Metrics":
+        """A statistic, over folds or repeats, of each metric that all of them have."""
+        names = set.intersection(*(metrics.model_fields_set for metrics in many))
+        return cls(**{name: statistic([getattr(metrics, name) for metrics in many]) for name in names})
 
 
-def class_measures(observed: Integers, predicted: Integers) -> dict[str, float]:
-    size = max(observed.max(), predicted.max()) + 1
-    hits, truths, claims = (
-        np.bincount(c, minlength=size) for c in (observed[observed == predicted], observed, predicted)
-    )
-    return {
-        "accuracy": float(hits.sum() / len(observed)),
-        "balanced_accuracy": float(np.mean(hits[truths > 0] / truths[truths > 0])),
-        "macro_f1": float(np.mean(2 * hits[truths + claims > 0] / (truths + claims)[truths + claims > 0])),
-    }
+def pearson(first: Floats, second: Floats, weights: Floats | None = None) -> float:
+    """0 where either is constant."""
+    if len(first) < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
+        return 0.0
+    covariance = np.cov(first, second, aweights=weights)
+    return float(covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]))
 
 
-def mean_auc(observed: Integers, shares: Floats) -> float:
-    """The area under the ROC curve of each class against the rest, averaged."""
-    areas = []
-    for code in np.unique(observed):
-        members = observed == code
-        if others := int((~members).sum()):
-            areas.append((rankdata(shares[:, code])[members].mean() - (members.sum() + 1) / 2) / others)
-    return float(np.mean(areas)) if areas else 0.5
+def spearman(first: Floats, second: Floats) -> float:
+    """0 where either is constant."""
+    return float(stats.spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0
 
 
 def divergence(observed: Floats, predicted: Floats) -> Floats:
     """Kullback-Leibler, in nats, one number a row."""
-    floored = np.maximum(predicted, SHARE_FLOOR)
-    return (xlogy(observed, observed) - observed * np.log(floored / floored.sum(1, keepdims=True))).sum(1)
+    return stats.entropy(observed, np.maximum(predicted, SHARE_FLOOR), axis=1)
 
 
-def distribution_measures(observed: Floats, predicted: Floats) -> dict[str, float]:
+def class_metrics(observed: Integers, predicted: Integers) -> Metrics:
+    return Metrics(
+        accuracy=accuracy_score(observed, predicted),
+        balanced_accuracy=recall_score(observed, predicted, labels=np.unique(observed), average="macro"),
+        macro_f1=f1_score(observed, predicted, average="macro"),
+    )
+
+
+def score_metrics(observed: Floats, predicted: Floats, classes: Integers) -> Metrics:
+    """Scores come as one column. With two `classes`, `auc` says how well the prediction parts them."""
+    truth, guess = observed[:, 0], predicted[:, 0]
+    r2, rmse = r2_score(truth, guess) if np.ptp(truth) else 0, root_mean_squared_error(truth, guess)
+    metrics = Metrics(pearson=pearson(truth, guess), spearman=spearman(truth, guess), r2=r2, rmse=rmse)
+    return (
+        metrics | auc_metrics(observed, np.hstack([-predicted, predicted]), classes) if classes.max() == 1 else metrics
+    )
+
+
+def auc_metrics(observed: Floats, predicted: Floats, classes: Integers) -> Metrics:
+    """The area under the ROC curve of each class that occurs against the rest, averaged."""
+    present = np.unique(classes)
+    return Metrics(auc=roc_auc_score(classes[:, None] == present, predicted[:, present]) if len(present) > 1 else 0.5)
+
+
+def distribution_metrics(observed: Floats, predicted: Floats, classes: Integers) -> Metrics:
     """`r2` is the squared correlation across outcomes, and 0 for an image where either side is flat."""
-    left, right = (shares - shares.mean(1, keepdims=True) for shares in (observed, predicted))
-    spread = (left**2).sum(1) * (right**2).sum(1)
-    return {
-        "kl": float(divergence(observed, predicted).mean()),
-        "ssd": float(((observed - predicted) ** 2).sum(1).mean()),
-        "bhattacharyya": float(np.sqrt(observed * predicted.clip(0)).sum(1).mean()),
-        "r2": float(((left * right).sum(1) ** 2 / np.where(spread > 1e-18, spread, np.inf)).mean()),
-    }
+    varying = observed.std(1) * predicted.std(1) * observed.shape[1] > 1e-9
+    correlations = stats.pearsonr(observed[varying], predicted[varying], axis=1).statistic
+    return Metrics(
+        kl=divergence(observed, predicted).mean(),
+        ssd=((observed - predicted) ** 2).sum(1).mean(),
+        bhattacharyya=np.sqrt(observed * predicted.clip(0)).sum(1).mean(),
+        r2=(correlations**2).sum() / len(observed),
+    )
 
 
-def all_measures(
-    kind: str, observed: Floats, predicted: Floats, classes: Integers, called: Integers
-) -> dict[str, float]:
-    measures = class_measures(classes, called)
-    if kind == "score":
-        if classes.max() == 1:
-            measures["auc"] = mean_auc(classes, np.hstack([-predicted, predicted]))
-        return score_measures(observed[:, 0], predicted[:, 0]) | measures
-    if kind == "distribution":
-        return distribution_measures(observed, predicted) | measures
-    return measures | {"auc": mean_auc(classes, predicted)}
+def all_metrics(target: Target, observed: Floats, predicted: Floats, classes: Integers, called: Integers) -> Metrics:
+    """From values in the target's own units, and the observed `classes` beside those that were `called`."""
+    of_kind = {Score: score_metrics, Classes: auc_metrics, Distribution: distribution_metrics}[type(target)]
+    return of_kind(observed, predicted, classes) | class_metrics(classes, called)

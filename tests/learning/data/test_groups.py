@@ -1,14 +1,11 @@
 import numpy as np
 import pytest
 import skimage.data
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageOps
 
 from imgattr_dist.imaging.decode import decode
 from imgattr_dist.imaging.fingerprint import perceptual_hash
 from imgattr_dist.learning.data.groups import find_groups
-from imgattr_dist.learning.validation.folds import assign_folds
 from tests.support.data import blotches, encoded
 
 
@@ -72,18 +69,3 @@ def test_close_embeddings_and_links_join_groups(rows):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     groups = find_groups([(np.array([1, 2]), np.array([7, 7]))], [None] * rows, vectors.astype(np.float16))
     assert len(set(groups[:3])) == 1 and len(set(groups)) == rows - 2
-
-
-@settings(max_examples=50, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(st.integers(0, 20), st.integers(0, 3)), min_size=2, max_size=80), st.integers(2, 6))
-def test_folds_keep_groups_whole_and_none_is_empty(rows, count):
-    groups, classes = np.array(rows).T
-    for target in (classes[:, None].astype(float), np.eye(4)[classes]):
-        folds = assign_folds(target, groups, count, seed=0)
-        assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
-        assert set(folds) == set(range(min(count, len(set(groups)))))
-
-
-def test_a_rare_class_reaches_every_fold():
-    classes = np.arange(100) < 5
-    assert sorted(assign_folds(np.eye(2)[classes.astype(int)], None, 5, seed=3)[classes]) == [0, 1, 2, 3, 4]

@@ -1,15 +1,18 @@
 import io
 import unicodedata
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from imgattr_dist import InputError
-from imgattr_dist.learning.data.labels import LabelColumns, read_labels
-from imgattr_dist.sheets.writer import csv_bytes, table_csv_bytes
+from imgattr_dist.learning.data.labels import read_labels
+from imgattr_dist.options import TrainOptions
+from imgattr_dist.sheets import reader
 
 IMAGES = ["a/007.jpg", "a/7.jpg", "a/NA.png", "b/café noir.JPG"]
 CLEAN = "image,score\na/007.jpg,1.5\na/7.jpg,0.12\na/NA.png,-3\nb/café noir.JPG,1200\n"
@@ -21,7 +24,9 @@ ROWS = [["image", "score"], *map(list, EXPECTED.items())]
 def read(tmp_path):
     def read(content, images=IMAGES, source="/data/images", **columns):
         (tmp_path / "labels").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_labels(tmp_path / "labels", LabelColumns(**{"target": "score"} | columns), images, source)
+        return read_labels(
+            TrainOptions("store", tmp_path / "labels", "run", **{"target": "score"} | columns), images, source
+        )
 
     return read
 
@@ -65,6 +70,9 @@ SAVED = {
     "money": 'image,score\n007,$1.50\n7,0.12 €\nNA,(3)\ncafé noir,"1,200.00"\n',
     "percent": "image,score\n007,150%\n7,12 %\nNA,\u2212300%\ncafé noir,120 000%\n",
     "several ratings": CLEAN.replace("a/007.jpg,1.5", "a/007.jpg,1\n007,2\n007.jpg,n/a"),
+    "other scripts": "image,score\n007,\u0661.\u0665\n7,\uff10.\uff11\uff12\nNA,3-\ncafé noir,1\u2019200\n",
+    "exponents": "image,score\n007,.15E1\n7,12e-2 EUR\nNA,-3.\ncafé noir,+1.2e+3\n",
+    "joined exports": CLEAN.replace("a/NA", "image,score\na/NA"),
     "excel": workbook(),
     "parquet": parquet(),
 }
@@ -87,7 +95,7 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(read, form):
         ("image,score\n7,1,5\n", "row 2: 3 cells"),
         ("image\tscore\n7\t1,234\n", "row 2: '1,234'.*ambiguous"),
         ("image;score\n7;1,5\n007;2,5\nNA;3.5\n", "row 4: '3.5'"),
-        ("image,score\n7,12%\n007,12\n", "row 3: '12' has no % sign"),
+        ("image,score\n7,12%\n007,12\n", "row 3: '12'.* has no % sign"),
         ("image,score\n7,1e200\n", "row 2: '1e200'.*too large"),
         ("image;score\n7;4.125\n007;5\n", "row 2: '4.125'.*ambiguous"),
         ("image;score;month\n7;3,359;10.2024\n007;2,587;11.2024\n", "row 2: '3,359'.*ambiguous"),
@@ -148,12 +156,12 @@ def test_other_quantities_the_separator_and_the_sizes_settle_the_decimal_mark(re
 )
 def test_a_missing_value_is_no_class(read, cell):
     labels = read(f"image,score\n007,good\n7,bad\nNA,{cell}\n")
-    assert labels.outcomes == ["bad", "good"] and labels.left_out[0].examples == ["row 4"]
+    assert labels.target.outcomes == ["bad", "good"] and labels.left_out[0].examples == ["row 4"]
 
 
 @pytest.mark.parametrize("classes", [["#cute", "#ugly"], ["+", "-"], ["none", "some"]])
 def test_classes_that_only_look_missing_stay(read, classes):
-    assert read("image,score\n007,{}\n7,{}\n".format(*classes)).outcomes == classes
+    assert read("image,score\n007,{}\n7,{}\n".format(*classes)).target.outcomes == classes
 
 
 def test_a_missing_value_is_no_group_but_north_america_is(read):
@@ -243,6 +251,38 @@ def test_a_group_merged_over_several_rows_holds_for_all_of_them(read):
     assert read(file.getvalue(), group="shoot").links[1][0].tolist() == [0, 1]
 
 
+def test_numbers_stored_as_such_are_never_read_as_text(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [["image", "score"], ["007", 1.234], [7, "2,5"], ["NA", 950]]:
+        book.active.append(row)
+    book.save(file)
+    assert list(scores(read(file.getvalue())).values()) == [1.234, 2.5, 950]
+    columns = {"image": [7.0, None, 7.0], "score": [Decimal("1.234"), Decimal(9), None], "price": ["4,5"] * 3}
+    pq.write_table(pa.table(columns | {"vector": [[1]] * 3}), file := io.BytesIO())
+    assert scores(read(file.getvalue())) == {"a/7.jpg": pytest.approx(1.234)}
+
+
+@pytest.mark.slow
+def test_a_long_sheet_is_pooled_as_pandas_does_it_and_errors_keep_their_row(read):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"image": random.choice(IMAGES, 50_000), "score": random.random(50_000).round(5)})
+    frame = frame.assign(views=random.integers(0, 9, 50_000), shop=random.choice(["a", "b"], 50_000))
+    labels = read(frame.to_csv(index=False), weight="views", controls="shop")
+    by_image = [rows for _, rows in frame.groupby("image")]
+    assert labels.observed[:, 0] == pytest.approx([np.average(rows.score, weights=rows.views) for rows in by_image])
+    assert labels.controls[:, 0] == pytest.approx([np.average(r.shop == "a", weights=r.views) for r in by_image])
+    assert labels.left_out[0].count == (frame.views == 0).sum()
+    with pytest.raises(InputError, match="row 50003: 'soon'"):
+        read(frame.to_csv(index=False) + "\n7,soon\n")
+
+
+@pytest.mark.parametrize("content", [CLEAN, CLEAN.replace("\n", "\r"), parquet()], ids=["csv", "old mac", "parquet"])
+def test_too_many_rows_are_refused(read, monkeypatch, content):
+    monkeypatch.setattr(reader, "MAX_SHEET_ROWS", 3)
+    with pytest.raises(InputError, match="has 4 rows; the limit is 3"):
+        read(content)
+
+
 def test_rates_are_pooled_by_their_weights(read):
     labels = read("image,score,views\n7,0.1,900\n7,0.5,100\nNA,0.9,0\n", weight="views")
     assert scores(labels) == {"a/7.jpg": pytest.approx(0.14)} and labels.weights.tolist() == [1000]
@@ -250,13 +290,6 @@ def test_rates_are_pooled_by_their_weights(read):
 
 def test_classes_ignore_letter_case_and_votes_become_shares(read):
     labels = read("image,score\n7,Good\n007,good \nNA,None\n")
-    assert (labels.kind, [name.lower() for name in labels.outcomes]) == ("classes", ["good", "none"])
+    assert (labels.target.kind, [name.lower() for name in labels.target.outcomes]) == ("classes", ["good", "none"])
     votes = read("image,joy,fear\n007,3,1\n7,,2\nNA,0,0\n", target="joy,fear")
     np.testing.assert_allclose(votes.observed, [[0.75, 0.25], [0, 1]])
-
-
-def test_text_never_becomes_a_formula():
-    assert csv_bytes([["=1+1", "-a", -1.5, None]]) == b"'=1+1,'-a,-1.5,\r\n"
-    assert (
-        table_csv_bytes(pa.table({"@x": ["+cmd", None], "y": [-1, 2]}), header=True) == b'"\'@x","y"\n"\'+cmd",-1\n,2\n'
-    )

@@ -43,6 +43,7 @@ def test_points_are_counted_by_cell_and_rank(tmp_path):
         read_clicks(write_sheet(tmp_path / "p.csv", **points | {"x": [300] * 4}), ["a.jpg"], 3)
 
 
+@pytest.mark.slow
 def test_clicks_on_the_deciding_object_help_training_and_scoring(tmp_path):
     truth = write_scenes(tmp_path, 60)
     store, points = tmp_path / "store", tmp_path / "points.csv"

@@ -1,5 +1,4 @@
 import csv
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +7,6 @@ from scipy import stats
 from imgattr_dist import train
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.fitting.outliers import flag_outliers
-from imgattr_dist.learning.validation.comparison import compare_models, corrected_paired_p, holm
 from tests.support.stores import made_store, write_sheet
 
 
@@ -58,6 +56,7 @@ def test_a_perfect_fit_and_flat_attributes_flag_nothing():
     assert not flag_outliers(np.zeros((120, 5)), scores).any()
 
 
+@pytest.mark.slow
 def test_outliers_leave_training_folds_only_and_are_listed(tmp_path):
     values, scores = linear()
     scores[7] -= 4
@@ -81,43 +80,3 @@ def test_outliers_need_a_score(tmp_path):
     labels = write_sheet(tmp_path / "labels.csv", image=images, a=range(120), b=[5] * 120)
     with pytest.raises(InputError, match="--drop-outliers needs a numeric target"):
         train(tmp_path / "store", labels, tmp_path / "run", target="a,b", drop_outliers=True)
-
-
-def test_the_corrected_paired_test_worked_by_hand():
-    # One repeat of 3 folds: mean 2, variance 1, and a test set half the training set. t^2 = 4 / (1/3 + 1/2) = 4.8.
-    # With 2 degrees of freedom, p = 1 - t / sqrt(2 + t^2).
-    assert corrected_paired_p(np.array([[1.0, 2, 3]])) == pytest.approx(1 - (4.8 / 6.8) ** 0.5)
-    # Two repeats of 2 folds: mean 2, variance 4/3. t^2 = 4 / ((1/4 + 1) * 4/3) = 2.4.
-    assert corrected_paired_p(np.array([[1.0, 3], [3, 1]])) == pytest.approx(2 * stats.t.sf(2.4**0.5, 3))
-    assert corrected_paired_p(np.zeros((2, 3))) == 1
-
-
-def test_holm_worked_by_hand():
-    # In order: 4 x .01, 3 x .03, then 2 x .04 raised to the one before, and .6.
-    assert holm([0.04, 0.01, 0.6, 0.03]) == pytest.approx([0.09, 0.04, 0.6, 0.09])
-    assert holm([0.6, 0.7]).tolist() == [1, 1]
-
-
-def evaluation_of(**r2):
-    repeats, folds = np.shape(next(iter(r2.values())))
-    return SimpleNamespace(
-        folds=[
-            [SimpleNamespace(measures={name: {"r2": v[r][f]} for name, v in r2.items()}) for f in range(folds)]
-            for r in range(repeats)
-        ]
-    )
-
-
-def test_kruskal_wallis_over_the_repeats_worked_by_hand():
-    base = np.array([[0.1, 0.2], [0.12, 0.22]])
-    found = compare_models(evaluation_of(a=base, b=base * 2, c=base * 3), "score")
-    # Rank sums 3, 7 and 11: H = 12 / 42 * (9 + 49 + 121) / 2 - 21 = 32/7, and with 2 degrees p = exp(-H / 2).
-    assert found["kruskal_wallis_p"] == pytest.approx(np.exp(-16 / 7))
-    assert [(pair["first"], pair["second"]) for pair in found["pairs"]] == [("a", "b"), ("a", "c"), ("b", "c")]
-    assert [pair["difference"] for pair in found["pairs"]] == pytest.approx([-0.16, -0.32, -0.16])
-    assert found["pairs"][0]["p"] == pytest.approx(3 * corrected_paired_p(base))
-
-
-def test_one_repeat_has_no_kruskal_wallis_and_one_model_no_comparison():
-    assert compare_models(evaluation_of(a=[[0.1, 0.2]], b=[[0.3, 0.5]]), "score")["kruskal_wallis_p"] is None
-    assert compare_models(evaluation_of(a=[[0.1, 0.2]]), "score") is None

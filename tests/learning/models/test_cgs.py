@@ -39,6 +39,7 @@ def test_a_planted_formula_is_recovered_among_329_attributes():
     assert formula.intercept == pytest.approx(1, abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correlation", ["spearman", "kendall"])
 def test_rank_correlations_find_the_planted_attributes(correlation):
     model = GeneticSearch(correlation, population=30, term_cost=0.005).fit(*planted(150, 20))

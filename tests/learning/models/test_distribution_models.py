@@ -5,8 +5,8 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
+from imgattr_dist.arrays import squared_distances
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.arrays import squared_distances
 from imgattr_dist.learning.models import irls
 from imgattr_dist.learning.models.distributions import (
     GlobalWeighting,
@@ -15,7 +15,7 @@ from imgattr_dist.learning.models.distributions import (
     SoftmaxRegression,
 )
 from imgattr_dist.learning.models.sparse import SharedSparse
-from imgattr_dist.learning.validation.metrics import distribution_measures, divergence
+from imgattr_dist.learning.validation.metrics import distribution_metrics, divergence
 
 RANDOM = np.random.default_rng(0)
 VALUES, NEW = RANDOM.normal(size=(2, 80, 10))
@@ -135,8 +135,7 @@ def test_nearest_weighting_with_all_rows_is_global_weighting_and_with_one_is_the
 @pytest.mark.parametrize("model", [SharedSparse([0.01]), GlobalWeighting(), SoftmaxRegression()], ids=repr)
 def test_a_family_gains_no_say_by_its_size_or_by_constant_columns(model):
     def predicted(copies, constants):
-        fitted = clone(model)
-        fitted.attribute_families = ["a"] * 2 + ["b"] * (8 * copies) + ["a"] * constants
+        fitted = clone(model).set_params(attribute_families=["a"] * 2 + ["b"] * (8 * copies) + ["a"] * constants)
         old, new = (np.hstack([v[:, :2], np.tile(v[:, 2:], copies), np.ones((80, constants))]) for v in (VALUES, NEW))
         return fitted.fit(old, SHARES).predict(new)
 
@@ -152,12 +151,14 @@ def test_softmax_regression_equals_logistic_regression_on_the_votes():
     assert model.predict(NEW) == pytest.approx(reference.predict_proba(NEW / 10**0.5), abs=3e-3)
 
 
-def test_distribution_measures_worked_by_hand():
-    found = distribution_measures(np.array([[0.5, 0.5, 0]]), np.array([[0.5, 0.25, 0.25]]))
+def test_distribution_metrics_worked_by_hand():
+    found = distribution_metrics(np.array([[0.5, 0.5, 0]]), np.array([[0.5, 0.25, 0.25]]), None).model_dump(
+        exclude_unset=True
+    )
     # Centred, they are (1, 1, -2) / 6 and (2, -1, -1) / 12, with a correlation of 3 / 6.
     assert found == pytest.approx({"kl": np.log(2) / 2, "ssd": 1 / 8, "bhattacharyya": 0.5 + 8**-0.5, "r2": 0.25})
 
 
 def test_a_missed_outcome_costs_the_floor_and_a_flat_prediction_has_no_r2():
     assert divergence(np.array([[1.0, 0]]), np.array([[0, 1.0]]))[0] == pytest.approx(np.log(1e6 + 1))
-    assert distribution_measures(np.array([[0.7, 0.2, 0.1]]), np.full((1, 3), 1 / 3))["r2"] == 0
+    assert distribution_metrics(np.array([[0.7, 0.2, 0.1]]), np.full((1, 3), 1 / 3), None).r2 == 0

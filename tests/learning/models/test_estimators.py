@@ -2,17 +2,18 @@ import numpy as np
 import pytest
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
-from imgattr_dist.insights.slopes import group_robust_slopes
-from imgattr_dist.learning.data.controls import Baseline
-from imgattr_dist.learning.fitting.scaling import precision_weights
+from imgattr_dist.learning import models
 from imgattr_dist.learning.models import classifiers
 from imgattr_dist.learning.models.base import Sample
 from imgattr_dist.learning.models.lassonet import LassoNet
 from imgattr_dist.learning.models.linear import Lasso, LeastSquares, Moments, lasso_path, ridge_path
 from imgattr_dist.learning.portable import pack, unpack
 from imgattr_dist.threads import one_thread
+from tests.support.running import ROOT
 
 random = np.random.default_rng(0)
 X, NEW = random.normal(size=(2, 300, 12)).astype(np.float32)
@@ -45,15 +46,15 @@ def test_linear_models_equal_scikit_learn_s():
 def test_a_saved_classifier_decides_as_scikit_learn_s_does(ours, reference):
     labels = (Y > 0).astype(int)
     weights = [np.ones(300)] if isinstance(ours, classifiers.RandomForest) else []  # They change how it draws rows.
-    saved = unpack(*pack(ours.fit(X, np.eye(2)[labels]).predictor_))
+    saved = unpack(*pack(ours.fit(X, labels).predictor_))
     assert np.mean(saved.predict(NEW).argmax(1) == reference.fit(X, labels, *weights).predict(NEW)) >= 0.97
 
 
 def test_naive_bayes_worked_by_hand():
     # Means 0 and 4, variances 1 (plus the floor of .01): at 3 the log odds are (9 - 1) / 2.02.
-    model = classifiers.NaiveBayes().fit([[-1], [1], [3], [5]], np.eye(3)[[0, 0, 2, 2]])
-    low, absent, high = model.predict([[3]])[0]
-    assert np.log(high / low) == pytest.approx(8 / 2.02) and absent == pytest.approx(0)
+    model = classifiers.NaiveBayes().fit([[-1], [1], [3], [5]], ["low", "low", "high", "high"])
+    high, low = model.predict_proba([[3]])[0]
+    assert np.log(high / low) == pytest.approx(8 / 2.02) and model.predict([[3]]) == ["high"]
 
 
 @pytest.mark.parametrize("selector", [Lasso(), LassoNet(hidden=8)], ids=repr)
@@ -77,31 +78,41 @@ def test_lassonet_finds_what_is_not_linear_and_keeps_the_hierarchy():
     assert not model.path_[-1].used.any()
 
 
-def test_the_jackknife_equals_refitting_without_each_group():
-    groups = np.arange(300) // 10
-    x, y = (np.repeat(random.normal(size=30), 10) + random.normal(0, 0.1, 300) for _ in range(2))
-    slopes = group_robust_slopes(x[:, None], y, np.ones(300), groups, absorbed=0)
-    without = np.array([x[groups != g] @ y[groups != g] / (x[groups != g] @ x[groups != g]) for g in range(30)])
-    assert slopes.error[0] == pytest.approx(np.sqrt(((without - slopes.slope[0]) ** 2).sum()))
-    assert slopes.freedom[0] < 30
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(
+            models.Lasso(),
+            models.ElasticNet(),
+            models.Ridge(),
+            models.LassoNet(epochs=5),
+            models.GeneticSearch(generations=10),
+        ),
+        *(models.NaiveBayes(), models.NearestNeighbours(), models.DecisionTree(), models.RandomForest(20)),
+        models.SupportVectors(),
+    ],
+    ids=repr,
+)
+@pytest.mark.slow
+def test_the_estimators_that_the_docs_name_pass_scikit_learn_s_checks(estimator):
+    assert f"`{type(estimator).__name__}`" in (ROOT / "docs/commands.md").read_text()
+    with one_thread():
+        results = check_estimator(estimator, on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 40
 
 
-def test_an_attribute_that_one_group_carries_is_not_tested():
-    x = (np.arange(300) < 10).astype(float)
-    assert group_robust_slopes(x[:, None], 5 * x + Y, np.ones(300), np.arange(300) // 10, 0).p[0] == 1
+def test_a_forest_predicts_the_classes_that_it_was_given():
+    labels = (Y > 0).astype(int)
+    assert np.mean(models.RandomForest(20).fit(X, labels).predict(X) == labels) > 0.98
 
 
-def test_the_baseline_equals_regression_on_dummies():
-    categories = np.arange(300) % 4
-    design = np.column_stack([np.eye(4)[categories], X[:, :2]])
-    fitted = linear_model.LinearRegression().fit(design, Y, WEIGHTS).predict(design)
-    baseline = Baseline(categories, X[:, :2].astype(float), WEIGHTS)
-    np.testing.assert_allclose(baseline.residuals(Y[:, None])[:, 0], Y - fitted, atol=1e-8)
-    np.testing.assert_allclose(baseline.predict(Y[:, None], categories, X[:, :2])[:, 0], fitted, atol=1e-8)
+def test_a_class_that_a_fold_lacks_gets_no_share():
+    sample = Sample(np.array([[-1.0], [1], [3], [5]]), np.eye(3)[[0, 0, 2, 2]], np.ones(4), np.arange(4))
+    assert models.NaiveBayes().fit_sample(sample).predictor_.predict(np.array([[3.0]]))[0, 1] == pytest.approx(0)
 
 
-def test_weights_rise_with_impressions_only_while_sampling_noise_matters():
-    views = np.repeat([10, 100_000, 10_000_000], 500)
-    rates = random.binomial(views, random.uniform(0.03, 0.07, 1500)) / views
-    few, many, most = precision_weights(rates[:, None], views)[::500]
-    assert many / few > 15 and most / many < 1.05
+def test_inner_folds_may_come_from_a_splitter_that_holds_out_each_row_once():
+    model = Lasso(cv=GroupKFold(3)).fit(X, Y, groups=np.arange(300) // 100)
+    assert np.bincount(model.folds_).tolist() == [100] * 3 and model.score(X, Y) > 0.9
+    with pytest.raises(ValueError, match="every row exactly once"):
+        Lasso(cv=ShuffleSplit()).fit(X, Y)

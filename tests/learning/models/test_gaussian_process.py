@@ -25,7 +25,7 @@ def test_with_one_family_it_is_close_to_scikit_learns():
 def test_a_large_family_of_noise_does_not_drown_a_small_one():
     model = GaussianProcess()
     assert model.fit(VALUES, truth(VALUES) + NOISE).score(NEW, truth(NEW)) < 0.6
-    model.attribute_families = ["small"] * 3 + ["large"] * 100
+    model.set_params(attribute_families=["small"] * 3 + ["large"] * 100)
     assert model.fit(VALUES, truth(VALUES) + NOISE).score(NEW, truth(NEW)) > 0.9
 
 

@@ -1,0 +1,105 @@
+"""Measuring images for the caller alone, with nothing stored: a listing on an engine, or files in this process."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imgattr_dist.attributes.family import Family
+from imgattr_dist.errors import InputError
+from imgattr_dist.extraction.assembling import with_derived
+from imgattr_dist.extraction.compute import open_compute
+from imgattr_dist.extraction.listing import Listing
+from imgattr_dist.extraction.plan import draw_witnesses, is_among, measure_tasks
+from imgattr_dist.extraction.tasks import Failure, FamilyVersions, describe
+from imgattr_dist.extraction.worker import run_tasks
+from imgattr_dist.imaging.formats import MAX_BYTES, UnreadableImage
+from imgattr_dist.imaging.picture import Picture
+from imgattr_dist.imaging.sandbox import decode_safely
+from imgattr_dist.options import ComputeOptions
+from imgattr_dist.options.types import Image
+from imgattr_dist.storage.commit import StoredFamily
+from imgattr_dist.storage.locations import read_file
+from imgattr_dist.storage.objects import ObjectRefused
+from imgattr_dist.storage.parts import NOT_AN_IMAGE, OK, UNREADABLE, conform, schema_of, to_column
+from imgattr_dist.threads import one_thread
+
+log = logging.getLogger(__name__)
+
+
+def measure_listing(
+    source: str, listing: Listing, families: list[Family], options: ComputeOptions
+) -> Iterator[pa.Table]:
+    """Rows as a store would hold them, in no order."""
+    if not len(listing.objects):
+        raise InputError(f"there are no files in {source}")
+    stored = [describe(family) for family in families]
+    schema, measured = schema_of(stored), [family for family in families if family.measure]
+
+    def without_values(failed: Mapping[str, Failure]) -> Iterator[pa.Table]:
+        if failed:
+            rows = [{"image": image} | failure._asdict() for image, failure in failed.items()]
+            yield pa.Table.from_pylist(rows, schema=schema)
+
+    yield from without_values({key: Failure(UNREADABLE, cause) for key, cause in listing.blocked.items()})
+    objects = listing.objects.filter(~is_among(listing.objects["image"], listing.blocked))
+    witnesses, done = draw_witnesses(objects["image"]), 0
+    with open_compute(options, families) as engine:
+        options.progress("measuring", 0, len(objects))
+        tasks = measure_tasks(FamilyVersions.of(families), measured, objects, source, None, engine.slots, witnesses)
+        for result in run_tasks(engine, tasks):
+            if result.rows:
+                rows = conform(result.rows.filter(pc.not_equal(result.rows["status"], NOT_AN_IMAGE)), schema)
+                yield with_derived(rows, families, stored)
+            yield from without_values(dict.fromkeys(result.vanished, Failure("vanished", "")) | result.failed)
+            done += len(result)
+            options.progress("measuring", done, len(objects))
+
+
+def load_picture(image: Image) -> Picture:
+    """Decode a file or its bytes. Raises `InputError` if that fails."""
+    try:
+        return _decoded(image)
+    except UnreadableImage as error:
+        raise InputError(f"cannot read {'the image' if isinstance(image, bytes) else image}: {error}") from None
+
+
+def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, Any]:
+    """Each column's value as a store would hold it: a number, NaN for null, or a vector."""
+    values: dict[str, np.ndarray] = {}
+    for family in families:
+        if family.prepare:
+            family.prepare()
+        with one_thread():
+            found = family.measure([picture]) if family.measure else family.derive(values) if family.derive else {}
+        for column in family.columns:
+            as_stored = np.asarray(found[column.name], np.float16 if column.length else np.float32)
+            values[column.name] = as_stored.astype(np.float32)
+    return {name: value[0] if value.ndim > 1 else float(value[0]) for name, value in values.items()}
+
+
+def measure_files(images: Mapping[str, Image], families: Sequence[Family]) -> Iterator[pa.Table]:
+    """A row for each named image, as a store would hold it. One that cannot be read has only its `status`."""
+    stored = [describe(family) for family in families]
+    held = ",".join(family.name for family in families)
+    for name, image in images.items():
+        try:
+            row = as_row(measure_picture(_decoded(image), families), stored)
+            row |= {"status": [OK], "families": [held]}
+        except UnreadableImage as error:
+            row = {"status": [error.reason]}
+        except (InputError, ObjectRefused) as error:
+            log.warning("%s", error)
+            row = {"status": [UNREADABLE]}
+        yield conform(pa.table({"image": [name]} | row), schema_of(stored))
+
+
+def as_row(values: Mapping[str, Any], families: Sequence[StoredFamily]) -> dict[str, pa.Array]:
+    return {c.name: to_column(np.array([values[c.name]]), c) for family in families for c in family.columns}
+
+
+def _decoded(image: Image) -> Picture:
+    return decode_safely(image if isinstance(image, bytes) else read_file(image, MAX_BYTES))

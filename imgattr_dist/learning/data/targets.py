@@ -1,0 +1,130 @@
+"""The kinds of target. What differs between them is said here, so that other code need not ask which it has."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import compress
+from typing import ClassVar
+
+import numpy as np
+
+from imgattr_dist.arrays import Floats
+from imgattr_dist.errors import InputError
+from imgattr_dist.learning.data.target_scale import ScoreScale, TargetTransform, class_cuts
+from imgattr_dist.options import TrainOptions
+from imgattr_dist.sheets.numbers import LARGEST_NUMBER
+
+MIN_CLASS_IMAGES = 5
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is to be predicted. `name` is as the user gave it, and `outcomes` name the columns of observed values."""
+
+    name: str
+    outcomes: list[str]
+
+    # Its name in a run's files.
+    kind: ClassVar[str]
+    # Whether an image's values are shares that sum to 1.
+    in_shares: ClassVar[bool] = True
+    # The metric that models are compared by, those shown in the terminal, and those shown in the report.
+    main_metric: ClassVar[str]
+    brief_metrics: ClassVar[tuple[str, ...]]
+    report_metrics: ClassVar[tuple[str, ...]]
+    # How the report says that an image was put in the right class.
+    rightly_classed: ClassVar[str]
+
+    def pooled(self, means: Floats, error_at: Callable[[int, str], InputError]) -> Floats:
+        """Each image's label from the mean of its rows. `error_at` makes an error about one image."""
+        return means
+
+    def check(self, observed: Floats, options: TrainOptions) -> None:
+        """Raise `InputError` if there is nothing to learn from these labels."""
+        if np.allclose(observed, observed[0], rtol=1e-12, atol=0):
+            raise InputError("the target is constant: every image has the same value, so there is nothing to learn")
+        if np.ptp(observed, axis=0).max() < (least := 1 / LARGEST_NUMBER):
+            raise InputError(f"the target's values differ by less than {least:g}: give them in a smaller unit")
+
+    def can_spare_any_row(self, observed: Floats) -> bool:
+        """Whether every outcome could still be learned with any one of these rows held out."""
+        return True
+
+    def fit_transform(self, observed: Floats, classes: int, *, weighted: bool) -> TargetTransform:
+        return TargetTransform(self.outcomes)
+
+    def as_label(self, values: Floats) -> float | str:
+        """One image's observed or predicted values as one cell."""
+        return self.outcomes[values.argmax()]
+
+    def change(self, direction: str, outcome: str) -> str:
+        """Ends the sentence "More light goes with ...". `direction` is "higher" or "lower"."""
+        raise NotImplementedError
+
+
+class Score(Target):
+    """A number. It is also cut into classes, for the classifiers."""
+
+    kind, in_shares, main_metric = "score", False, "r2"
+    brief_metrics, report_metrics = ("pearson", "spearman", "accuracy"), ("pearson", "spearman", "r2", "accuracy")
+    rightly_classed = "sorted rightly into {classes} classes"
+
+    def check(self, observed: Floats, options: TrainOptions) -> None:
+        super().check(observed, options)
+        if options.classes > min(len(np.unique(observed)), len(observed) / MIN_CLASS_IMAGES):
+            raise InputError(f"the target has too few different values or images for --classes {options.classes}")
+
+    def fit_transform(self, observed: Floats, classes: int, *, weighted: bool) -> TargetTransform:
+        names = {2: ["low", "high"], 3: ["low", "middle", "high"]}.get(classes) or [f"q{i + 1}" for i in range(classes)]
+        scores = observed[:, 0]
+        return TargetTransform(names, ScoreScale.fit(scores, weighted=weighted), class_cuts(scores, classes))
+
+    def as_label(self, values: Floats) -> float:
+        return float(values[0])
+
+    def change(self, direction: str, outcome: str) -> str:
+        return f"{direction} {self.name}"
+
+
+class Classes(Target):
+    """One of several names. An image has 1 in the column of its class, and 0 in the others."""
+
+    kind, main_metric, rightly_classed = "classes", "balanced_accuracy", "given the right class"
+    brief_metrics = report_metrics = ("accuracy", "balanced_accuracy", "auc")
+
+    def pooled(self, means: Floats, error_at: Callable[[int, str], InputError]) -> Floats:
+        most = np.isclose(means, means.max(1, keepdims=True))
+        for image in np.flatnonzero(most.sum(1) > 1)[:1]:
+            tied = " and ".join(map(repr, compress(self.outcomes, most[image])))
+            raise error_at(image, f"this image is labelled {tied} equally often: settle on one")
+        return most.astype(float)
+
+    def check(self, observed: Floats, options: TrainOptions) -> None:
+        *others, (rarest, count) = Counter(map(self.as_label, observed)).most_common()
+        if not others:
+            raise InputError(f"the target has only one class, {rarest!r}: there is nothing to tell apart")
+        if count < MIN_CLASS_IMAGES:
+            problem = f"class {rarest!r} has {count} of the {MIN_CLASS_IMAGES} images that a class needs"
+            raise InputError(f"{problem}: correct it, merge it with another, or leave it out")
+
+    def can_spare_any_row(self, observed: Floats) -> bool:
+        return bool(observed.sum(0).min() > 1)
+
+    def change(self, direction: str, outcome: str) -> str:
+        return f"a {direction} chance of “{outcome}”"
+
+
+class Distribution(Target):
+    """Votes over several outcomes, as shares."""
+
+    kind, main_metric, rightly_classed = "distribution", "kl", "given the right top share"
+    brief_metrics, report_metrics = ("kl", "ssd"), ("kl", "ssd", "bhattacharyya", "r2")
+
+    def pooled(self, means: Floats, error_at: Callable[[int, str], InputError]) -> Floats:
+        return means / means.sum(1, keepdims=True)
+
+    def change(self, direction: str, outcome: str) -> str:
+        return f"a {direction} share of “{outcome}”"
+
+
+TARGET_OF_KIND = {target.kind: target for target in (Score, Classes, Distribution)}

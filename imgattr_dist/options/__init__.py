@@ -1,0 +1,271 @@
+"""Each command's options, declared once. The command line, the job file and the Python signature follow from them.
+
+Code at any layer reads these objects directly, so a new option is never copied from one class to another.
+Nothing here may import a heavy library: `imgattr --help` loads all of it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, field
+from typing import Annotated
+
+from imgattr_dist.errors import InputError
+from imgattr_dist.options import types
+from imgattr_dist.options.fields import Options
+from imgattr_dist.options.types import Flag
+from imgattr_dist.progress import no_progress
+
+
+class ComputeOptions(Options):
+    """Where images are measured."""
+
+    _: KW_ONLY
+    engine: Annotated[str, types.one_of("engine", "dask", "spark", "inline")] | None = None
+    """dask, spark or inline (default: dask, or spark under spark-submit)"""
+    workers: types.Count | None = None
+    """local workers (default: as cores and memory allow)"""
+    address: Annotated[str, Flag("URL")] | None = None
+    """a Dask scheduler or a Spark master, instead of local workers"""
+    progress: types.OnProgress = no_progress
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.engine == "inline" and self.address:
+            raise InputError("--address needs --engine dask or --engine spark")
+
+
+class ExtractOptions(ComputeOptions):
+    """Measure new and changed images into a table."""
+
+    images: types.Place
+    store: types.Place
+    _: KW_ONLY
+    families: types.Names = ()
+    """what to bring up to date; 'pixel' needs no model"""
+    categories: Annotated[types.Several, types.folder_names, Flag("NAME", "--category", repeated=True)] = ()
+    """touch only this category"""
+    rebuild: bool = False
+    """measure again even what has not changed"""
+    dry_run: bool = False
+    """show the work and its time, and write nothing"""
+    category_depth: Annotated[types.Number, types.at_least(0)] | None = None
+    """how many folders make a category (default: 1)"""
+    allow_removals: bool = False
+    """accept other IMAGES, or the loss of most of them"""
+    max_failures: Annotated[float, types.share, Flag("SHARE")] = 0.1
+    """the share of the images that may fail"""
+    settings: types.Settings = field(default_factory=dict)
+    """a family's setting, such as content.detector=FOLDER"""
+
+
+class ExportOptions(Options):
+    """Write the table as one .parquet or .csv file."""
+
+    store: types.Place
+    out: types.Place
+    _: KW_ONLY
+    concepts: types.File | None = None
+    """add a column for each phrase in FILE, one a line"""
+
+
+class AttributesOptions(Options):
+    """List the attributes and what they mean."""
+
+    families: types.Names = ()
+    """only these"""
+
+
+class StatusOptions(Options):
+    """Describe a store's current snapshot."""
+
+    store: types.Place
+
+
+class ErrorsOptions(StatusOptions):
+    """List the images that could not be read, and why."""
+
+
+class RollbackOptions(StatusOptions):
+    """Make the previous snapshot current again."""
+
+    to: types.Number | None = None
+    """this snapshot instead"""
+
+
+class GcOptions(StatusOptions):
+    """Remove old snapshots and leftovers."""
+
+    keep: types.Count = 3
+    """snapshots to keep"""
+    dry_run: bool = False
+    """count, and remove nothing"""
+
+
+class DoctorOptions(Options):
+    """Check this machine, and access to some locations."""
+
+    locations: Annotated[Sequence[types.Place], Flag("LOCATION", "locations", repeated=True)] = ()
+    families: types.Names = ()
+    """try these, fetching their models (default: pixel)"""
+
+
+class JobOptions(Options):
+    """Extract, train and score from a TOML job file."""
+
+    job: types.Place
+    dry_run: bool = False
+    """check the file and show the extraction's work"""
+    progress: types.OnProgress = no_progress
+
+
+class TrainOptions(Options):
+    """Learn what goes with a target; write findings, a report and a model."""
+
+    store: types.Place
+    labels: types.Rows
+    run: types.Place
+    _: KW_ONLY
+    target: types.ColumnName
+    """numbers, classes, or several columns of votes as a,b,c"""
+    group: types.ColumnName | None = None
+    """images that share this stay in one fold"""
+    controls: Annotated[types.Several, Flag("COLUMN", "--control", repeated=True)] = ()
+    """account for this, as for category"""
+    weight: types.ColumnName | None = None
+    """the impressions or votes behind each row"""
+    key: types.ColumnName = "image"
+    """the column that names the image"""
+    key_pattern: Annotated[str, Flag("REGEX")] | None = None
+    """draws the key out of each image's path"""
+    families: types.Names = ()
+    """learn from these only"""
+    concepts: types.File | None = None
+    """add an attribute for each phrase in FILE, one a line"""
+    points: types.File | None = None
+    """clicks or fixations (image, viewer, order, x, y) that weight the grid"""
+    models: types.Names = ()
+    """compare these only, such as lasso,lassonet,forest"""
+    drop_outliers: bool = False
+    """set aside badly fitting rows, in training folds only"""
+    classes: Annotated[types.Number, types.at_least(2)] = 2
+    """cut a numeric target into this many"""
+    folds: Annotated[types.Number, types.at_least(2)] = 5
+    """folds of the cross-validation"""
+    repeats: types.Count = 1
+    """how often to repeat it, on other folds"""
+    seed: types.Seed = 0
+    """fixes every random draw"""
+    note: Annotated[str, types.PYTHON_ONLY] = ""
+    """shown at the top of the report"""
+    progress: types.OnProgress = no_progress
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.target.strip() and self.key.strip()):
+            raise InputError("--target and --key must each name a column")
+        if self.points and self.concepts:
+            raise InputError("--points compares models of the grid alone, so it does not go with --concepts")
+
+
+class StudyOptions(TrainOptions):
+    """Run the published protocol, without and with content attributes."""
+
+
+class ScoreOptions(ComputeOptions):
+    """Rank a folder, a prefix, a store or one file with a saved run."""
+
+    run: types.Place
+    images: types.Images
+    out: Annotated[types.Place | None, Flag("OUT", "out")] = None
+    _: KW_ONLY
+    best: Annotated[str, Flag("CLASS")] | None = None
+    """for classes or shares: the one to put first, and to score by"""
+    points: types.File | None = None
+    """clicks on these images, for a run trained with --points"""
+    settings: types.Settings = field(default_factory=dict)
+    """a family's setting, such as content.detector=FOLDER"""
+
+
+class ExplainOptions(Options):
+    """Show what raises and lowers one image's score."""
+
+    run: types.Place
+    image: types.Image
+    """a file, or a key of the store"""
+    _: KW_ONLY
+    store: types.Place | None = None
+    """look IMAGE up in this store (default: the one that the run learned from)"""
+    settings: types.Settings = field(default_factory=dict)
+    """a family's setting, such as content.detector=FOLDER"""
+
+
+class DemoOptions(Options):
+    """Run the whole job on synthetic images."""
+
+    out: types.Place
+    progress: types.OnProgress = no_progress
+
+
+class SimilarOptions(Options):
+    """Find images like an image, its clicked parts or a phrase."""
+
+    store: types.Place
+    image: Annotated[types.Place | None, Flag("[IMAGE]", "image", optional=True)] = None
+    """an image of the store, a file or an s3:// URL"""
+    _: KW_ONLY
+    at: Annotated[Sequence[types.Point], Flag("X,Y", repeated=True)] = ()
+    """a click, in fractions from the top left; up to 5"""
+    whole: bool = False
+    """match the clicked parts with whole images, not with their best cell"""
+    text: Annotated[str, Flag("PHRASE")] | None = None
+    """search by phrase instead"""
+    by: Annotated[str, types.one_of("--by", "embedding", "grid", "attributes"), Flag("NAME")] | None = None
+    """embedding, grid or attributes (default: the first that the store has)"""
+    top: types.Count = 10
+    """how many images to list"""
+    page: types.File | None = None
+    """also write the results as an HTML page of thumbnails"""
+    settings: types.Settings = field(default_factory=dict)
+    """a family's setting, such as embedding.model=FOLDER"""
+
+
+class FitRecommenderOptions(Options):
+    """Compare recommenders on purchases, and save DCFA."""
+
+    store: types.Place
+    events: types.Rows
+    run: types.Place
+    _: KW_ONLY
+    split: Annotated[str, types.one_of("--split", "time", "random", "items"), Flag("KIND")] | None = None
+    """test on the latest purchases (time, the default), random ones, or new items"""
+    interval: Annotated[str, types.one_of("--interval", "season", "week", "month", "year"), Flag("KIND")] | None = None
+    """week, month, year or season (default: the best on validation data)"""
+    families: types.Names = ()
+    """learn from these only"""
+    user_column: types.ColumnName = "user"
+    """the column that names the buyer"""
+    key: types.ColumnName = "image"
+    """the column that names the image"""
+    time_column: types.ColumnName | None = None
+    """the time of the purchase (default: timestamp, if there is one)"""
+    seed: types.Seed = 0
+    """fixes every random draw"""
+    progress: types.OnProgress = no_progress
+
+
+class RecommendOptions(Options):
+    """List the best images for one user or for all."""
+
+    run: types.Place
+    user: types.Text | None = None
+    """whose list to give (default: every user's)"""
+    _: KW_ONLY
+    at: Annotated[types.Text, Flag("DATE")] | None = None
+    """when the list is for (default: the time of the last purchase)"""
+    top: types.Count = 10
+    """how many images to list for each user"""
+    new: bool = False
+    """only images that nobody has bought"""
+    store: types.Place | None = None
+    """choose among the images that this store holds now"""
+    out: types.File | None = None
+    """write the lists as CSV"""
