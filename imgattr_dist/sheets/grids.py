@@ -4,29 +4,33 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
 from imgattr_dist.arrays import Integers
 from imgattr_dist.errors import InputError
-from imgattr_dist.sheets.sheet import INVISIBLE, Sheet, cell_text, no_column, places_of
+from imgattr_dist.sheets.sheet import INVISIBLE, SAMPLED_ROWS, Sheet, cell_text, no_column, places_of
 
 _HEADER_WITHIN_ROWS = 100
-_CELLS_AT_ONCE = 2**16
+_CELLS_AT_ONCE = 2**18
 
 # Each row's line number and cells.
 Rows = Iterator[tuple[int, list[str]]]
+# Some rows' line numbers, and their columns.
+Batches = Iterator[tuple[Integers, list[pa.Array]]]
 
 
 class Grid(NamedTuple):
-    """One way to read a file: a text with one `separator`, or a worksheet, whose cells are `stored` with types."""
+    """One way to read a file: its `text` with one `separator`, or a worksheet, whose cells are `stored` with types."""
 
     rows: Rows
     separator: str | None = None
+    text: bytes = b""
     stored: list[list[Any]] | None = None
 
 
@@ -44,7 +48,11 @@ def text_grid(utf8: bytes, separator: str, name: str) -> Grid:
         except csv.Error as error:
             raise InputError(f"{name}, row {line}: {error}; look for a stray quotation mark") from None
 
-    return Grid(rows(), separator)
+    return Grid(rows(), separator, utf8)
+
+
+def count_lines(utf8: bytes) -> int:
+    return max(utf8.count(b"\n"), utf8.count(b"\r")) + (not utf8.endswith((b"\n", b"\r")))
 
 
 def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
@@ -61,9 +69,11 @@ def find_table(grids: Iterable[Grid], name: str, required: Sequence[str], wanted
 
     seen = []
     for grid in grids:
-        for header in _top_rows(grid.rows):
+        for line, header in _top_rows(grid.rows):
             if not lacking(header):
-                return _below(header, grid, name, wanted)
+                with suppress(pa.ArrowInvalid):
+                    return _sheet(_regular_batches(grid, line, len(header)), header, grid, name, wanted)
+                return _sheet(_batches(grid, len(header), name), header, grid, name, wanted)
             seen.append(header)
     if not seen:
         raise InputError(f"{name} is empty, or has a quotation mark that never closes")
@@ -71,38 +81,64 @@ def find_table(grids: Iterable[Grid], name: str, required: Sequence[str], wanted
     raise no_column(name, lacking(likeliest)[0], likeliest)
 
 
-def _top_rows(rows: Rows) -> Iterator[list[str]]:
+def _top_rows(rows: Rows) -> Rows:
+    trimmed = ((line, list(map(cell_text, cells))) for line, cells in rows)
     with suppress(InputError):  # With the wrong separator, quotation marks make no sense.
-        yield from islice(filter(any, (list(map(cell_text, cells)) for _, cells in rows)), _HEADER_WITHIN_ROWS)
+        yield from islice(((line, cells) for line, cells in trimmed if any(cells)), _HEADER_WITHIN_ROWS)
 
 
-def _below(header: list[str], grid: Grid, name: str, wanted: Sequence[str]) -> Sheet:
+def _regular_batches(grid: Grid, line: int, width: int) -> Batches:
+    """The rows from `line` on, several times as fast as `_batches`, if each is one line of text with `width` cells.
+
+    Raises `ArrowInvalid` otherwise, and where a space comes before a quotation mark, which Arrow would keep as text.
+    """
+    if not grid.text or b' "' in grid.text:
+        raise pa.ArrowInvalid
+    names = list(map(str, range(width)))
+    reading = arrow_csv.ReadOptions(skip_rows=line - 1, column_names=names, use_threads=False)
+    parsing = arrow_csv.ParseOptions(delimiter=grid.separator, ignore_empty_lines=False)
+    as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    for batch in arrow_csv.open_csv(pa.BufferReader(grid.text), reading, parsing, as_text):
+        yield line + np.arange(len(batch), dtype=np.int32), batch.columns
+        line += len(batch)
+    if line != count_lines(grid.text) + 1:
+        raise pa.ArrowInvalid
+
+
+def _batches(grid: Grid, width: int, name: str) -> Batches:
+    """The rest of a grid's rows, with short ones padded."""
+    while True:
+        lines, cells = [], []
+        for line, row in islice(grid.rows, _CELLS_AT_ONCE // width + 1):
+            if len(row) > width and any(map(cell_text, row[width:])):
+                problem = f"{len(row)} cells under a header of {width}; quote values that hold {grid.separator!r}"
+                raise InputError(f"{name}, row {line}: {problem}")
+            lines.append(line)
+            cells += row[:width] + [""] * (width - len(row))
+        if not lines:
+            return
+        yield np.array(lines, np.int32), [pa.array(cells[place::width], pa.string()) for place in range(width)]
+
+
+def _sheet(batches: Batches, header: list[str], grid: Grid, name: str, wanted: Sequence[str]) -> Sheet:
     chunks: dict[int, list[pa.Array]] = {place: [] for column in wanted for place in places_of(column, header)}
     numbered, first_rows = [np.empty(0, np.int32)], None
-    while batch := list(islice(grid.rows, _CELLS_AT_ONCE // len(header) + 1)):
-        lines, rows = zip(*batch, strict=True)
-        # With the header on top, so that short rows are padded to its width.
-        columns = [_trimmed(cells) for cells in zip_longest(header, *rows, fillvalue="")]
-        filled = np.array([pc.not_equal(cells[1:], "") for cells in columns])
-        for row in np.flatnonzero(filled[len(header) :].any(0))[:1]:
-            problem = f"{len(rows[row])} cells under a header of {len(header)}; quote values that hold"
-            raise InputError(f"{name}, row {lines[row]}: {problem} {grid.separator!r}")
+    for lines, untrimmed in batches:
+        columns = [pc.utf8_trim(pc.utf8_trim_whitespace(cells), INVISIBLE) for cells in untrimmed]
+        is_blank = np.all([pc.equal(cells, "") for cells in columns], axis=0)
         # Joined exports repeat the header.
-        kept = filled.any(0) & np.any([pc.not_equal(cells[1:], cells[0]) for cells in columns], axis=0)
+        is_header = np.all([pc.equal(cells, title) for cells, title in zip(columns, header, strict=True)], axis=0)
+        kept = ~is_blank & ~is_header
         for place, column in chunks.items():
-            column.append(columns[place][1:].filter(kept))
-        numbered.append(np.array(lines, np.int32)[kept])
-        first_rows = first_rows or [cells[1:].filter(kept) for cells in columns]
+            column.append(columns[place].filter(kept).dictionary_encode())
+        numbered.append(lines[kept])
+        first_rows = first_rows or [cells.filter(kept)[:SAMPLED_ROWS] for cells in columns]
     every_line = np.concatenate(numbered)
     if not len(every_line):
         raise InputError(f"{name} has a header but no rows")
     whole = {place: pa.chunked_array(column) for place, column in chunks.items()}
     fractions = {place: _fractions(grid.stored, every_line, place) for place in chunks} if grid.stored else {}
     return Sheet(name, header, whole, every_line, grid.separator, first_rows or (), fractions)
-
-
-def _trimmed(cells: Sequence[str]) -> pa.Array:
-    return pc.utf8_trim(pc.utf8_trim_whitespace(pa.array(cells, pa.string())), INVISIBLE)
 
 
 def _fractions(stored: list[list[Any]], lines: Integers, place: int) -> pa.Array:

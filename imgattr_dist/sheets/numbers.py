@@ -17,6 +17,7 @@ from imgattr_dist.sheets.sheet import Sheet, Texts
 
 # Models work in single precision, which ends at 3e38.
 LARGEST_NUMBER = 1e30
+_ROWS_AT_ONCE = 2**18
 _NONZERO_AS_ONE = bytes.maketrans(b"23456789", b"11111111")
 
 
@@ -24,7 +25,7 @@ def is_numeric(sheet: Sheet, column: str) -> bool:
     """Whether most cells are numbers, so that the others are mistakes rather than classes."""
     if _is_typed(sheet.cells(column)):
         return True
-    counts = _shapes(_plain(sheet.cells(column))).counts()
+    counts = _shapes(sheet.cells(column)).counts()
     words = [shape for shape in counts if not NUMBER.fullmatch(shape)]
     numbers = counts.total() - sum(counts[word] for word in words)
     if not numbers:
@@ -45,9 +46,9 @@ def _is_typed(cells: pa.ChunkedArray) -> bool:
 
 
 def _parsed(sheet: Sheet, column: str) -> Floats:
-    cells, stored = _plain(sheet.cells(column)), sheet.fractions.get(sheet.place(column))
+    cells, stored = sheet.cells(column), sheet.fractions.get(sheet.place(column))
     if stored is not None:
-        cells = pc.if_else(stored.is_valid(), "", cells)
+        cells = pc.if_else(stored.is_valid(), "", cells.cast(pa.string()))
     shapes = _shapes(cells)
     numbers = {shape: match for shape in shapes.distinct if (match := NUMBER.fullmatch(shape))}
     sheet.refuse(
@@ -57,10 +58,15 @@ def _parsed(sheet: Sheet, column: str) -> Floats:
     malformed = shapes.each(lambda shape: shape in numbers and not is_well_formed(numbers[shape]["digits"], mark))
     sheet.refuse(malformed, column, f"is not a number with {mark!r} as decimal mark")
 
-    bare = pc.if_else(shapes.each(numbers.__contains__), cells, None)
-    if not all(re.fullmatch(rf"-?[\d{mark}]+", shape) for shape in numbers):
-        bare = pc.replace_substring_regex(bare, rf"^[^\d.,]+|\D+$|[{OTHER_MARK[mark]} ']", "")
-    values = np.abs(pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy())
+    is_number = shapes.each(numbers.__contains__)
+    decorated = not all(re.fullmatch(rf"-?[\d{mark}]+", shape) for shape in numbers)
+    values = np.empty(len(cells))
+    for start in range(0, len(cells), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        bare = pc.if_else(is_number[rows], _plain(cells[rows]), None)
+        if decorated:
+            bare = pc.replace_substring_regex(bare, rf"^[^\d.,]+|\D+$|[{OTHER_MARK[mark]} ']", "")
+        values[rows] = pc.abs(pc.replace_substring(bare, ",", ".").cast(pa.float64()))
     values /= shapes.each(lambda shape: _divisor(numbers.get(shape)), float)
     if stored is not None:
         values = np.where(stored.is_valid(), stored, values)
@@ -77,19 +83,18 @@ def _divisor(number: re.Match[str] | None) -> float:
     return (-1 if negative else 1) * (100 if number["percent"] else 1)
 
 
-def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    chunks = []
-    for chunk in cells.cast(pa.string()).fill_null("").chunks:
-        if not pc.all(pc.string_is_ascii(chunk), min_count=0).as_py():
-            chunk = pa.array(map(plain_number, chunk.to_pylist()), pa.string())
-        chunks.append(pc.ascii_trim_whitespace(chunk))
-    return pa.chunked_array(chunks, pa.string())
+def _plain(cells: pa.ChunkedArray) -> pa.Array:
+    texts = cells.cast(pa.string()).fill_null("").combine_chunks()
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pa.array(map(plain_number, texts.to_pylist()), pa.string())
+    return pc.ascii_trim_whitespace(texts)
 
 
 def _shapes(cells: pa.ChunkedArray) -> Texts:
     chunks = []
-    for chunk in cells.chunks:
-        validity, offsets, characters = chunk.buffers()
+    for start in range(0, len(cells), _ROWS_AT_ONCE):
+        texts = _plain(cells[start : start + _ROWS_AT_ONCE])
+        _, offsets, characters = texts.buffers()
         changed = pa.py_buffer(bytes(characters).translate(_NONZERO_AS_ONE))
-        chunks.append(pa.Array.from_buffers(pa.string(), len(chunk), [validity, offsets, changed], offset=chunk.offset))
-    return Texts.of(pa.chunked_array(chunks, pa.string()))
+        chunks.append(pa.StringArray.from_buffers(len(texts), offsets, changed).dictionary_encode())
+    return Texts.of(pa.chunked_array(chunks))

@@ -13,13 +13,12 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.sheets.grids import Grid, find_table, text_grid
-from imgattr_dist.sheets.sheet import Sheet, cell_text, places_of
+from imgattr_dist.sheets.grids import Grid, count_lines, find_table, text_grid
+from imgattr_dist.sheets.sheet import SAMPLED_ROWS, Sheet, cell_text, places_of
 from imgattr_dist.storage.locations import read_file
 from imgattr_dist.text import text_of
 
 MAX_SHEET_BYTES, MAX_SHEET_ROWS = 2**30, 30_000_000
-_SAMPLED_ROWS = 2000
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -47,7 +46,7 @@ def read_sheet(source: Any, required: Sequence[str], optional: Sequence[str] = (
         del text
         if b"\0" in data:
             raise InputError(f"{name} is not CSV, TSV, Excel or Parquet; save it as UTF-8 CSV")
-        _check_length(max(data.count(b"\n"), data.count(b"\r")) - 1, name)
+        _check_length(count_lines(data) - 1, name)
         return find_table((text_grid(data, separator, name) for separator in ",;\t|"), name, required, wanted)
     except MemoryError:
         raise
@@ -71,7 +70,7 @@ def _as_arrow(table: Any) -> pa.Table:
 def _of_parquet(data: bytes, name: str, required: Sequence[str], wanted: Sequence[str]) -> Sheet:
     file = pq.ParquetFile(pa.BufferReader(data))
     _check_length(file.metadata.num_rows, name)
-    start = pa.Table.from_batches(islice(file.iter_batches(_SAMPLED_ROWS), 1), file.schema_arrow)
+    start = pa.Table.from_batches(islice(file.iter_batches(SAMPLED_ROWS), 1), file.schema_arrow)
     sheet = _of_table(start, name, required, wanted)
     names = [start.column_names[place] for place in sheet.columns]
     # As dictionaries, a key that stands on a million rows is held once.
@@ -84,7 +83,7 @@ def _of_table(table: pa.Table, name: str, required: Sequence[str], wanted: Seque
     _check_length(len(table), name)
     header = [cell_text(cell) for cell in table.column_names]
     columns = {place: table[place] for column in wanted for place in places_of(column, header)}
-    sheet = Sheet(name, header, columns, np.arange(1, len(table) + 1), None, table[:_SAMPLED_ROWS].columns)
+    sheet = Sheet(name, header, columns, np.arange(1, len(table) + 1), None, table[:SAMPLED_ROWS].columns)
     for column in required:
         sheet.place(column)
     for place, cells in columns.items():

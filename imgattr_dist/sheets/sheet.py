@@ -14,6 +14,7 @@ from imgattr_dist.arrays import Integers, Mask
 from imgattr_dist.errors import InputError
 from imgattr_dist.names import choices, folded
 
+SAMPLED_ROWS = 2000
 INVISIBLE = "\ufeff\u200b"
 
 

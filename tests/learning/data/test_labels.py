@@ -72,6 +72,9 @@ SAVED = {
     "several ratings": CLEAN.replace("a/007.jpg,1.5", "a/007.jpg,1\n007,2\n007.jpg,n/a"),
     "other scripts": "image,score\n007,\u0661.\u0665\n7,\uff10.\uff11\uff12\nNA,3-\ncafé noir,1\u2019200\n",
     "exponents": "image,score\n007,.15E1\n7,12e-2 EUR\nNA,-3.\ncafé noir,+1.2e+3\n",
+    "short rows": CLEAN.replace("score", "score,note"),
+    "a space before quotes": CLEAN.replace(",1200", ', "1,200.0"'),
+    "two-line header": "".join(f"x,{line}" for line in CLEAN.splitlines(True)).replace("x,image", '"a\nb",image'),
     "joined exports": CLEAN.replace("a/NA", "image,score\na/NA"),
     "excel": workbook(),
     "parquet": parquet(),
@@ -80,7 +83,8 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 def test_a_sheet_as_people_save_it_gives_the_clean_result(read, form):
-    assert scores(read(SAVED[form])) == pytest.approx(EXPECTED)
+    labels = read(SAVED[form])
+    assert scores(labels) == pytest.approx(EXPECTED) and "match no image" not in str(labels.left_out)
 
 
 @pytest.mark.parametrize(
@@ -92,6 +96,7 @@ def test_a_sheet_as_people_save_it_gives_the_clean_result(read, form):
         ("image,scores\n7,1\n", "no column 'score'; did you mean 'scores'"),
         ("image,score,score\n7,1,2\n", "2 columns called"),
         ("image,score\n7,1\n007,2\nNA,high\n", "row 4: 'high'.*not a number"),
+        ('image,score,note\n7,1,"two\nlines"\n\n007,2,\nNA,high,\n', "row 6: 'high'"),
         ("image,score\n7,1,5\n", "row 2: 3 cells"),
         ("image\tscore\n7\t1,234\n", "row 2: '1,234'.*ambiguous"),
         ("image;score\n7;1,5\n007;2,5\nNA;3.5\n", "row 4: '3.5'"),
