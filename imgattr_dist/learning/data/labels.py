@@ -42,11 +42,14 @@ class Labels:
 
 
 class _Pool:
-    """Averages a sheet's rows for each image, by weight. It adds them up by key first, as keys are few."""
+    """Averages a sheet's rows for each image, by weight. It adds them up by key first, as keys are few.
+
+    It takes over the arrays of `keys` and `weights`, which may be hundreds of megabytes each.
+    """
 
     def __init__(self, keys: Integers, images_of_key: list[list[int]], weights: Floats) -> None:
-        self._keys, self._counted = keys, weights > 0
         self._by_key = sparse.csc_array((weights, keys, np.arange(len(keys) + 1, dtype=np.int32)))
+        self._by_key.eliminate_zeros()  # So that a row without weight may hold NaN.
         key_weights = self._by_key.sum(1)
         pairs = [(key, image) for key in np.flatnonzero(key_weights) for image in images_of_key[key]]
         key_of_pair, images = np.array(pairs).T
@@ -65,7 +68,7 @@ class _Pool:
         return (self._by_image @ (self._by_key @ flags)).nonzero()
 
     def last_row(self, image: int) -> int:
-        return np.flatnonzero(np.isin(self._keys, self._by_image[[image]].indices) & self._counted)[-1]
+        return (self._by_image[[image]] @ self._by_key).nonzero()[1].max()
 
 
 def read_labels(options: TrainOptions, images: Sequence[str], source: str = "") -> Labels:
@@ -87,16 +90,14 @@ def read_labels(options: TrainOptions, images: Sequence[str], source: str = "") 
     matched = joined.image_of_rows() >= 0
     sheet = sheet.rows(matched)
     target, values = _read_target(sheet, options.target, targets)
-    weights = np.nan_to_num(_counts(sheet, options.weight)) if options.weight else np.ones(len(sheet))
-    totals = values.sum(1)
-    weights[(totals == 0) if target.in_shares else np.isnan(totals)] = 0
+    weights = _counts(sheet, options.weight) if options.weight else np.ones(len(sheet))
+    weights[(values.sum(1) == 0) if target.in_shares else np.isnan(values[:, 0])] = 0
     if not weights.any():
         raise InputError(f"no row of {sheet.name} that names an image has a value for {options.target!r}")
     blank = sheet.left_out("rows have no target value, no votes or a weight of 0", weights == 0)
 
     pool = _Pool(joined.keys.codes[matched], joined.images, weights)
-    means = pool.mean(values if target.in_shares else np.nan_to_num(values))
-    observed = target.pooled(means, lambda image, problem: sheet.error(pool.last_row(image), problem))
+    observed = target.pooled(pool.mean(values), lambda image, problem: sheet.error(pool.last_row(image), problem))
     links: list[tuple[Integers, Integers]] = [pool.same_key]
     if group:
         links.append(pool.links(_levels(sheet.texts(group), is_missing_name)[1]))
@@ -118,8 +119,7 @@ def _target_columns(sheet: Sheet, target: str) -> list[str]:
 def _read_target(sheet: Sheet, name: str, columns: list[str]) -> tuple[Target, Floats | sparse.sparray]:
     """The kind of target that the columns hold, and each row's value for each outcome."""
     if len(columns) > 1:
-        # People leave the cell of an emotion that got no vote empty.
-        return Distribution(name, columns), np.column_stack([np.nan_to_num(_counts(sheet, c)) for c in columns])
+        return Distribution(name, columns), np.column_stack([_counts(sheet, c) for c in columns])
     if is_numeric(sheet, name):
         return Score(name, columns), read_numbers(sheet, name)[:, None]
     texts = sheet.texts(name)
@@ -130,9 +130,10 @@ def _read_target(sheet: Sheet, name: str, columns: list[str]) -> tuple[Target, F
 
 
 def _counts(sheet: Sheet, column: str) -> Floats:
+    """Empty cells count as 0: people leave the cell of an emotion that got no vote empty."""
     values = read_numbers(sheet, column)
     sheet.refuse(values < 0, column, "is negative, which weights, votes and shares cannot be")
-    return values
+    return np.fmax(values, 0)
 
 
 def _levels(texts: Texts, is_missing: Callable[[str], bool]) -> tuple[list[str], sparse.sparray]:
