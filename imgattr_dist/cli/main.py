@@ -27,12 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             workflow = resolve_name(f"imgattr_dist.workflows.{command.workflow}")
             reports = {"progress": progress} if hasattr(command.options, "progress") else {}
             output = command.show(workflow(**given, **reports), given)
-        if as_json:
-            from pydantic_core import to_json
-
-            print(to_json(output.data, inf_nan_mode="null", ensure_ascii=True).decode(), flush=True)
-        else:
-            print("\n".join(map(printable, output.lines)), flush=True)
+        print(_json(output.data) if as_json else "\n".join(map(printable, output.lines)), flush=True)
         return output.code
     except (InputError, JobError, KeyboardInterrupt) as error:
         message = message_of(error)
@@ -45,3 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _json(data: object) -> str:
+    """Dataclasses become objects, and NaN, which is not JSON, becomes null."""
+    return json.dumps(json.loads(json.dumps(data, default=vars), parse_constant=lambda _: None))

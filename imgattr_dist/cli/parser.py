@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from dataclasses import MISSING
 from typing import Any, NamedTuple
 
 from imgattr_dist.cli import extracting, finding, operating, training
@@ -60,7 +59,6 @@ COMMANDS = {
     "gc": Command(GcOptions, "operate:gc", operating.show_gc),
     "doctor": Command(DoctorOptions, "doctor:doctor", operating.show_doctor),
 }
-_NO_DEFAULT = (MISSING, None, False, ())
 _GROUPS = {"recommend": "Learn from purchases, and list images for each user."}
 
 
@@ -92,7 +90,9 @@ def _add(menu: Any, name: str, about: str | None) -> argparse.ArgumentParser:
 
 def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> None:
     written, flag, field, about = option
-    about = about.replace("%", "%%") + (f" (default: {field.default})" if field.default not in _NO_DEFAULT else "")
+    about = about.replace("%", "%%") + (
+        f" (default: {field.default})" if type(field.default) in (str, int, float) else ""
+    )
     metavar = flag.metavar or name.upper()
     if not written.startswith("--"):
         # With nargs="?", argparse would refuse an optional argument that follows an option.

@@ -31,6 +31,7 @@ from imgattr_dist.storage.store import overlapped
 
 
 def assemble_part(task: AssembleTask) -> Part:
+    """Write one part of a new snapshot, and describe it for the commit."""
     families = task.versions.families()
     objects, schema = open_objects(task.store), schema_of(task.families)
     old = _old_rows(objects, task, schema)

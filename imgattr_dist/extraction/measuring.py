@@ -38,6 +38,7 @@ class _Row:
 
 
 def measure_images(task: MeasureTask) -> Measured:
+    """Read, decode and measure a task's images. One that fails costs only its own row."""
     families = [family for family in task.versions.families() if family.name in task.families]
     batch_size = max(family.batch_size for family in families)
     rows: list[_Row] = []

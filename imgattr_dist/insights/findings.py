@@ -63,6 +63,7 @@ class _Test(NamedTuple):
     slope: float
     margin: float
     p: float
+    q: float = 1
 
 
 def find(data: Dataset, final: ModelChoice, weights: Floats, seed: int) -> list[Finding]:
@@ -84,7 +85,7 @@ def find(data: Dataset, final: ModelChoice, weights: Floats, seed: int) -> list[
     units = final.transform.scale.slope(data.observed) if final.transform.scale else 1
     numbers: dict[tuple[int, int], int] = {}
     findings = []
-    for column, output, slope, margin, q in tests:
+    for column, output, slope, margin, _, q in tests:
         effect, low, high = units * slope, units * (slope - margin), units * (slope + margin)
         cluster = numbers.setdefault((output, cluster_of[column]), len(numbers) + 1)
         figures = (effect, low, high, q, spreads[column], shares[column, output], cluster)
@@ -112,9 +113,9 @@ def _test_each_attribute(sample: Sample, absorbed: int) -> Iterator[_Test]:
 
 
 def _passed(tests: list[_Test]) -> list[_Test]:
-    """Those that Benjamini and Hochberg's correction leaves, with `p` corrected, steepest first."""
+    """Those that Benjamini and Hochberg's correction leaves, with their `q`, steepest first."""
     q_values = false_discovery_control([test.p for test in tests]) if tests else []
-    passed = [test._replace(p=q) for test, q in zip(tests, q_values, strict=True) if q <= FALSE_DISCOVERY_RATE]
+    passed = [test._replace(q=q) for test, q in zip(tests, q_values, strict=True) if q <= FALSE_DISCOVERY_RATE]
     return sorted(passed, key=lambda test: -abs(test.slope))
 
 

@@ -30,6 +30,7 @@ class Arm(NamedTuple):
 
 
 def noise_check(analysis: Analysis) -> NoiseCheck:
+    """Add columns of pure noise, rank all columns by LassoNet importance, and count the real ones at the top."""
     data, final, seed = analysis.data, analysis.final, analysis.options.seed
     random, real = np.random.default_rng(seed), len(data.attributes)
     noise = random.standard_normal((len(data), NOISE_COLUMNS), np.float32)

@@ -41,6 +41,7 @@ def pack(thing: Portable) -> tuple[dict[str, Any], bytes]:
 
 
 def unpack(description: dict[str, Any], npz: bytes) -> Any:
+    """The thing that `pack` was given, from what it gave."""
     arrays = np.load(io.BytesIO(npz), allow_pickle=False)
 
     def built(value: Any) -> Any:

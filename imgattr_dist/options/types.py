@@ -76,21 +76,30 @@ def _location_or(other: str = "", is_other: Callable[[Any], bool] = lambda value
         if isinstance(value, str | os.PathLike):
             # A job file passes a function that finds a path beside the file.
             return info.context(value) if info.context else value
-        if not is_other(value):
-            raise ValueError(f"must be a path or an s3:// URL{other}, not {type(value).__name__}")
+        if info.context or not is_other(value):
+            raise ValueError(
+                f"must be a path or an s3:// URL{'' if info.context else other}, not {type(value).__name__}"
+            )
         return value
 
     return Check(check, "Plain")
 
 
 def _is_images(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, Mapping)
+    # An open file would give its lines, and a table its column names.
+    return isinstance(value, Iterable) and not isinstance(value, Mapping) and not {"read", "columns"} & {*dir(value)}
+
+
+def _as_text(value: Any) -> Any:
+    return value if isinstance(value, bool | list | dict) else str(value)
 
 
 def _listed(value: Any) -> Any:
     if isinstance(value, str):
         return [value]
-    return [] if value is None else list(value) if isinstance(value, Iterable) else value
+    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+        return list(value)
+    return [] if value is None else value
 
 
 def _split(value: Any) -> Any:
@@ -98,7 +107,7 @@ def _split(value: Any) -> Any:
 
 
 def _point(value: Any) -> Any:
-    if len(numbers := _split(value)) != 2:
+    if not isinstance(numbers := _split(value), list) or len(numbers) != 2:
         raise ValueError(f"takes X,Y such as 0.5,0.25, not {value!r}")
     return numbers
 
@@ -106,7 +115,7 @@ def _point(value: Any) -> Any:
 def _by_family(value: Any) -> Any:
     """`["grid.size=4"]`, as the command line gives settings, to `{"grid": {"size": "4"}}`."""
     if not isinstance(value, list):
-        return value or {}
+        return {} if value is None else value
     settings: dict[str, dict[str, str]] = {}
     for text in map(str, value):
         key, _, setting = text.partition("=")
@@ -122,7 +131,7 @@ File = Annotated[Place, Flag("FILE")]
 Rows = Annotated[Any, _location_or(", or a pandas or Arrow table", lambda value: hasattr(value, "__arrow_c_stream__"))]
 Image = Annotated[Location | bytes, _location_or(", or a file's bytes", lambda value: isinstance(value, bytes))]
 Images = Annotated[Image | Iterable[Image], _location_or(", a file's bytes, or a list of them", _is_images)]
-Text = Annotated[str, Check(str, "Before")]
+Text = Annotated[str, Check(_as_text, "Before")]
 ColumnName = Annotated[str, Flag("COLUMN")]
 Number = Annotated[int, Flag("N")]
 Count = Annotated[Number, at_least(1)]

@@ -35,6 +35,7 @@ def narrowed(events: Events, images: Sequence[str]) -> tuple[Events, list[str]]:
 
 
 def values_of(snapshot: Snapshot, attributes: Sequence[Attribute], images: Sequence[str]) -> Floats:
+    """The attributes of these images, a row each."""
     values = np.empty((len(images), len(attributes)), np.float32)
     row_of = {image: row for row, image in enumerate(images)}
     for names, found in scan_values(snapshot, attributes):

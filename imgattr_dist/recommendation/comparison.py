@@ -59,10 +59,8 @@ def _search(
     if name != "dcf" or known.times is None:
         return Hyperparameters(_PENALTIES[0], projected=name == "vbpr"), penalties
     kinds = [interval] if interval else kinds_for(known.times)
-    return Hyperparameters(_PENALTIES[0], kinds[0], _COUPLINGS[0]), {
-        "interval": kinds,
-        "coupling": _COUPLINGS,
-    } | penalties
+    start = Hyperparameters(_PENALTIES[0], kinds[0], _COUPLINGS[0])
+    return start, {"interval": kinds, "coupling": _COUPLINGS} | penalties
 
 
 def _as_served(factors: Factors, known: Events) -> ItemScores:

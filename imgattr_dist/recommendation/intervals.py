@@ -11,7 +11,6 @@ DAY = 86_400
 _DAYS = {"week": 7, "month": 30, "year": 365}
 # The month of the year: the one kind that knows something particular about a future date.
 SEASON = "season"
-INTERVALS = (SEASON, *_DAYS)
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Intervals(Portable, tag="intervals"):
 def kinds_for(times: Floats) -> list[str]:
     """The kinds of interval that these times are long enough to tell apart, the safest first."""
     days = np.ptp(times) / DAY
-    return [kind for kind in INTERVALS if kind == "week" or days > 2 * _DAYS.get(kind, _DAYS["month"])]
+    return [kind for kind in (SEASON, *_DAYS) if kind == "week" or days > 2 * _DAYS.get(kind, _DAYS["month"])]
 
 
 def _numbers(kind: str, end: float, times: Floats) -> Integers:

@@ -35,7 +35,8 @@ class Split:
 def split_events(events: Events, kind: str, seed: int) -> Split:
     """`kind` is time, random or items. Raises `InputError` if a part would be useless."""
     if len(events) < _FEWEST_EVENTS:
-        raise InputError(f"{len(events)} purchases are too few to learn and test on; {_FEWEST_EVENTS} is the least")
+        problem = f"{len(events)} purchases are too few to learn from and test on"
+        raise InputError(f"{problem}; {_FEWEST_EVENTS} is the least")
     parts = _parts(events, kind, np.random.default_rng(seed))
 
     def trial(part: int) -> Trial:

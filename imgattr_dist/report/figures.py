@@ -17,6 +17,7 @@ _NAMES = {"lasso": "Lasso", "lassonet": "LassoNet"}
 
 
 def draw_figures(analysis: Analysis) -> dict[str, Drawing]:
+    """Those that the run has something to show in, by name."""
     figures = {
         "predictions": _confusion(analysis) if analysis.data.target.in_shares else _scatter(analysis),
         "comparison": _comparison(analysis),

@@ -33,4 +33,5 @@ _environment.filters |= {
 
 
 def render(template: str, **context: Any) -> bytes:
+    """A page from `templates/`, as UTF-8."""
     return _environment.get_template(template).render(version=__version__, **context).encode()

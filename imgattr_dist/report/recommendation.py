@@ -66,6 +66,7 @@ def headlines(summary: RecommenderSummary) -> list[str]:
 def recommendation_report(
     summary: RecommenderSummary, model: Recommender, attributes: Sequence[Attribute], snapshot: Snapshot
 ) -> bytes:
+    """The content of report.html."""
     examples, popular = _examples(model, attributes), [choice.image for choice in model.popular(2 * _STRIP)]
     pictured = [image for example in examples for image in example.bought + example.chosen + example.new]
     return render(

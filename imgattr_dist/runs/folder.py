@@ -36,6 +36,8 @@ Json = dict[str, Any]
 
 
 class RunFolder:
+    """A run's folder or prefix. It need not exist yet."""
+
     def __init__(self, location: Location) -> None:
         self._objects = connect(location)
         self.url = self._objects.url

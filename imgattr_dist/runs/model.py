@@ -1,6 +1,6 @@
 """The saved model: what `score` and `explain` need, and what the `model/` folder of a run holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -23,6 +23,7 @@ from imgattr_dist.learning.portable import Portable
 from imgattr_dist.records import Record
 from imgattr_dist.runs.familiarity import Familiarity
 from imgattr_dist.storage.commit import StoredFamily
+from imgattr_dist.storage.parts import OK
 from imgattr_dist.storage.store import Snapshot
 
 
@@ -42,7 +43,10 @@ class ModelCard(Record):
 
 @dataclass(frozen=True)
 class Pipeline(Portable, tag="parameters"):
-    """The fitted steps from attributes to a prediction. `outcome` is the target's transform."""
+    """The fitted steps from attributes to a prediction.
+
+    `outcome` is the run format's name for the target's transform.
+    """
 
     scaler: Scaler
     outcome: TargetTransform
@@ -148,7 +152,10 @@ class Model:
 
         rows = [rows] if isinstance(rows, Mapping | pd.Series) else rows
         if isinstance(rows, list | tuple) and all(isinstance(row, Mapping | pd.Series) for row in rows):
-            rows = pd.DataFrame(rows)
+            for row in rows:
+                self._check_columns(row.keys())
+            measured = {"status": OK, "families": ",".join(family.name for family in self.card.families)}
+            rows = pd.DataFrame([measured | dict(row) for row in rows])
         if not hasattr(rows, "__arrow_c_stream__"):
             raise InputError(
                 f"predict takes a table of attributes or what `measure` returns, not {type(rows).__name__}"
@@ -156,14 +163,17 @@ class Model:
         needed = [*self.columns, "status", "families"]
         try:
             table = pa.table(rows.filter(needed) if isinstance(rows, pd.DataFrame) else rows)
+            self._check_columns(table.column_names)
             columns = {name: table[name] for name in set(needed) & set(table.column_names)}
             for name in self.columns:
-                if name not in columns:
-                    raise InputError(f"the model needs the column {name!r}")
                 columns[name] = _as_bytes(table[name]) if name == EMBEDDING else table[name].cast("f4", safe=False)
         except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
             raise InputError(f"attributes must be numbers: {error}") from None
         return pa.table(columns)
+
+    def _check_columns(self, names: Iterable[str]) -> None:
+        if missing := sorted(set(self.columns) - set(names)):
+            raise InputError(f"the model needs the column {missing[0]!r}")
 
     def can_score(self, table: pa.Table) -> Mask:
         return is_measured(table, [family.name for family in self.card.families])

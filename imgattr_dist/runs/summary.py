@@ -132,6 +132,7 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
 
 def _headline(analysis: Analysis) -> Metrics:
     repeats = [_metrics(analysis.data, analysis.validation.held_out(r)) for r in range(analysis.options.repeats)]
+    # These two are written for every kind of target, as null if need be.
     return Metrics(pearson=None, spearman=None) | Metrics.across(repeats)
 
 

@@ -14,7 +14,16 @@ import pyarrow.csv as arrow_csv
 
 from imgattr_dist.arrays import Integers
 from imgattr_dist.errors import InputError
-from imgattr_dist.sheets.sheet import INVISIBLE, SAMPLED_ROWS, Sheet, cell_text, no_column, places_of
+from imgattr_dist.sheets.sheet import (
+    INVISIBLE,
+    SAMPLED_ROWS,
+    Sheet,
+    cell_text,
+    check_length,
+    fractions_of,
+    no_column,
+    places_of,
+)
 
 _HEADER_WITHIN_ROWS = 100
 _CELLS_AT_ONCE = 2**18
@@ -52,7 +61,8 @@ def text_grid(utf8: bytes, separator: str, name: str) -> Grid:
 
 
 def count_lines(utf8: bytes) -> int:
-    return max(utf8.count(b"\n"), utf8.count(b"\r")) + (not utf8.endswith((b"\n", b"\r")))
+    endings = utf8.count(b"\n") + utf8.count(b"\r") - utf8.count(b"\r\n")
+    return endings + (not utf8.endswith((b"\n", b"\r")))
 
 
 def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
@@ -93,7 +103,7 @@ def _regular_batches(grid: Grid, line: int, width: int) -> Batches:
     Raises `ArrowInvalid` otherwise, and where a space comes before a quotation mark, which Arrow would keep as text.
     """
     if not grid.text or b' "' in grid.text:
-        raise pa.ArrowInvalid
+        raise pa.ArrowInvalid("this is no text that Arrow reads as we do")
     names = list(map(str, range(width)))
     reading = arrow_csv.ReadOptions(skip_rows=line - 1, column_names=names, use_threads=False)
     parsing = arrow_csv.ParseOptions(delimiter=grid.separator, ignore_empty_lines=False)
@@ -102,7 +112,7 @@ def _regular_batches(grid: Grid, line: int, width: int) -> Batches:
         yield line + np.arange(len(batch), dtype=np.int32), batch.columns
         line += len(batch)
     if line != count_lines(grid.text) + 1:
-        raise pa.ArrowInvalid
+        raise pa.ArrowInvalid("a cell holds a line break")
 
 
 def _batches(grid: Grid, width: int, name: str) -> Batches:
@@ -132,17 +142,11 @@ def _sheet(batches: Batches, header: list[str], grid: Grid, name: str, wanted: S
         for place, column in chunks.items():
             column.append(columns[place].filter(kept).dictionary_encode())
         numbered.append(lines[kept])
-        first_rows = first_rows or [cells.filter(kept)[:SAMPLED_ROWS] for cells in columns]
+        first_rows = first_rows or [cells.filter(kept)[:SAMPLED_ROWS].to_pylist() for cells in columns]
     every_line = np.concatenate(numbered)
-    if not len(every_line):
-        raise InputError(f"{name} has a header but no rows")
+    check_length(len(every_line), name)
     whole = {place: pa.chunked_array(column) for place, column in chunks.items()}
-    fractions = {place: _fractions(grid.stored, every_line, place) for place in chunks} if grid.stored else {}
-    return Sheet(name, header, whole, every_line, grid.separator, first_rows or (), fractions)
-
-
-def _fractions(stored: list[list[Any]], lines: Integers, place: int) -> pa.Array:
-    cells = (stored[line - 1][place] for line in lines)
-    return pa.array(
-        [cell if isinstance(cell, float) and not cell.is_integer() else None for cell in cells], pa.float64()
-    )
+    sheet = Sheet(name, header, whole, every_line, grid.separator, first_rows or ())
+    if grid.stored:
+        sheet.fractions.update({p: fractions_of(grid.stored[line - 1][p] for line in every_line) for p in chunks})
+    return sheet

@@ -70,7 +70,7 @@ def _marks_of_other_columns(sheet: Sheet) -> tuple[str | None, str | None]:
     by_fractions: set[str] = set()
     by_thousands: set[str] = set()
     for column in sheet.first_rows:
-        cells = [cell for cell in map(plain_number, column.to_pylist()) if not is_missing_number(cell)]
+        cells = [cell for cell in map(plain_number, column) if not is_missing_number(cell)]
         numbers = list(filter(None, map(NUMBER.fullmatch, cells)))
         if len(numbers) < 0.9 * len(cells) or any(re.match(r"0\d", number["digits"]) for number in numbers):
             continue

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from imgattr_dist.arrays import Floats
 from imgattr_dist.sheets.missing import is_missing_class, is_missing_number
 from imgattr_dist.sheets.notation import NUMBER, OTHER_MARK, decimal_mark, is_well_formed, plain_number
-from imgattr_dist.sheets.sheet import Sheet, Texts
+from imgattr_dist.sheets.sheet import Sheet, Texts, is_stored_number
 
 # Models work in single precision, which ends at 3e38.
 LARGEST_NUMBER = 1e30
@@ -23,7 +23,7 @@ _NONZERO_AS_ONE = bytes.maketrans(b"23456789", b"11111111")
 
 def is_numeric(sheet: Sheet, column: str) -> bool:
     """Whether most cells are numbers, so that the others are mistakes rather than classes."""
-    if _is_typed(sheet.cells(column)):
+    if is_stored_number(sheet.cells(column).type):
         return True
     counts = _shapes(sheet.cells(column)).counts()
     words = [shape for shape in counts if not NUMBER.fullmatch(shape)]
@@ -36,13 +36,10 @@ def is_numeric(sheet: Sheet, column: str) -> bool:
 def read_numbers(sheet: Sheet, column: str) -> Floats:
     """A column's values, NaN where a cell is empty or says so. `12%` is 0.12. Raises `InputError` for other text."""
     cells = sheet.cells(column)
-    values = cells.cast(pa.float64(), safe=False).to_numpy() if _is_typed(cells) else _parsed(sheet, column)
+    is_typed = is_stored_number(cells.type)
+    values = cells.cast(pa.float64(), safe=False).to_numpy() if is_typed else _parsed(sheet, column)
     sheet.refuse(np.abs(values) > LARGEST_NUMBER, column, f"is too large; the limit is {LARGEST_NUMBER:g}")
     return values
-
-
-def _is_typed(cells: pa.ChunkedArray) -> bool:
-    return pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
 
 
 def _parsed(sheet: Sheet, column: str) -> Floats:

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from imgattr_dist.arrays import Integers, Mask
 from imgattr_dist.errors import InputError
 from imgattr_dist.names import choices, folded
 
-SAMPLED_ROWS = 2000
+MAX_SHEET_ROWS, SAMPLED_ROWS = 30_000_000, 2000
 INVISIBLE = "\ufeff\u200b"
 
 
@@ -69,8 +71,8 @@ class Sheet:
     """`columns` are those that were asked for, by their place in `header`: text, or the types that the file stores.
 
     `lines` are the rows' numbers as an editor shows them, and `separator` is None unless the file is text.
-    `first_rows` holds the start of every column. An Excel column may mix types, so it comes as text, and
-    `fractions` has those of its cells that are stored as numbers but are not whole, with nulls for the others.
+    `first_rows` holds the start of every column. A column of Excel or pandas may mix types, so it comes as
+    text, and `fractions` has those of its cells that are stored as numbers but are not whole. The rest are null.
     """
 
     name: str
@@ -78,7 +80,7 @@ class Sheet:
     columns: dict[int, pa.ChunkedArray]
     lines: Integers
     separator: str | None = None
-    first_rows: Sequence[pa.Array] = ()
+    first_rows: Sequence[list[Any]] = ()
     fractions: dict[int, pa.Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -107,7 +109,8 @@ class Sheet:
             return self
         columns = {place: cells.filter(kept) for place, cells in self.columns.items()}
         fractions = {place: cells.filter(kept) for place, cells in self.fractions.items()}
-        return replace(self, columns=columns, fractions=fractions, lines=self.lines[kept])
+        first_rows = [list(compress(cells, kept)) for cells in self.first_rows]
+        return replace(self, columns=columns, fractions=fractions, first_rows=first_rows, lines=self.lines[kept])
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.name}, row {self.lines[row]}: {problem}")
@@ -123,9 +126,30 @@ class Sheet:
         return LeftOut.of(reason, np.flatnonzero(rows), lambda row: f"row {self.lines[row]}{about(row)}")
 
 
+def check_length(rows: int, name: str) -> None:
+    if rows < 1:
+        raise InputError(f"{name} has a header but no rows")
+    if rows > MAX_SHEET_ROWS:
+        raise InputError(f"{name} has {rows:,} rows; the limit is {MAX_SHEET_ROWS:,}. Add up each image's rows first")
+
+
+def is_stored_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_decimal(kind) or kind in (pa.float32(), pa.float64())
+
+
+def is_stored_time(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+
+def fractions_of(cells: Iterable[Any]) -> pa.Array:
+    """See `Sheet`."""
+    numbers = (float(cell) if isinstance(cell, float | np.floating | Decimal) else 0.0 for cell in cells)
+    return pa.array([None if number.is_integer() else number for number in numbers], pa.float64())
+
+
 def cell_text(cell: Any) -> str:
     """A cell of any type as a name: the ID 7 is `7` even where it is stored as 7.0."""
-    if isinstance(cell, float) and cell.is_integer():
+    if isinstance(cell, float | Decimal) and float(cell).is_integer():
         return str(int(cell))
     return "" if cell is None else str(cell).strip().strip(INVISIBLE)
 

@@ -11,7 +11,7 @@ from imgattr_dist.arrays import Floats
 from imgattr_dist.errors import InputError
 from imgattr_dist.sheets.missing import is_missing_number
 from imgattr_dist.sheets.numbers import is_numeric, read_numbers
-from imgattr_dist.sheets.sheet import Sheet, Texts
+from imgattr_dist.sheets.sheet import Sheet, Texts, is_stored_time
 
 # How a spreadsheet saves a long number that it showed in a narrow column.
 ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")
@@ -30,7 +30,7 @@ _ADVICE = "write it as 2024-12-31, 2024-12-31 18:30 or Unix seconds"
 def read_times(sheet: Sheet, column: str) -> Floats:
     """A column's times, NaN where a cell is empty. The whole column decides the unit, and whether days come first."""
     cells = sheet.cells(column)
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+    if is_stored_time(cells.type):
         return cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64()).to_numpy() / 1e6
     texts = sheet.texts(column).mapped(lambda cell: "" if is_missing_number(cell) or cell == "NaT" else cell)
     dates = all(map(_COMPACT.fullmatch, filter(None, texts.distinct))) or any(map(_DOTTED.match, texts.distinct))

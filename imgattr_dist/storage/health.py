@@ -28,6 +28,7 @@ class Health:
 
 
 def check_parts(objects: Objects, commit: Commit, effort: Effort = Effort.USUAL) -> Health:
+    """Sort a snapshot's parts into whole and damaged ones."""
     tokens = tokens_in(objects, commit.folder)
     schema = schema_of(commit.families)
     read_all = effort is Effort.ALL or (effort is Effort.USUAL and "://" not in objects.url)

@@ -27,6 +27,7 @@ def normalise(location: Location) -> str:
 
 
 def open_objects(location: Location) -> Objects:
+    """The objects below a location, with no request made yet."""
     url = normalise(location)
     if url.startswith("s3://"):
         from imgattr_dist.storage.s3 import S3Objects  # Slow to load, and a local job has no need of it.
@@ -43,6 +44,7 @@ def connect(location: Location) -> Objects:
 
 
 def is_file(location: Location) -> bool:
+    """Whether a location names one file or object, rather than a folder, a prefix or nothing."""
     folder, _, name = normalise(location).rpartition("/")
     if not folder.startswith("s3://"):
         return os.path.isfile(f"{folder}/{name}")

@@ -46,6 +46,8 @@ def new_folder(number: int) -> str:
 
 
 class Store:
+    """The folder or prefix of an attribute table. `current` opens the table as it is now."""
+
     def __init__(self, location: Location) -> None:
         self.objects = connect(location)
         self.url = self.objects.url
@@ -112,6 +114,8 @@ def commit_key(number: int) -> str:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The table as one commit left it."""
+
     objects: Objects
     commit: Commit
 

@@ -51,6 +51,7 @@ def roll_back(store: Store, to: int | None) -> Commit:
 
 
 def collect_garbage(store: Store, keep: int, *, dry_run: bool = False) -> Collected:
+    """Remove all but the `keep` newest snapshots and the newest whole one, and old staged work."""
     store.current()
     numbers = store.numbers()
     kept = numbers[-keep:]

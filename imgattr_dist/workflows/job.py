@@ -6,8 +6,7 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from imgattr_dist.errors import InputError, message_of
-from imgattr_dist.learning.fitting.line_up import MODEL_NAMES
-from imgattr_dist.names import choices
+from imgattr_dist.learning.fitting.line_up import check_model_names
 from imgattr_dist.options import ComputeOptions, ExtractOptions, GcOptions, JobOptions, ScoreOptions, TrainOptions
 from imgattr_dist.options.fields import Declared, Options, checked, command, public_options
 from imgattr_dist.options.types import Place
@@ -56,17 +55,23 @@ class _JobFile:
 
     def read(self, name: str, declaration: type[Declared], fixed: dict[str, Any], **defaults: Any) -> Declared:
         """The options in a section. The job itself sets the `fixed` ones, so the section may not."""
-        where, options = f"{self._location}: {name}." if name else f"{self._location}: ", public_options(declaration)
-        given = {key.replace("-", "_"): value for key, value in self.sections.get(name, {}).items()}
-        for key, value in given.items():
-            if key in fixed or key not in options:
-                raise InputError(f"{where}{key}: there is no such setting")
-            annotation = options[key].field.type
-            given[key] = checked(f"{where}{key}:", annotation, value, strict=True, context=self._beside_the_file)
+        prefix, options = f"{name}." if name else "", public_options(declaration)
+        given: dict[str, Any] = {}
+        problems = []
+        for written, value in self.sections.get(name, {}).items():
+            key, where = written.replace("-", "_"), f"{prefix}{written}:"
+            try:
+                if key in fixed or key in given or key not in options:
+                    raise InputError(f"{where} {'is given twice' if key in given else 'there is no such setting'}")
+                given[key] = None  # Wrong is not missing.
+                given[key] = checked(where, options[key].field.type, value, strict=True, context=self._beside_the_file)
+            except InputError as error:
+                problems.append(str(error))
         values = defaults | given | fixed
-        for key, option in options.items():
-            if key not in values and (option.required or (name, key) in _NEEDED):
-                raise InputError(f"{where}{key}: is needed")
+        needed = [key for key, option in options.items() if option.required or (name, key) in _NEEDED]
+        problems += [f"{prefix}{key}: is needed" for key in needed if key not in values]
+        if problems:
+            raise InputError(f"{self._location}: {'; '.join(problems)}")
         return declaration(**values)
 
     def _beside_the_file(self, path: str) -> str:
@@ -79,15 +84,13 @@ class _JobFile:
 def read_job(location: Location, *, dry_run: bool = False) -> Job:
     """Check a whole job file, and give each step's options."""
     file = _JobFile(location)
-    top, compute = file.read("", _TopLevel, {}), vars(file.read("compute", ComputeOptions, {})).copy()
-    del compute["progress"]
+    top, compute = file.read("", _TopLevel, {}), vars(file.read("compute", ComputeOptions, {}))
     places = {"images": top.images, "store": top.store}
     extracting = file.read("extract", ExtractOptions, places | compute | {"dry_run": dry_run})
     training = scoring = tidying = None
     if "train" in file.sections:
         training = file.read("train", TrainOptions, {"store": top.store})
-        for name in set(training.models) - set(MODEL_NAMES):
-            raise InputError(f"{location}: there is no model {name!r}; {choices(name, MODEL_NAMES)}")
+        check_model_names(training.models)
     if "score" in file.sections:
         if "run" not in file.sections["score"] and not training:
             raise InputError(f"{location}: [score] needs a run, or a [train] section that makes one")

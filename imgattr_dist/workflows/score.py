@@ -116,9 +116,10 @@ def _matching_snapshot(model: Model, store: Store) -> Snapshot | None:
 def _row_of_key(model: Model, key: str, location: Location | None) -> pa.Table:
     store = Store(location or model.card.snapshot.rpartition(f"/{SNAPSHOTS}/")[0])
     snapshot = _matching_snapshot(model, store)
-    row = stored_row(snapshot, key) if snapshot else None
-    if row is None:
-        missing = f"{key} is not" if location else f"there is no file {key}, nor is it"
+    missing = f"{key} is not" if location else f"there is no file {key}, nor is it"
+    if snapshot is None:
+        raise InputError(f"{missing} an image of a store: {store.url} holds no table. Name one with --store")
+    if (row := stored_row(snapshot, key)) is None:
         raise InputError(
             f"{missing} an image of {store.url}; a key is a path below IMAGES, and --store names its store"
         )

@@ -8,7 +8,7 @@ from imgattr_dist.insights.analysis import Analysis, analyse
 from imgattr_dist.insights.findings import Finding, clusters_of
 from imgattr_dist.insights.study import Arm
 from imgattr_dist.learning.data.dataset import Dataset, load_dataset
-from imgattr_dist.learning.fitting.line_up import line_up
+from imgattr_dist.learning.fitting.line_up import check_model_names, line_up
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.report.training import training_files
@@ -51,6 +51,7 @@ def train(options: TrainOptions) -> Run:
 
 def prepare(options: TrainOptions) -> tuple[Snapshot, Dataset]:
     """The table and its labelled rows, once everything that could refuse the job has been checked."""
+    check_model_names(options.models)
     snapshot, folder = Store(options.store).current(), RunFolder(options.run)
     data = load_dataset(snapshot, options)
     line_up(data.target, options.models, points=bool(options.points))

@@ -43,6 +43,7 @@ def test_a_store_s_life_on_the_command_line(cli, folder, tmp_path):
     assert "Removed 2 snapshots" in cli("gc", folder.store, "--keep", 1)
     assert "5 in 3 parts; 1 failed" in cli("status", folder.store)
 
+    assert cli("export", folder.store, tmp_path / "caf\udce9.csv", "--json")["rows"] == 5
     cli("export", folder.store, tmp_path / "table.csv")
     cli("export", folder.store, tmp_path / "table.parquet")
     assert pq.read_table(tmp_path / "table.parquet").sort_by("image") == folder.table()

@@ -60,6 +60,8 @@ def test_a_job_s_own_files_below_the_images_make_no_new_snapshot(cli, folder, tm
         ('images = "C:\\temp\\new"\nstore = "s"', "control character"),
         ("images = images", "line 1"),
         (f'{PLACES}[extract]\nstore = "elsewhere"', "extract.store: there is no such setting"),
+        (JOB.replace("out = ", 'images = ["a.jpg"]\nout = '), "score.images: must be a path"),
+        (f"{PLACES}[extract]\nsettings = false\nrebuild = 1", "dictionary; extract.rebuild"),
         (f"{PLACES}[gc]", "gc.keep: is needed"),
         (f'{PLACES}[score]\nrun = "run"', "score.out: is needed"),
         (JOB.replace('"labels.csv"', "3"), "train.labels: must be a path"),

@@ -1,5 +1,6 @@
 """The Python functions, given what people have at hand: tables, single files, lists, bytes and keys."""
 
+import io
 import shutil
 
 import numpy as np
@@ -44,8 +45,9 @@ def scores(shop):
         LABELS.astype({"image": "category"}).assign(notes=[1, "see above"] * 20),
         pd.concat([LABELS.astype(object), pd.DataFrame({"image": KEYS[:2], "rating": ["n/a", None]})]),
         pa.table(LABELS),
+        LABELS.groupby("image")["rating"].mean(),
     ],
-    ids=["pandas", "keys as the index", "categories and a mixed column", "numbers beside words", "arrow"],
+    ids=["pandas", "keys as the index", "categories and a mixed column", "numbers beside words", "arrow", "series"],
 )
 def test_a_table_of_labels_gives_the_run_that_its_file_gives(shop, scores, tmp_path, labels):
     run = train(shop / "store", labels, tmp_path, **QUICK)
@@ -57,7 +59,6 @@ def test_a_table_of_labels_gives_the_run_that_its_file_gives(shop, scores, tmp_p
     [
         (LABELS.rename(columns={"rating": "ratings"}), "the given table has no column 'rating'; did you mean"),
         (LABELS.head(0), "no rows"),
-        (pa.table({"image": KEYS, "rating": [[1]] * 40}), "several values in each cell"),
         (LABELS.assign(rating=np.inf), "row 1: 'inf'.* too large"),
         ([("all/000.png", 4)], "labels must be a path.* or Arrow table, not list"),
     ],
@@ -74,10 +75,10 @@ def test_predict_takes_pandas_and_what_measure_returns(shop, scores):
     measured = [measure(shop / "images" / key, "colour") for key in KEYS[:2]]
     for one in (measured[0], frame.iloc[0]):
         assert model.predict(one) == pytest.approx(expected[:1])
-    for several in (measured, pd.DataFrame(measured)):
+    for several in (measured, pd.DataFrame(measured), [measured[0], frame.iloc[1]]):
         assert model.predict(several) == pytest.approx(expected[:2])
     for rows, message in (
-        ({"light": 1}, "needs the column"),
+        ([measured[0], {"light": 1}], "needs the column"),
         ("a.png", "not str"),
         (frame.assign(light="x"), "numbers"),
     ):
@@ -110,7 +111,14 @@ def test_score_takes_one_file_its_bytes_or_a_list(shop, scores):
 
 
 @pytest.mark.parametrize(
-    ("images", "message"), [([], "no images"), ([np.zeros((2, 2))], "not ndarray"), (7, "images must be a path")]
+    ("images", "message"),
+    [
+        ([], "no images"),
+        ([np.zeros((2, 2))], "not ndarray"),
+        (7, "must be a path"),
+        (io.BytesIO(b"a\nb"), "not BytesIO"),
+        (LABELS, "not DataFrame"),
+    ],
 )
 def test_score_refuses_what_is_no_image(shop, images, message):
     with pytest.raises(InputError, match=message):

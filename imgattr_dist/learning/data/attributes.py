@@ -21,6 +21,8 @@ GRID = "grid"
 
 
 class Attribute(StoredColumn):
+    """A column of the attribute matrix: its name, its words for people, and its family."""
+
     family: str
 
 

@@ -74,7 +74,7 @@ def load_dataset(snapshot: Snapshot, options: TrainOptions) -> Dataset:
     """Join the labels to the table's rows and group them. Raises `InputError` if they cannot be learned from."""
     commit, images = snapshot.commit, sorted(snapshot.read(["image"])["image"].to_pylist())
     families = choose_families(commit, options.families)
-    if options.points:
+    if options.points:  # The scaler wants the grid last.
         families = [family for family in families if family.name != GRID] + choose_families(commit, [GRID])
     labels = read_labels(options, images, commit.source)
     phrases = read_phrases(options.concepts, commit) if options.concepts else None

@@ -48,6 +48,7 @@ class _Pool:
     """
 
     def __init__(self, keys: Integers, images_of_key: list[list[int]], weights: Floats) -> None:
+        # A column for each row of the sheet, which holds the row's weight at its key.
         self._by_key = sparse.csc_array((weights, keys, np.arange(len(keys) + 1, dtype=np.int32)))
         self._by_key.eliminate_zeros()  # So that a row without weight may hold NaN.
         key_weights = self._by_key.sum(1)
@@ -91,7 +92,7 @@ def read_labels(options: TrainOptions, images: Sequence[str], source: str = "") 
     sheet = sheet.rows(matched)
     target, values = _read_target(sheet, options.target, targets)
     weights = _counts(sheet, options.weight) if options.weight else np.ones(len(sheet))
-    weights[(values.sum(1) == 0) if target.in_shares else np.isnan(values[:, 0])] = 0
+    weights[target.is_missing(values)] = 0
     if not weights.any():
         raise InputError(f"no row of {sheet.name} that names an image has a value for {options.target!r}")
     blank = sheet.left_out("rows have no target value, no votes or a weight of 0", weights == 0)

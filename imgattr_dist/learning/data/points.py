@@ -33,6 +33,7 @@ def cell_weights(counts: Floats, rank_weights: Floats) -> Floats:
 
 
 def grid_size(attributes: Sequence[Attribute]) -> int:
+    """How many cells lie along a side of the grid whose columns are among these attributes."""
     return math.isqrt(block_of(attributes, GRID).sum() // CELL_VALUES)
 
 

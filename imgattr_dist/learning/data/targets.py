@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats
+from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.target_scale import ScoreScale, TargetTransform, class_cuts
 from imgattr_dist.options import TrainOptions
@@ -26,7 +26,7 @@ class Target:
 
     # Its name in a run's files.
     kind: ClassVar[str]
-    # Whether an image's values are shares that sum to 1.
+    # Whether an image's values are shares that sum to 1, rather than one number.
     in_shares: ClassVar[bool] = True
     # The metric that models are compared by, those shown in the terminal, and those shown in the report.
     main_metric: ClassVar[str]
@@ -34,6 +34,10 @@ class Target:
     report_metrics: ClassVar[tuple[str, ...]]
     # How the report says that an image was put in the right class.
     rightly_classed: ClassVar[str]
+
+    def is_missing(self, rows: Floats) -> Mask:
+        """Which of a sheet's rows have no value."""
+        return rows.sum(1) == 0
 
     def pooled(self, means: Floats, error_at: Callable[[int, str], InputError]) -> Floats:
         """Each image's label from the mean of its rows. `error_at` makes an error about one image."""
@@ -50,7 +54,7 @@ class Target:
         """Whether every outcome could still be learned with any one of these rows held out."""
         return True
 
-    def fit_transform(self, observed: Floats, classes: int, *, weighted: bool) -> TargetTransform:
+    def fitted_transform(self, observed: Floats, classes: int, *, weighted: bool) -> TargetTransform:
         return TargetTransform(self.outcomes)
 
     def as_label(self, values: Floats) -> float | str:
@@ -69,12 +73,15 @@ class Score(Target):
     brief_metrics, report_metrics = ("pearson", "spearman", "accuracy"), ("pearson", "spearman", "r2", "accuracy")
     rightly_classed = "sorted rightly into {classes} classes"
 
+    def is_missing(self, rows: Floats) -> Mask:
+        return np.isnan(rows[:, 0])
+
     def check(self, observed: Floats, options: TrainOptions) -> None:
         super().check(observed, options)
         if options.classes > min(len(np.unique(observed)), len(observed) / MIN_CLASS_IMAGES):
             raise InputError(f"the target has too few different values or images for --classes {options.classes}")
 
-    def fit_transform(self, observed: Floats, classes: int, *, weighted: bool) -> TargetTransform:
+    def fitted_transform(self, observed: Floats, classes: int, *, weighted: bool) -> TargetTransform:
         names = {2: ["low", "high"], 3: ["low", "middle", "high"]}.get(classes) or [f"q{i + 1}" for i in range(classes)]
         scores = observed[:, 0]
         return TargetTransform(names, ScoreScale.fit(scores, weighted=weighted), class_cuts(scores, classes))

@@ -46,7 +46,7 @@ def choose_model(data: Dataset, candidates: Sequence[Candidate], options: TrainO
     data, dropped = _without_outliers(data, options) if options.drop_outliers else (data, [])
     target, interest = data.target, data.interest_block
     scaler = Scaler.fit(data.values, unscaled=interest)
-    transform = target.fit_transform(data.observed, options.classes, weighted=data.weights is not None)
+    transform = target.fitted_transform(data.observed, options.classes, weighted=data.weights is not None)
     working = transform.working(data.observed)
     plain = Sample(scaler.transform(data.values), working, precision_weights(working, data.weights), data.groups)
     attributes = list(compress(data.attributes, interest)) or data.attributes
@@ -56,17 +56,20 @@ def choose_model(data: Dataset, candidates: Sequence[Candidate], options: TrainO
     as_classes = replace(plain, target=np.eye(len(transform.classes))[transform.class_of(data.observed)])
 
     classes_only = {candidate.name for candidate in candidates if candidate.classifies and not target.in_shares}
-    give_shares = {c.name for c in candidates if target.in_shares and c.estimator and c.estimator.gives_shares}
+    ready_shares = {c.name for c in candidates if c.estimator and c.estimator.gives_shares}
+    to_calibrate = {BLEND, *(c.name for c in candidates)} - ready_shares if target.in_shares else set()
     is_contest = len(candidates) - len(classes_only) > 1
     fitted: dict[str, FittedCandidate] = {}
     for candidate in candidates:
         name, selector = candidate.name, fitted[candidate.selector].estimator if candidate.selector else None
-        sample = as_classes if candidate.classifies else plain if name in give_shares else adjusted
-        cross_fit = (target.in_shares and name not in give_shares) or (is_contest and name not in classes_only)
-        fitted[name] = fit_candidate(candidate, sample, attributes, selector, options.seed, cross_fit)
+        # Shares that are used as they stand must still sum to 1, so the controls' effect stays in their target.
+        sample = plain if target.in_shares and name not in to_calibrate else adjusted
+        is_rival = is_contest and name not in classes_only
+        cross_fit = is_rival or name in to_calibrate
+        rows = as_classes if candidate.classifies else sample
+        fitted[name] = fit_candidate(candidate, rows, attributes, selector, options.seed, cross_fit)
     fitted |= _blend(fitted, adjusted)
-    if target.in_shares:
-        fitted |= {name: calibrated(one, plain) for name, one in fitted.items() if name not in give_shares}
+    fitted |= {name: calibrated(one, plain) for name, one in fitted.items() if name in to_calibrate}
     if interest.any():
         columns = np.flatnonzero(interest)
         fitted = {name: replace(one, predictor=OnColumns(columns, one.predictor)) for name, one in fitted.items()}
@@ -85,7 +88,7 @@ def choose_model(data: Dataset, candidates: Sequence[Candidate], options: TrainO
 
 
 def _without_outliers(data: Dataset, options: TrainOptions) -> tuple[Dataset, list[str]]:
-    transform = data.target.fit_transform(data.observed, options.classes, weighted=data.weights is not None)
+    transform = data.target.fitted_transform(data.observed, options.classes, weighted=data.weights is not None)
     flagged = flag_outliers(Scaler.fit(data.values).transform(data.values), transform.working(data.observed)[:, 0])
     return data.rows(~flagged), list(data.images[flagged])
 

@@ -66,7 +66,14 @@ _OFFERED: dict[type[Target], tuple[list[Candidate], list[Candidate]]] = {
     Classes: (_ANY_TARGET + _CLASSIFIERS, []),
     Distribution: (_ANY_TARGET + _KERNELS + _OF_DISTRIBUTIONS, []),
 }
-MODEL_NAMES = list(dict.fromkeys(c.model for lists in _OFFERED.values() for c in chain(*lists, _OF_POINTS)))
+
+
+def check_model_names(names: Sequence[str]) -> None:
+    """Refuse a name that no target has, before any work."""
+    known = dict.fromkeys(candidate.model for lists in _OFFERED.values() for candidate in chain(*lists, _OF_POINTS))
+    for name in names:
+        if name not in known:
+            raise InputError(f"there is no model {name!r}; {choices(name, known)}")
 
 
 def line_up(target: Target, names: Sequence[str] = (), *, points: bool = False) -> list[Candidate]:

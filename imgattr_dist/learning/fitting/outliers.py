@@ -23,9 +23,12 @@ def flag_outliers(scaled: Floats, scores: Floats) -> Mask:
     if fit.scale <= 1e-12 * scores.var():
         return np.zeros(rows, bool)
     influence, freedom = fit.get_influence(), fit.df_resid
-    # statsmodels would refit once for each row to get these.
-    squares = influence.resid_studentized_internal**2
+    leverage = influence.hat_matrix_diag
+    # A row that is fitted by a component of its own has no residual to judge.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        squares = np.where(leverage < 1 - 1e-9, influence.resid_studentized_internal**2, 0)
+        cook, _ = influence.cooks_distance
+    # For these, statsmodels would refit once for each row.
     studentised = np.sqrt(squares * (freedom - 1) / np.maximum(freedom - squares, 1e-12))
     extreme = rows * 2 * stats.t.sf(studentised, freedom - 1) < 0.05
-    leverage, (cook, _) = influence.hat_matrix_diag, influence.cooks_distance
     return extreme | ((cook > 4 / rows) & (leverage > 2 * leverage.mean()) & (studentised > 3))

@@ -1,8 +1,8 @@
 """What every estimator shares: scikit-learn's interface, and tuning on inner folds that keep groups whole."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,7 +65,8 @@ class Step:
     out_of_fold: Floats
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
+@dataclass(eq=False, repr=False)
 class Estimator(BaseEstimator):
     """A subclass lists its settings as fields, and writes `_path`, which gives a predictor for each step in turn.
 
@@ -73,7 +74,7 @@ class Estimator(BaseEstimator):
     least. It then has `path_`, `best_step_`, `folds_`, `out_of_fold_` and `fold_predictors_`. All have `predictor_`.
     """
 
-    random_state: int = 0
+    random_state: int = field(default=0, kw_only=True)
 
     tuned: ClassVar[bool] = False
     # Stop once the loss has not improved for this many steps.
@@ -82,6 +83,10 @@ class Estimator(BaseEstimator):
     max_rows: ClassVar[int | None] = None
     # Whether, for a target in shares, the outputs are shares as they stand. Others are calibrated into shares.
     gives_shares: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        dataclass(eq=False, repr=False)(cls)
+        super().__init_subclass__()
 
     def fit_sample(self, sample: Sample) -> Self:
         """Fit to rows that are known to be sound. `fit` checks its input, then comes here."""
@@ -136,11 +141,13 @@ class Estimator(BaseEstimator):
                 break
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class Regressor(RegressorMixin, Estimator):
-    """`cv` gives the inner folds, where there are any: their number, or a scikit-learn splitter or its splits."""
+    """`cv` gives the inner folds, where there are any: their number, or a scikit-learn splitter or its splits.
 
-    cv: Any = INNER_FOLDS
+    A splitter must hold out each row once. Rows are then sorted and merged, and `out_of_fold_` follows that order.
+    """
+
+    cv: Any = field(default=INNER_FOLDS, kw_only=True)
 
     multi_output: ClassVar[bool] = True
 
@@ -152,7 +159,7 @@ class Regressor(RegressorMixin, Estimator):
             raise ValueError("sample_weight needs one weight for each row, with none negative and not all zero")
         self.flat_ = target.ndim == 1
         target = self._checked(target.reshape(len(values), -1).astype(float))
-        if isinstance(self.cv, int | np.integer):
+        if isinstance(self.cv, int | np.integer) and self.cv > 1:
             groups = np.arange(len(values)) if groups is None else codes_of(groups)
             return self.fit_sample(Sample(values, target, weights, groups, int(self.cv)))
         tests = [test for _, test in check_cv(self.cv).split(values, y, groups)]

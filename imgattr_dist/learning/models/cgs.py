@@ -1,7 +1,6 @@
 """Correlation by Genetic Search (Carballal et al., 2020). The paper gives no operators or settings: these are ours."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -26,7 +25,6 @@ _CORRELATIONS: dict[str, _Correlation] = {
 }
 
 
-@dataclass(eq=False, repr=False)
 class GeneticSearch(Selector):
     """Evolves the attributes and transformations of a linear regression.
 

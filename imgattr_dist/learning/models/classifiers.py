@@ -1,10 +1,10 @@
 """The five classifiers of the attractiveness study."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
@@ -41,6 +41,8 @@ def _classifying_trees(estimator: Any, sample: Sample) -> Trees:
 
 
 class NaiveBayes(ProbabilisticClassifier):
+    """Each attribute is normal within each class, and independent of the others."""
+
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         fitted = GaussianNB().fit(sample.values, sample.target.argmax(1), sample.weights)
         # Without a floor, an attribute that one class never shows would veto that class outright.
@@ -49,8 +51,9 @@ class NaiveBayes(ProbabilisticClassifier):
         yield Gaussians(means, variances, _by_class(fitted.class_prior_, fitted.classes_, sample))
 
 
-@dataclass(eq=False, repr=False)
 class NearestNeighbours(ProbabilisticClassifier):
+    """The `count` nearest training rows vote."""
+
     max_rows = 10_000
 
     count: int = 5
@@ -59,8 +62,9 @@ class NearestNeighbours(ProbabilisticClassifier):
         yield Neighbours(sample.values, sample.target, min(self.count, len(sample)))
 
 
-@dataclass(eq=False, repr=False)
 class DecisionTree(ProbabilisticClassifier):
+    """One tree, with at least `leaf` rows in each leaf."""
+
     max_rows = 10_000
 
     leaf: int = 5
@@ -71,8 +75,9 @@ class DecisionTree(ProbabilisticClassifier):
         )
 
 
-@dataclass(eq=False, repr=False)
 class RandomForest(ProbabilisticClassifier):
+    """The mean of this many fully grown `trees`."""
+
     max_rows = 4000
 
     trees: int = 300
@@ -97,13 +102,17 @@ def export_machines(machines: Sequence[Any], values: Floats, gamma: float) -> Ke
     return Kernel(values[weights.any(1)], gamma, weights[weights.any(1)], intercept)
 
 
-@dataclass(eq=False, repr=False)
 class SupportVectors(Classifier):
     """A radial-kernel machine for each class against the rest."""
 
     max_rows = 3000
 
     C: float = 1.0
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Each class's margin, or with two classes how far the second is ahead."""
+        margins = self._outputs(X)
+        return (margins[:, 1] - margins[:, 0]) / 2 if margins.shape[1] == 2 else margins
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         if not sample.target.std(0).any():

@@ -1,7 +1,7 @@
 """Models whose output is a distribution: the baselines of Zhao et al. (2015), and the mean."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,14 +17,13 @@ _SOFTMAX_PENALTIES = np.geomspace(10, 1e-4, 16)
 _WIDTH_ROWS = 1000
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class DistributionRegressor(Regressor):
     """Takes votes or shares, a column an outcome. Tuning goes by KL divergence.
 
     `attribute_families` has a label for each column; None makes them all one family.
     """
 
-    attribute_families: Sequence[str] | None = None
+    attribute_families: Sequence[str] | None = field(default=None, kw_only=True)
 
     gives_shares = True
 
@@ -92,7 +91,6 @@ class GlobalWeighting(DistributionRegressor):
         return (Vote(scale, sample.values, sample.target, weights, width, count) for count in self._counts(sample))
 
 
-@dataclass(eq=False, repr=False)
 class NearestWeighting(GlobalWeighting):
     """Only the nearest rows vote. How many, among `counts`, is chosen by cross-validation."""
 

@@ -1,7 +1,6 @@
 """A Gaussian process that learns how much to trust each family of attributes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -23,7 +22,6 @@ _VARIANCE_ROWS = 500
 _MOSTLY_ALONE = 0.95
 
 
-@dataclass(eq=False, repr=False)
 class GaussianProcess(Regressor):
     """A sum of radial kernels, one a family, whose variances maximise the marginal likelihood.
 

@@ -49,7 +49,6 @@ class Weighted(Predictor, tag="interest"):
         return (np.arange(attributes) < descriptors) | (self.weighting in ("iw", "iws"))
 
 
-@dataclass(eq=False, repr=False)
 class InterestMachine(Regressor):
     """Each class against the rest, with balanced class weights. C and the rank weights are chosen on inner folds."""
 

@@ -5,7 +5,6 @@ loop is ours: the package trains one network at a time, on folds that ignore gro
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,6 @@ _FIRST_PENALTY = 0.1
 _MAX_PENALTIES = 120
 
 
-@dataclass(eq=False, repr=False)
 class LassoNet(Selector):
     """Walks from a dense network to an empty one, the penalty growing by `path_multiplier` every `epochs` steps.
 

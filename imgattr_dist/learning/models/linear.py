@@ -23,6 +23,8 @@ class Moments:
     gram: Floats
     cross: Floats
     target_covariance: Floats
+    # The centred and weighted rows themselves, where they take no more room than `gram`.
+    few_rows: tuple[Floats, Floats] | None
 
     @classmethod
     def of(cls, sample: Sample) -> "Moments":
@@ -35,17 +37,17 @@ class Moments:
             values = (sample.values[rows] - mean) * np.sqrt(shares[rows])[:, None]
             gram += values.T @ values
             cross += values.T @ target[rows]
-        return cls(mean, target_mean, gram, cross, target.T @ target)
+        few_rows = (values, target) if len(sample) == len(values) <= len(mean) else None
+        return cls(mean, target_mean, gram, cross, target.T @ target, few_rows)
 
-    def compressed_rows(self) -> tuple[Floats, Floats]:
-        """Attributes and target of a few rows with these covariances, on which least squares gives the same fit."""
+    def rows(self) -> tuple[Floats, Floats]:
+        """Attributes and target of rows whose products are these moments: the real ones, or fewer that fit alike."""
+        if self.few_rows:
+            return self.few_rows
         joint = np.block([[self.gram, self.cross], [self.cross.T, self.target_covariance]])
         # A tiny ridge lets collinear and constant columns through.
         root = np.linalg.cholesky(joint + np.diag(1e-10 * joint.diagonal() + 1e-300)).T
-        # A power of two, so that going from means to sums rounds nothing.
-        rows = 2 ** len(root).bit_length()
-        padded = np.pad(root * np.sqrt(rows), [(0, rows - len(root)), (0, 0)])
-        return padded[:, : len(self.gram)], padded[:, len(self.gram) :]
+        return root[:, : len(self.gram)], root[:, len(self.gram) :]
 
     def predictor(self, weights: Floats) -> Linear:
         return Linear(weights, self.target_mean - self.mean @ weights)
@@ -59,24 +61,28 @@ def largest_penalty(sample: Sample) -> float:
 
 def lasso_path(moments: Moments, penalties: Sequence[float] | Floats, l1_ratio: float = 1) -> Iterator[Linear]:
     """Each solution starts from the last. Outputs share the penalty."""
-    values, targets = moments.compressed_rows()
-    gram, crosses = len(values) * moments.gram, np.ascontiguousarray(len(values) * moments.cross.T)
+    parts = moments.rows()
+    # The solver takes a mean over the rows, where ours hold their shares already, so penalties are divided by their
+    # number. Rows of zeros make that a power of two: among identical attributes, even rounding changes which is kept.
+    rows = 2 ** (len(parts[0]) - 1).bit_length()
+    values, targets = (np.pad(part, [(0, rows - len(part)), (0, 0)]) for part in parts)
+    crosses = np.ascontiguousarray(moments.cross.T)
     weights = np.zeros(crosses.shape)
+    settings = {"precompute": moments.gram, "l1_ratio": l1_ratio, "tol": 1e-3, "max_iter": 2000, "check_input": False}
     for penalty in penalties:
-        settings = {"alphas": np.array([penalty / l1_ratio]), "l1_ratio": l1_ratio, "tol": 1e-3, "max_iter": 2000}
+        alphas = np.array([penalty / l1_ratio / rows])
         for target, cross, last in zip(targets.T, crosses, weights, strict=True):
-            path = enet_path(values, target, precompute=gram, Xy=cross, coef_init=last, check_input=False, **settings)
-            last[:] = path[1][:, 0]
+            last[:] = enet_path(values, target, alphas=alphas, Xy=cross, coef_init=last, **settings)[1][:, 0]
         yield moments.predictor(weights.T.copy())
 
 
 def ridge_path(moments: Moments, penalties: Sequence[float] | Floats) -> Iterator[Linear]:
+    """A solution for each penalty, from one eigendecomposition."""
     spread, axes = np.linalg.eigh(moments.gram)
     projected = axes.T @ moments.cross
     return (moments.predictor(axes @ (projected / (spread.clip(0) + penalty)[:, None])) for penalty in penalties)
 
 
-@dataclass(eq=False, repr=False)
 class Lasso(Selector):
     """The Lasso, or with `l1_ratio` below 1 the elastic net, with its penalty chosen by cross-validation."""
 
@@ -91,6 +97,8 @@ class Lasso(Selector):
 
 
 class Ridge(Regressor):
+    """Ridge regression, with its penalty chosen by cross-validation."""
+
     tuned = True
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:

@@ -1,7 +1,7 @@
 """Feature selection with multiple kernel learning, approximated by alignment instead of a joint optimisation."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from sklearn.svm import SVR
@@ -15,7 +15,6 @@ from imgattr_dist.learning.models.predictors import Blend, OnColumns, Predictor
 _COSTS = (0.3, 1, 3, 10, 100)
 
 
-@dataclass(eq=False, repr=False)
 class MultipleKernels(Regressor):
     """A radial kernel on the `per_group` attributes of each group that correlate most with the score.
 

@@ -12,6 +12,8 @@ _CHUNK_ROWS = 2048
 
 
 class Predictor(Portable):
+    """A fitted function from standardised attributes to outputs. A subclass writes `_predict`."""
+
     def predict(self, values: Floats) -> Floats:
         """(rows, attributes) to (rows, outputs), in chunks so that memory stays level."""
         chunks = range(0, max(1, len(values)), _CHUNK_ROWS)

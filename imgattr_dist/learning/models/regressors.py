@@ -1,7 +1,6 @@
 """Models of a score that bend."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
@@ -32,7 +31,6 @@ class SupportVectorRegression(Regressor):
                 yield export_machines(machines, sample.values, gamma)
 
 
-@dataclass(eq=False, repr=False)
 class RegressionForest(Regressor):
     max_rows = 4000
 
@@ -42,7 +40,6 @@ class RegressionForest(Regressor):
         yield _grow(sample, self.trees, self.random_state)[0]
 
 
-@dataclass(eq=False, repr=False)
 class EliminationForest(Selector):
     """Drops the least important fifth of the attributes each round, and keeps the round that cross-validates best.
 

@@ -1,7 +1,6 @@
 """Two more linear models for many correlated attributes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -27,7 +26,6 @@ class ElasticNet(Selector):
         return chain.from_iterable(zip(*(lasso_path(moments, penalties, ratio) for ratio in _L1_RATIOS), strict=True))
 
 
-@dataclass(eq=False, repr=False)
 class PartialLeastSquares(Regressor):
     """For each output, with the number of components, up to `components`, chosen by cross-validation."""
 

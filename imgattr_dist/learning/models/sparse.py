@@ -40,7 +40,6 @@ class Mixture(Predictor, tag="mixture"):
         return self.scale > 0
 
 
-@dataclass(eq=False, repr=False)
 class SharedSparse(DistributionRegressor):
     """A larger eta uses fewer images. It is chosen among `etas` by cross-validation. Row weights only steer that."""
 

@@ -62,6 +62,7 @@ def divergence(observed: Floats, predicted: Floats) -> Floats:
 
 
 def class_metrics(observed: Integers, predicted: Integers) -> Metrics:
+    """From each row's observed and predicted class."""
     return Metrics(
         accuracy=accuracy_score(observed, predicted),
         balanced_accuracy=recall_score(observed, predicted, labels=np.unique(observed), average="macro"),

@@ -12,7 +12,7 @@ import pytest
 from imgattr_dist import InputError
 from imgattr_dist.learning.data.labels import read_labels
 from imgattr_dist.options import TrainOptions
-from imgattr_dist.sheets import reader
+from imgattr_dist.sheets import sheet
 
 IMAGES = ["a/007.jpg", "a/7.jpg", "a/NA.png", "b/café noir.JPG"]
 CLEAN = "image,score\na/007.jpg,1.5\na/7.jpg,0.12\na/NA.png,-3\nb/café noir.JPG,1200\n"
@@ -38,9 +38,9 @@ def scores(labels, images=IMAGES):
 def workbook():
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["Read me first"])
-    sheet = book.create_sheet()
+    second = book.create_sheet()
     for row in [["Ratings, spring"], [], *ROWS]:
-        sheet.append([None, *row])
+        second.append([None, *row])
     book.save(file)
     return file.getvalue()
 
@@ -142,6 +142,7 @@ def test_columns_that_hold_no_quantities_do_not_set_the_decimal_mark(read, score
     [
         ('image,score,price\n007,1.200,"4,5"\n7,950,"1.299,00"\n', [1200, 950]),
         ("image\tscore\tprice\n007\t1.200\t4,5\n7\t2.375\t3\n", [1200, 2375]),
+        ("image\tscore\tprice\n007\t1.200\t4,5\n7\t2.375\t3\nAverage\t\t4.2\n", [1200, 2375]),
         ("image;score;version\n007;1.200;2.1\n7;950;3.4\n", [1200, 950]),
         ("image;score;price\n007;4.125;2.1\n7;5;3.4\n", [4.125, 5]),
         ('image,score,tags\n007,4.125,"1,2"\n7,5,"3,4"\n', [4.125, 5]),
@@ -268,6 +269,34 @@ def test_numbers_stored_as_such_are_never_read_as_text(read):
 
 
 @pytest.mark.slow
+def labels_of(table, **columns):
+    return read_labels(TrainOptions("store", table, "run", target="score", **columns), IMAGES)
+
+
+@pytest.mark.parametrize("last", [Decimal("950"), "n/a"])
+def test_numbers_in_a_pandas_column_of_objects_stay_numbers(last):
+    frame = pd.DataFrame({"image": IMAGES[:3], "score": [Decimal("1.234"), Decimal("1.200"), last], "price": "4,5"})
+    assert list(scores(labels_of(frame.assign(thumbnail=b"\xff"))).values())[:2] == pytest.approx([1.234, 1.2])
+
+
+@pytest.mark.parametrize(
+    "group",
+    [
+        pa.array([bytes(16)] * 2 + [b"1" * 16] * 2, pa.uuid()),
+        pa.array(list("aabb"), pa.string_view()),
+        pa.array([[1], [1], [2], [2]]),
+        pa.array([True, True, False, False]),
+        pd.cut([1, 2, 8, 9], 2),
+        pd.PeriodIndex(["2024-01", "2024-01", "2024-02", "2024-02"], freq="M"),
+    ],
+    ids=["uuid", "view", "list", "flag", "interval", "period"],
+)
+def test_a_column_of_any_type_can_name_groups(group):
+    make = pa.table if isinstance(group, pa.Array) else pd.DataFrame
+    images, codes = labels_of(make({"image": IMAGES, "score": range(4), "shop": group}), group="shop").links[1]
+    assert images.tolist() == [0, 1, 2, 3] and codes[0] == codes[1] != codes[2] == codes[3]
+
+
 def test_a_long_sheet_is_pooled_as_pandas_does_it_and_errors_keep_their_row(read):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"image": random.choice(IMAGES, 50_000), "score": random.random(50_000).round(5)})
@@ -283,7 +312,7 @@ def test_a_long_sheet_is_pooled_as_pandas_does_it_and_errors_keep_their_row(read
 
 @pytest.mark.parametrize("content", [CLEAN, CLEAN.replace("\n", "\r"), parquet()], ids=["csv", "old mac", "parquet"])
 def test_too_many_rows_are_refused(read, monkeypatch, content):
-    monkeypatch.setattr(reader, "MAX_SHEET_ROWS", 3)
+    monkeypatch.setattr(sheet, "MAX_SHEET_ROWS", 3)
     with pytest.raises(InputError, match="has 4 rows; the limit is 3"):
         read(content)
 

@@ -50,6 +50,13 @@ def test_a_wrong_label_is_flagged_among_more_attributes_than_rows():
     assert np.flatnonzero(flag_outliers(wide, scores)).tolist() == [7]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_row_that_has_an_attribute_to_itself_is_not_flagged():
+    for seed in range(20):
+        values, scores = linear(60, 2, seed)
+        assert not flag_outliers(np.column_stack([values, 5 * np.eye(60)[0]]), scores)[0]
+
+
 def test_a_perfect_fit_and_flat_attributes_flag_nothing():
     values, scores = linear()
     assert not flag_outliers(values, values[:, 0]).any()
