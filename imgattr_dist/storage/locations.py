@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from imgattr_dist.errors import InputError
@@ -43,15 +43,12 @@ def connect(location: Location) -> Objects:
     return objects
 
 
-def is_file(location: Location) -> bool:
-    """Whether a location names one file or object, rather than a folder, a prefix or nothing."""
-    folder, _, name = normalise(location).rpartition("/")
-    if not folder.startswith("s3://"):
-        return os.path.isfile(f"{folder}/{name}")
-    try:
-        return bool(connect(folder).fetch(name, lambda head, size: False).size)
-    except (FileNotFoundError, StorageError):  # A policy may forbid the key, yet allow the prefix of that name.
-        return False
+def is_object(url: str) -> bool:
+    """Whether a URL names an object of a bucket that can be read, rather than a prefix or nothing."""
+    folder, _, name = url.rpartition("/")
+    with suppress(FileNotFoundError, StorageError, InputError):
+        return "://" in folder and bool(open_objects(folder).fetch(name, lambda head, size: False).token)
+    return False
 
 
 def read_file(location: Location, limit: int) -> bytes:

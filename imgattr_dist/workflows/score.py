@@ -23,7 +23,7 @@ from imgattr_dist.runs.model import Model
 from imgattr_dist.runs.scorer import Scorer
 from imgattr_dist.search.matches import stored_row
 from imgattr_dist.sheets.writer import csv_bytes
-from imgattr_dist.storage.locations import is_file, writing
+from imgattr_dist.storage.locations import is_object, normalise, writing
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import OK
 from imgattr_dist.storage.store import SNAPSHOTS, Snapshot, Store
@@ -83,7 +83,7 @@ def explain(options: ExplainOptions) -> Explanation:
     model, image = _usable_model(options.run), options.image
     if model.takes_points:
         raise InputError("a run trained with --points has no named attributes to explain a score by")
-    if not isinstance(image, bytes) and (options.store or not is_file(image)):
+    if not isinstance(image, bytes) and (options.store or not _names_a_file(image)):
         return explanation_of(model, _row_of_key(model, os.fspath(image), options.store))
     values = measure_picture(load_picture(image), _families(model, options.settings))
     return explanation_of(model, pa.table(as_row(values, model.card.families)))
@@ -113,6 +113,10 @@ def _matching_snapshot(model: Model, store: Store) -> Snapshot | None:
     return Snapshot(store.objects, commit)
 
 
+def _names_a_file(location: Location) -> bool:
+    return "://" in (url := normalise(location)) or os.path.isfile(url)
+
+
 def _row_of_key(model: Model, key: str, location: Location | None) -> pa.Table:
     store = Store(location or model.card.snapshot.rpartition(f"/{SNAPSHOTS}/")[0])
     snapshot = _matching_snapshot(model, store)
@@ -131,26 +135,30 @@ def _row_of_key(model: Model, key: str, location: Location | None) -> pa.Table:
 
 def _find_images(model: Model, options: ScoreOptions) -> _Images:
     given = options.images
-    if not isinstance(given, str | os.PathLike) or is_file(given):
-        files = _named([given] if isinstance(given, str | os.PathLike | bytes) else given)
-        return _Images(lambda: list(files), "", measure_files(files, _families(model, options.settings)))
+    if not isinstance(given, str | os.PathLike):
+        return _of_files(model, [given] if isinstance(given, bytes) else given, options.settings)
+    if os.path.isfile(normalise(given)):
+        return _of_files(model, [given], options.settings)
     store = Store(given)
     if snapshot := _matching_snapshot(model, store):
         batches = snapshot.scan(["image", "status", "families", *model.columns])
         return _Images(lambda: snapshot.read(["image"])["image"].to_pylist(), snapshot.commit.source, batches)
     families, listing = _families(model, options.settings), list_images(store.objects)
+    # Asked last, since a bucket's policy may allow a prefix and nothing beside it.
+    if not len(listing.objects) and is_object(store.url):
+        return _of_files(model, [given], options.settings)
     return _Images(
         listing.objects["image"].to_pylist, store.url, measure_listing(store.url, listing, families, options)
     )
 
 
-def _named(images: Iterable[Image]) -> dict[str, Image]:
+def _of_files(model: Model, images: Iterable[Image], settings: Settings) -> _Images:
     named = {}
     for place, image in enumerate(images):
         if not isinstance(image, str | os.PathLike | bytes):
             raise InputError(f"each image must be a path, an s3:// URL or a file's bytes, not {type(image).__name__}")
         named[f"#{place}" if isinstance(image, bytes) else os.fspath(image)] = image
-    return named
+    return _Images(lambda: list(named), "", measure_files(named, _families(model, settings)))
 
 
 def _clicks(model: Model, points: Location | None, images: _Images) -> Clicks | None:
