@@ -84,7 +84,7 @@ def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, A
 def measure_files(images: Mapping[str, Image], families: Sequence[Family]) -> Iterator[pa.Table]:
     """A row for each named image, as a store would hold it. One that cannot be read has only its `status`."""
     stored = [describe(family) for family in families]
-    held = ",".join(family.name for family in families)
+    schema, held = schema_of(stored), ",".join(family.name for family in families)
     for name, image in images.items():
         try:
             row = as_row(measure_picture(_decoded(image), families), stored)
@@ -94,7 +94,7 @@ def measure_files(images: Mapping[str, Image], families: Sequence[Family]) -> It
         except (InputError, ObjectRefused) as error:
             log.warning("%s", error)
             row = {"status": [UNREADABLE]}
-        yield conform(pa.table({"image": [name]} | row), schema_of(stored))
+        yield conform(pa.table({"image": [name]} | row), schema)
 
 
 def as_row(values: Mapping[str, Any], families: Sequence[StoredFamily]) -> dict[str, pa.Array]:

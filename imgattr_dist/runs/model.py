@@ -185,7 +185,9 @@ class Model:
         return self.pipeline.familiarity.unfamiliar(self.pipeline.scaler.transform(values, fenced=False))
 
 
-def _as_bytes(vectors: pa.ChunkedArray) -> pa.Array:
+def _as_bytes(vectors: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     """An embedding column as a table stores it, also where it holds lists of numbers."""
+    if vectors.type == pa.binary():
+        return vectors
     cells = [np.array(cell, "<f2").tobytes() if isinstance(cell, list) else cell for cell in vectors.to_pylist()]
     return pa.array(cells, pa.binary())

@@ -40,10 +40,11 @@ class Grid(NamedTuple):
     rows: Rows
     separator: str | None = None
     text: bytes = b""
+    line_count: int = 0
     stored: list[list[Any]] | None = None
 
 
-def text_grid(utf8: bytes, separator: str, name: str) -> Grid:
+def text_grid(utf8: bytes, line_count: int, separator: str, name: str) -> Grid:
     def rows() -> Rows:
         file = io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="")
         reader, line = csv.reader(file, delimiter=separator, skipinitialspace=True), 1
@@ -57,7 +58,7 @@ def text_grid(utf8: bytes, separator: str, name: str) -> Grid:
         except csv.Error as error:
             raise InputError(f"{name}, row {line}: {error}; look for a stray quotation mark") from None
 
-    return Grid(rows(), separator, utf8)
+    return Grid(rows(), separator, utf8, line_count)
 
 
 def count_lines(utf8: bytes) -> int:
@@ -111,7 +112,7 @@ def _regular_batches(grid: Grid, line: int, width: int) -> Batches:
     for batch in arrow_csv.open_csv(pa.BufferReader(grid.text), reading, parsing, as_text):
         yield line + np.arange(len(batch), dtype=np.int32), batch.columns
         line += len(batch)
-    if line != count_lines(grid.text) + 1:
+    if line != grid.line_count + 1:
         raise pa.ArrowInvalid("a cell holds a line break")
 
 

@@ -43,8 +43,10 @@ def read_sheet(source: Any, required: Sequence[str], optional: Sequence[str] = (
         del text
         if b"\0" in data:
             raise InputError(f"{name} is not CSV, TSV, Excel or Parquet; save it as UTF-8 CSV")
-        check_length(max(1, count_lines(data) - 1), name)
-        return find_table((text_grid(data, separator, name) for separator in ",;\t|"), name, required, wanted)
+        line_count = count_lines(data)
+        check_length(max(1, line_count - 1), name)
+        grids = (text_grid(data, line_count, separator, name) for separator in ",;\t|")
+        return find_table(grids, name, required, wanted)
     except MemoryError:
         raise
     except (CalamineError, pa.ArrowException) as error:

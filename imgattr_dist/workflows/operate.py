@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from imgattr_dist.options import GcOptions, RollbackOptions, StatusOptions
+from imgattr_dist.options import ErrorsOptions, GcOptions, RollbackOptions, StatusOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.storage.health import Effort, check_parts
 from imgattr_dist.storage.parts import KEPT, OK, is_kept
@@ -42,8 +42,8 @@ def status(options: StatusOptions) -> dict[str, Any]:
     }
 
 
-@command(StatusOptions)
-def errors(options: StatusOptions) -> list[dict[str, str]]:
+@command(ErrorsOptions)
+def errors(options: ErrorsOptions) -> list[dict[str, str]]:
     """The rows of images that could not be read: `image`, `status` and `error`."""
     snapshot = Store(options.store).current()
     parts, rows = [part for part in snapshot.commit.parts if part.failed or part.kept], []

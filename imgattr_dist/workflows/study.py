@@ -6,13 +6,13 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.insights.analysis import analyse
 from imgattr_dist.insights.study import CONTENT, Arm, noise_check
 from imgattr_dist.learning.data.attributes import block_of
-from imgattr_dist.options import TrainOptions
+from imgattr_dist.options import StudyOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.workflows.train import Run, prepare, save
 
 
-@command(TrainOptions)
-def study(options: TrainOptions) -> Run:
+@command(StudyOptions)
+def study(options: StudyOptions) -> Run:
     """Like `train`, run twice. `families` are those of the first study, by default the 59 pixel attributes.
 
     >>> study("store", "ratings.csv", "run", target="beauty").metrics["study"]["with_content"]["accuracy"]

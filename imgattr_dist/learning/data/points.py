@@ -47,14 +47,11 @@ class Clicks:
 
     @property
     def attributes(self) -> list[Attribute]:
-        about = {
-            "family": POINTS,
-            "label": "interest",
-            "description": "Clicks of one rank in one cell.",
-            "unit": "count",
-        }
         names = (f"clicks_{cell}_{rank + 1}" for cell, rank in np.ndindex(self.width // RANKS, RANKS))
-        return [Attribute.model_validate({"name": name} | about) for name in names]
+        about = "Clicks of one rank in one cell."
+        return [
+            Attribute(name=name, family=POINTS, label="interest", description=about, unit="count") for name in names
+        ]
 
     def of(self, images: Sequence[str] | np.ndarray) -> Floats:
         none = np.zeros(self.width)

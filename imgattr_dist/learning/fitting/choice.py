@@ -3,7 +3,7 @@
 Cross-validation runs it on each fold, and the saved model is one more run of it, on all rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -37,8 +37,9 @@ class ModelChoice:
     classes_only: set[str]
     dropped: list[str]
 
-    def outputs(self, values: Floats, candidate: str) -> Floats:
-        return self.candidates[candidate].predictor.predict(self.scaler.transform(values))
+    def outputs(self, values: Floats, names: Iterable[str]) -> dict[str, Floats]:
+        scaled = self.scaler.transform(values)
+        return {name: self.candidates[name].predictor.predict(scaled) for name in names}
 
 
 def choose_model(data: Dataset, candidates: Sequence[Candidate], options: TrainOptions) -> ModelChoice:

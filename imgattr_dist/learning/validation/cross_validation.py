@@ -1,6 +1,6 @@
 """The one evaluation loop: a procedure is fitted on each fold's training rows, and scored on the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -33,8 +33,8 @@ class Fitted(Protocol):
     classes_only: set[str]
     dropped: list[str]
 
-    def outputs(self, values: Floats, candidate: str) -> Floats:
-        """A candidate's predictions, on the working scale."""
+    def outputs(self, values: Floats, names: Iterable[str]) -> dict[str, Floats]:
+        """The named candidates' predictions, on the working scale."""
 
 
 Final = TypeVar("Final", bound=Fitted)
@@ -108,7 +108,7 @@ def _run_fold(data: Dataset, fit: Callable[[Dataset], Fitted], fold: int, is_hel
     fitted = fit(training)
     transform = fitted.transform
     classes, metrics = transform.class_of(test.observed), {}
-    outputs = {name: fitted.outputs(test.values, name) for name in fitted.used}
+    outputs = fitted.outputs(test.values, fitted.used)
     for name, output in outputs.items():
         if name in fitted.classes_only:
             metrics[name] = class_metrics(classes, output.argmax(1))
@@ -126,7 +126,7 @@ def _errors(fitted: Fitted, training: Dataset, test: Dataset, outputs: Floats) -
     known, truth = fitted.transform.working(training.observed), fitted.transform.working(test.observed)
     weights = precision_weights(known, training.weights)
     baseline = Baseline(training.categories, training.controls, weights)
-    unexplained = known - fitted.outputs(training.values, fitted.chosen)
+    unexplained = known - fitted.outputs(training.values, [fitted.chosen])[fitted.chosen]
     guesses = (
         np.average(known, 0, weights),
         baseline.predict(known, test.categories, test.controls),
