@@ -87,13 +87,14 @@ def measure_files(images: Mapping[str, Image], families: Sequence[Family]) -> It
     schema, held = schema_of(stored), ",".join(family.name for family in families)
     for name, image in images.items():
         try:
-            row = as_row(measure_picture(_decoded(image), families), stored)
-            row |= {"status": [OK], "families": [held]}
+            picture = _decoded(image)
         except UnreadableImage as error:
             row = {"status": [error.reason]}
         except (InputError, ObjectRefused) as error:
             log.warning("%s", error)
             row = {"status": [UNREADABLE]}
+        else:
+            row = {"status": [OK], "families": [held]} | as_row(measure_picture(picture, families), stored)
         yield conform(pa.table({"image": [name]} | row), schema)
 
 

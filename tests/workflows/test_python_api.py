@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from imgattr_dist import InputError, explain, extract, load_model, measure, read_table, score, train
+from imgattr_dist.attributes import colour, registry
 from tests.support.data import blotches, encoded
 from tests.support.stores import made_store
 
@@ -123,6 +125,15 @@ def test_score_takes_one_file_its_bytes_or_a_list(shop, scores):
 def test_score_refuses_what_is_no_image(shop, images, message):
     with pytest.raises(InputError, match=message):
         score(shop / "run", images)
+
+
+def test_a_model_that_cannot_be_had_is_not_blamed_on_the_files(shop, monkeypatch):
+    def unavailable():
+        raise InputError("the model could not be downloaded")
+
+    monkeypatch.setattr(registry, "_factory", lambda name: lambda: replace(colour.family(), prepare=unavailable))
+    with pytest.raises(InputError, match="could not be downloaded"):
+        score(shop / "run", [shop / "images" / KEYS[0]])
 
 
 def test_score_takes_one_object_of_a_bucket(shop, scores, bucket):
