@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.common import DATA, store_of
 from imgattr_dist.learning.fitting.choice import choose_model
-from imgattr_dist.learning.fitting.line_up import line_up
+from imgattr_dist.learning.fitting.line_up import line_up_for
 from imgattr_dist.learning.validation.cross_validation import cross_validate
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.threads import one_thread
@@ -57,6 +57,6 @@ def labelled(name, families_held="default", **given):
 
 def validated(data, options):
     """Cross-validation alone. The classifiers are only ever compared, so leaving them out changes no score."""
-    candidates = [candidate for candidate in line_up(data.target, options.models) if not candidate.classifies]
+    candidates = [candidate for candidate in line_up_for(data, options) if not candidate.classifies]
     with one_thread():
         return cross_validate(data, lambda rows: choose_model(rows, candidates, options), options)

@@ -1,49 +1,82 @@
-"""The default `train` on 100,000 labelled rows by 300 attributes, out of a made-up table of a million."""
+"""The default `train` on OASIS and on 100,000 labelled rows, beside the first release on the same tables."""
 
+import os
+import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.common import record
+from benchmarks.common import DATA, ROOT, record, store_of
 from benchmarks.jobs import pick, timed
+from benchmarks.neural_support import concepts_of, table_of
+from imgattr_dist.attributes.registry import ALIASES, build_families
 from tests.support.stores import image_names, made_store, write_sheet
 
-ROWS, LABELLED, ATTRIBUTES, FACTORS = 1_000_000, 100_000, 300, 30
+RELEASE = "3400253"
+ROWS, CATEGORIES, SHOOT = 100_000, 20, 4
+SLOPES, PEAK, THING = ("colourfulness", "sharpness"), "light", "concept_dog"
 
 
 def make(folder):
-    """Attributes share some factors, as real ones do. The score follows ten of them, and bends in another."""
-    random, scores = np.random.default_rng(0), np.empty(ROWS)
-    loadings = random.standard_normal((FACTORS, ATTRIBUTES), np.float32) / FACTORS**0.5
+    """Each row is a real image's, with a share of another's and some noise, so that no two are near-duplicates.
 
-    def values(rows):
-        block = random.standard_normal((len(rows), FACTORS), np.float32) @ loadings
-        block += random.standard_normal(block.shape, np.float32)
-        scores[rows] = block[:, :10].sum(1) / 3 + np.abs(block[:, 10]) + random.normal(size=len(rows))
-        return block
+    The score has two slopes, a peak and a thing, and follows a direction of the embedding that has no name.
+    """
+    random = np.random.default_rng(0)
+    real = pd.concat([table_of(name) for name in ("oasis", "voc", "houses", "savoias", "movies")])
+    first, second = random.integers(len(real), size=(2, ROWS))
 
-    images = made_store(folder / "store", values, images=image_names(ROWS, np.arange(ROWS) % 20))
-    rows = np.sort(random.choice(ROWS, LABELLED, replace=False))
-    write_sheet(
-        folder / "labels.csv", image=[Path(images[row]).name for row in rows], score=scores[rows], shoot=rows // 40
-    )
+    def mixed(values, noise):
+        values = values.astype(np.float32)
+        return 0.75 * values[first] + 0.25 * values[second] + noise * random.standard_normal((ROWS, values.shape[1]))
+
+    embeddings = mixed(np.stack([np.frombuffer(cell, "<f2") for cell in real.embedding]), 0.01)
+    blocks = {"embedding": (embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)).astype(np.float32)}
+    columns = concepts_of(blocks["embedding"])
+    blocks["concepts"] = columns.to_numpy()
+    for family in (f for f in build_families(ALIASES["default"]) if f.name not in blocks):
+        own = real[[column.name for column in family.columns]]
+        blocks[family.name] = mixed(own.to_numpy(), 0.2 * own.std().to_numpy()).astype(np.float32)
+        columns[own.columns] = blocks[family.name]
+
+    columns["unnamed"] = blocks["embedding"] @ random.normal(size=embeddings.shape[1])
+    standard = (columns - columns.mean()) / columns.std()
+    scores = 0.4 * (standard[list(SLOPES)].sum(axis=1) - standard[PEAK] ** 2 / 2 + standard.unnamed)
+    scores += (columns[THING] > 0.04) + random.normal(size=ROWS)
+    shoots = np.arange(ROWS) // SHOOT
+    images = made_store(folder / "store", real=blocks, images=image_names(ROWS, shoots % CATEGORIES))
+    write_sheet(folder / "labels.csv", image=images, score=scores, shoot=shoots)
+
+
+def both(released, *arguments):
+    with chdir(released):  # `python -m` looks here first.
+        before = timed("train", *arguments)
+    now = timed("train", *arguments)
+    figures = ("pearson", "wall_seconds", "peak_mb")
+    return {
+        "released": pick(before, *figures),
+        "now": pick(now, *figures, "model", "drivers", "drivers_pearson"),
+        "embedding_pearson": now["alone"]["embedding"]["pearson"],
+        "time_ratio": now["wall_seconds"] / before["wall_seconds"],
+        "drivers": list(pd.read_csv(Path(now["path"], "drivers.csv")).sentence),
+    }
 
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+        folder, released = Path(scratch), Path(scratch, "released")
+        os.mkdir(released)
+        source = subprocess.run(["git", "archive", RELEASE, "imgattr_dist"], cwd=ROOT, check=True, capture_output=True)
+        subprocess.run(["tar", "-x"], cwd=released, input=source.stdout, check=True)
         with ProcessPoolExecutor(1) as pool:
             pool.submit(make, folder).result()
-        run = timed(
-            "train", folder / "store", folder / "labels.csv", folder / "run", "--target", "score", "--group", "shoot"
-        )
-    models = {m["name"]: [m.get("pearson", m["accuracy"]), m.get("subsampled_to")] for m in run["models"]}
-    record(
-        "large_training",
-        pick(run, "images", "attributes", "pearson", "model", "wall_seconds", "peak_mb") | {"models": models},
-    )
+        oasis = (store_of("oasis"), DATA / "oasis/labels.csv", folder / "small", "--target=beauty", "--group=theme")
+        large = (folder / "store", folder / "labels.csv", folder / "large", "--target=score", "--group=shoot")
+        record("large_training", {"oasis": both(released, *oasis), "large": both(released, *large)})
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Array types, and the few reductions that several statistics share."""
 
+from typing import Any
+
 import numpy as np
 import scipy
 from numpy.typing import NDArray
@@ -7,6 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 Mask = NDArray[np.bool_]
+# One of scipy's sparse arrays, which have no types.
+Sparse = Any
 
 
 def codes_of(labels: NDArray) -> Integers:

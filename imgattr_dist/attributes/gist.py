@@ -13,7 +13,7 @@ from imgattr_dist.attributes.kernels.summaries import cell_means
 from imgattr_dist.imaging.picture import Picture
 
 _CELLS, _MARGIN, _STRIDE = 4, 32, 2
-_SIZES = ("very fine", "fine", "medium", "coarse")
+_SIZES = ("very fine", "fine", "mid-scale", "coarse")
 # Stripes run across their filter's direction.
 _STRIPES = (
     "vertical",

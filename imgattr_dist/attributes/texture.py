@@ -14,7 +14,7 @@ from imgattr_dist.attributes.kernels.wavelet import hsv_detail
 from imgattr_dist.attributes.kernels.windows import coarseness, local_entropy
 from imgattr_dist.imaging.picture import Picture, shared_view
 
-_GRAINS = {1: "fine", 2: "medium", 3: "coarse"}
+_GRAINS = {1: "fine", 2: "mid-scale", 3: "coarse"}
 # Label, description and unit, for a channel cut into 8 levels.
 _COOCCURRENCE = {
     "contrast": ("abrupt change in {}", "The mean squared step in {} (of 8 levels) between neighbours.", "0 to 49"),
@@ -54,7 +54,10 @@ COLUMNS = (
     ),
     *(
         Column(
-            f"wavelet_{key}", f"{channel} detail", f"The sum of fine, medium and coarse {channel} detail.", "0 or more"
+            f"wavelet_{key}",
+            f"{channel} detail",
+            f"The sum of fine, mid-scale and coarse {channel} detail.",
+            "0 or more",
         )
         for key, channel in CHANNEL_NAMES.items()
     ),

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from imgattr_dist.cli import extracting, finding, operating, training
+from imgattr_dist.cli import explaining, extracting, finding, operating, training
 from imgattr_dist.cli.terminal import Given, Output
 from imgattr_dist.options import (
     AttributesOptions,
@@ -48,7 +48,7 @@ COMMANDS = {
     "train": Command(TrainOptions, "train:train", training.show_train),
     "study": Command(StudyOptions, "study:study", training.show_study),
     "score": Command(ScoreOptions, "score:score", training.show_score),
-    "explain": Command(ExplainOptions, "score:explain", training.show_explain),
+    "explain": Command(ExplainOptions, "score:explain", explaining.show_explain),
     "similar": Command(SimilarOptions, "similar:similar", finding.show_similar),
     "recommend fit": Command(FitRecommenderOptions, "recommend:fit_recommender", finding.show_fit),
     "recommend top": Command(RecommendOptions, "recommend:recommend", finding.show_top),

@@ -7,32 +7,51 @@ from imgattr_dist.cli.terminal import Given, Output, aligned
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from imgattr_dist.runs.explanation import Contribution, Explanation
     from imgattr_dist.runs.summary import RunSummary
     from imgattr_dist.workflows.demo import Demo
     from imgattr_dist.workflows.train import Run
 
-_EXPLAINED = 8
+_ALONE = {"drivers": "drivers alone", "embedding": "embedding and ridge"}
 
 
 def show_train(run: "Run", given: Given) -> Output:
     summary, shown = run.summary, run.model.target.brief_metrics
     whole = summary.metrics
     chance = {"pearson": 0, "spearman": 0, "auc": 0.5, "accuracy": whole.chance, "kl": whole.kl_of_mean}
-    rows = {"whole procedure": dict(whole), "chance": chance}
-    rows |= {f"  {model.name}": dict(model.metrics) for model in summary.models}
+    rows = {"whole procedure": dict(whole)} | {_ALONE[name]: dict(alone) for name, alone in summary.alone.items()}
+    rows["chance"] = chance
+    rows |= {f"  {model.name}": dict(model.metrics) for model in summary.models if model.name not in _ALONE}
     table = [[name, *("" if row.get(m) is None else f"{row[m]:.3f}" for m in shown)] for name, row in rows.items()]
     lines = [
         "Verdict: {verdict} ({images:,} images in {groups:,} groups; saved model: {model})".format(**run.metrics),
         "",
+        *_drivers(run),
         *aligned([["out of fold", *shown], *table]),
         "",
         *(f"{model.name}: {model.formula}" for model in summary.models if model.formula),
         *_remarks(summary),
-        *run.headlines[:5],
         f"Report: {run.path}/report.html",
     ]
     return Output({"path": run.path} | run.metrics, lines)
+
+
+def _drivers(run: "Run") -> list[str]:
+    from imgattr_dist.insights.wording import difference
+
+    if not run.drivers:
+        return (
+            ["No driver: no single attribute adds enough to be named.", ""] if run.summary.verdict == "signal" else []
+        )
+    lines = ["Drivers, each with the others held equal:"]
+    for driver in run.drivers:
+        effect, low, high = (
+            difference(x, run.model.target.in_shares) for x in (driver.effect, driver.low, driver.high)
+        )
+        names = " or ".join([driver.attribute, *driver.alternatives[:3]]) + (
+            " or ..." if driver.alternatives[3:] else ""
+        )
+        lines += [f"{driver.rank:>2}. {driver.sentence}", f"    {effect} (95% interval {low} to {high}); {names}"]
+    return [*lines, ""]
 
 
 def _remarks(summary: "RunSummary") -> list[str]:
@@ -67,23 +86,3 @@ def show_score(ranked: "pa.Table", given: Given) -> Output:
     failed, unfamiliar = ranked["score"].null_count, ranked["unfamiliar"].to_pylist().count(True)
     data = {"path": given["out"], "scored": len(ranked) - failed, "unfamiliar": unfamiliar, "failed": failed}
     return Output(data, ["{scored:,} scored ({unfamiliar:,} unfamiliar), {failed:,} failed: {path}".format(**data)])
-
-
-def show_explain(result: "Explanation", given: Given) -> Output:
-    lines = [f"Score {result.score:.4g} ({result.predicted_class}); an average image scores {result.average:.4g}."]
-    if result.unfamiliar:
-        lines.append("This image is unlike those that the model was trained on, so the score is a guess.")
-    for title, sign in (("Raises the score", 1), ("Lowers the score", -1)):
-        if side := [item for item in result.contributions if item["contribution"] * sign > 0]:
-            lines += ["", f"{title}:", *_contribution_lines(side)]
-    return Output(result, lines)
-
-
-def _contribution_lines(items: list["Contribution"]) -> list[str]:
-    rows = []
-    for item in items[:_EXPLAINED]:
-        amount = "more" if item["deviations"] > 0 else "less"
-        rows.append([f"  {item['contribution']:+.3g}", f"{amount} {item['label']} than usual", item["attribute"]])
-    if rest := [item["contribution"] for item in items[_EXPLAINED:]]:
-        rows.append([f"  {sum(rest):+.3g}", f"{len(rest)} smaller ones together", ""])
-    return aligned(rows)

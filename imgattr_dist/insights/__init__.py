@@ -1,1 +1,1 @@
-"""What a run can say: the verdict, and the findings."""
+"""What a run can say: the verdict, the drivers and the findings."""

@@ -1,8 +1,7 @@
-"""Which attributes go with the target. Every attribute is tested, so no selection comes before the p-values."""
+"""The long list: each attribute on its own. All are tested, so no selection comes before the p-values."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -10,14 +9,14 @@ from scipy.spatial.distance import squareform
 from scipy.stats import false_discovery_control
 
 from imgattr_dist.arrays import Floats, Integers, codes_of, sample_rows
-from imgattr_dist.insights.slopes import group_robust_slopes
 from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.learning.data.controls import Baseline
 from imgattr_dist.learning.data.dataset import Dataset
-from imgattr_dist.learning.data.targets import Target
+from imgattr_dist.learning.data.presence import MIN_SHOWING
 from imgattr_dist.learning.fitting.choice import ModelChoice
 from imgattr_dist.learning.models.base import Sample
 from imgattr_dist.learning.models.linear import Moments, largest_penalty, lasso_path
+from imgattr_dist.learning.validation.slopes import group_robust_slopes
 
 FALSE_DISCOVERY_RATE = 0.05
 INTERVAL = 0.95
@@ -29,10 +28,11 @@ _BLOCK_COLUMNS = 32
 
 
 @dataclass(frozen=True)
-class Finding:
+class Slope:
     """`effect`, `low` and `high` are per standard deviation of the attribute, in the target's own units.
 
-    `column` is the attribute's position in the dataset. `outcome` names the class or share that it goes with.
+    A concept counts as 1 where an image shows it, and 0 elsewhere. `column` is the attribute's position in the
+    dataset. `outcome` names the class or share that it goes with.
     """
 
     attribute: Attribute
@@ -42,55 +42,88 @@ class Finding:
     low: float
     high: float
     q: float
+
+
+@dataclass(frozen=True)
+class Finding(Slope):
+    """A slope that has passed its test."""
+
     # The attribute's deviation once category and controls are held equal, as a share of its whole deviation.
     free_spread: float
     selected_share: float
     cluster: int
+    sentence: str
 
     @property
     def prominence(self) -> float:
         """Strong over the range that comparable images span, and not just an echo of another attribute."""
         return abs(self.effect) * self.free_spread * (1 + self.selected_share)
 
-    def sentence(self, target: Target) -> str:
-        change = target.change("higher" if self.effect > 0 else "lower", self.outcome)
-        return f"More {self.attribute.label} goes with {change}."
+
+def unusual_images(values: Floats) -> int:
+    """How many images differ from a measure's middle value: for buses, those that have one."""
+    known = values[~np.isnan(values)]
+    return int(np.count_nonzero(known != np.median(known))) if len(known) else 0
 
 
-class _Test(NamedTuple):
-    column: int
-    output: int
-    slope: float
-    margin: float
-    p: float
-    q: float = 1
-
-
-def find(data: Dataset, final: ModelChoice, weights: Floats, seed: int) -> list[Finding]:
-    """The attributes that pass their test, strongest first. Clusters are numbered from 1 in that order."""
-    baseline, groups = Baseline(data.categories, data.controls, weights), codes_of(data.groups)
-    tested = np.flatnonzero(~data.interest_block)
-    values = baseline.residuals(final.scaler.transform(data.values).take(tested, axis=1))
-    target, outcomes = baseline.residuals(final.transform.working(data.observed)), data.target.outcomes
-    if len(outcomes) == 2:  # One share says it all.
-        target, outcomes = target[:, 1:], outcomes[1:]
-    sample, spreads = Sample(values, target, weights, groups), values.std(0)
-    tests = _passed(list(_test_each_attribute(sample, baseline.parameters)))
-    if not tests:
-        return []
-
-    values /= np.where(spreads > 1e-3, spreads, np.inf).astype(values.dtype)
-    shares, columns = _selected_shares(sample, seed), sorted({test.column for test in tests})
-    cluster_of = dict(zip(columns, _clusters(values[sample_rows(len(data), 20_000, seed)][:, columns]), strict=True))
+def slopes_of(data: Dataset, final: ModelChoice, weights: Floats) -> list[Slope]:
+    """Of every attribute that may be named and can be tested, with Benjamini and Hochberg's `q` over them all."""
+    named, measures = data.presence.named, data.measures
+    columns = [
+        column
+        for column, attribute in enumerate(data.attributes)
+        if attribute.name in named or (measures[column] and unusual_images(data.values[:, column]) >= MIN_SHOWING)
+    ]
+    baseline = Baseline(data.categories, data.controls, weights)
     units = final.transform.scale.slope(data.observed) if final.transform.scale else 1
+    tests = list(_tests(_sample(data, final, baseline, weights, columns), data, baseline))
+    q_values = false_discovery_control([p for *_, p in tests]) if tests else []
+    slopes = []
+    for (index, outcome, figures, _), q in zip(tests, q_values, strict=True):
+        column, (effect, low, high) = columns[index], (units * figures).tolist()
+        slopes.append(Slope(data.attributes[column], column, outcome, effect, low, high, float(q)))
+    return slopes
+
+
+def findings_of(slopes: list[Slope], data: Dataset, final: ModelChoice, weights: Floats, seed: int) -> list[Finding]:
+    """The slopes that pass their test, steepest first. Clusters are numbered from 1 in that order."""
+    passed = sorted((slope for slope in slopes if slope.q <= FALSE_DISCOVERY_RATE), key=lambda s: -abs(s.effect))
+    if not passed:
+        return []
+    columns = sorted({slope.column for slope in slopes})
+    sample = _sample(data, final, Baseline(data.categories, data.controls, weights), weights, columns)
+    values, spreads = sample.values, sample.values.std(0)
+    values /= np.where(spreads > 1e-3, spreads, np.inf).astype(values.dtype)
+    shares, found = _selected_shares(sample, seed), sorted({columns.index(slope.column) for slope in passed})
+    cluster_of = dict(zip(found, _clusters(values[sample_rows(len(data), 20_000, seed)][:, found]), strict=True))
+    outcomes = [data.target.outcomes[output] for output in data.target.stated_outcomes]
     numbers: dict[tuple[int, int], int] = {}
     findings = []
-    for column, output, slope, margin, _, q in tests:
-        effect, low, high = units * slope, units * (slope - margin), units * (slope + margin)
-        cluster = numbers.setdefault((output, cluster_of[column]), len(numbers) + 1)
-        figures = (effect, low, high, q, spreads[column], shares[column, output], cluster)
-        findings.append(Finding(data.attributes[tested[column]], tested[column], outcomes[output], *figures))
+    for slope in passed:
+        index, output = columns.index(slope.column), outcomes.index(slope.outcome)
+        cluster = numbers.setdefault((output, cluster_of[index]), len(numbers) + 1)
+        figures = {"free_spread": spreads[index], "selected_share": shares[index, output], "cluster": cluster}
+        findings.append(Finding(**vars(slope), **figures, sentence=_sentence(slope, data)))
     return findings
+
+
+def _sentence(slope: Slope, data: Dataset) -> str:
+    change = data.target.change("higher" if slope.effect > 0 else "lower", slope.outcome)
+    if (position := data.presence.named.get(slope.attribute.name)) is not None:
+        return f"Images {data.presence.things[position].clause} have {change}."
+    return f"More {slope.attribute.label} goes with {change}."
+
+
+def _sample(data: Dataset, final: ModelChoice, baseline: Baseline, weights: Floats, columns: list[int]) -> Sample:
+    """Some attributes, standardised, and the stated outcomes, both with category and the controls taken out."""
+    values = final.scaler.transform(data.values).take(columns, axis=1)
+    named, shown = data.presence.named, data.shown.tocsc()
+    for index, column in enumerate(columns):
+        if (position := named.get(data.attributes[column].name)) is not None:
+            shows = shown[:, [position]].toarray()[:, 0] > 0
+            values[:, index] = (shows - shows.mean()) / (shows.std() or 1)
+    target = final.transform.working(data.observed)[:, data.target.stated_outcomes]
+    return Sample(baseline.residuals(values), baseline.residuals(target), weights, codes_of(data.groups))
 
 
 def clusters_of(found: Sequence[Finding]) -> list[list[Finding]]:
@@ -101,22 +134,16 @@ def clusters_of(found: Sequence[Finding]) -> list[list[Finding]]:
     return list(clusters.values())
 
 
-def _test_each_attribute(sample: Sample, absorbed: int) -> Iterator[_Test]:
-    """Regress each output on each attribute alone. `absorbed` parameters were taken out of both."""
-    for output, target in enumerate(sample.target.T):
+def _tests(sample: Sample, data: Dataset, baseline: Baseline) -> Iterator[tuple[int, str, Floats, float]]:
+    """Regress each outcome on each attribute alone: its position, the outcome, slope and interval, and p."""
+    for output, target in zip(data.target.stated_outcomes, sample.target.T, strict=True):
         for start in range(0, sample.values.shape[1], _BLOCK_COLUMNS):
             block = sample.values[:, start : start + _BLOCK_COLUMNS]
-            slopes = group_robust_slopes(block, target, sample.weights, sample.groups, absorbed)
+            slopes = group_robust_slopes(block, target, sample.weights, sample.groups, baseline.parameters)
             margins, p_values = slopes.margin(INTERVAL), slopes.p
             for i in np.flatnonzero(np.isfinite(margins)).tolist():
-                yield _Test(start + i, output, slopes.slope[i], margins[i], p_values[i])
-
-
-def _passed(tests: list[_Test]) -> list[_Test]:
-    """Those that Benjamini and Hochberg's correction leaves, with their `q`, steepest first."""
-    q_values = false_discovery_control([test.p for test in tests]) if tests else []
-    passed = [test._replace(q=q) for test, q in zip(tests, q_values, strict=True) if q <= FALSE_DISCOVERY_RATE]
-    return sorted(passed, key=lambda test: -abs(test.slope))
+                figures = slopes.slope[i] + margins[i] * np.array([0, -1, 1])
+                yield start + i, data.target.outcomes[output], figures, p_values[i]
 
 
 def _selected_shares(sample: Sample, seed: int) -> Floats:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgattr_dist.arrays import Floats, codes_of
-from imgattr_dist.insights.slopes import group_robust_slopes
 from imgattr_dist.learning.data.controls import Baseline
 from imgattr_dist.learning.data.dataset import Dataset, follows_category
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.validation.cross_validation import HeldOut
 from imgattr_dist.learning.validation.metrics import pearson
+from imgattr_dist.learning.validation.slopes import group_robust_slopes
 
 # Folds share training rows, which can double the variance of this statistic. A one-sided 1% test then errs 5% of
 # the time.

@@ -118,7 +118,7 @@ class JobOptions(Options):
 
 
 class TrainOptions(Options):
-    """Learn what goes with a target; write findings, a report and a model."""
+    """Learn what goes with a target; write drivers, a report and a model."""
 
     store: types.Place
     labels: types.Rows
@@ -186,12 +186,14 @@ class ScoreOptions(ComputeOptions):
 
 
 class ExplainOptions(Options):
-    """Show what raises and lowers one image's score."""
+    """Show where one image stands on each driver, and what goes with a higher score."""
 
     run: types.Place
     image: types.Image
     """a file, or a key of the store"""
     _: KW_ONLY
+    best: Annotated[str, Flag("CLASS")] | None = None
+    """for classes or shares: the one to explain, and to advise towards"""
     store: types.Place | None = None
     """look IMAGE up in this store (default: the one that the run learned from)"""
     settings: types.Settings = field(default_factory=dict)

@@ -1,19 +1,11 @@
 """Templates, with every value escaped, and the number formats that they share."""
 
-import math
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from imgattr_dist.insights.wording import amount, difference
 from imgattr_dist.version import __version__
-
-
-def amount(value: float | None, sign: str = "") -> str:
-    """Three significant digits, and no exponent for the sizes that targets have."""
-    if value is None:
-        return ""
-    decimals = min(8, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0
-    return f"{value:{sign},.{decimals}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def two_places(value: float | None) -> str:
@@ -26,6 +18,7 @@ _environment = Environment(
 _environment.filters |= {
     "amount": amount,
     "signed": lambda value: amount(value, "+"),
+    "difference": difference,
     "two": two_places,
     "percent": "{:.0%}".format,
     "thousands": "{:,.0f}".format,

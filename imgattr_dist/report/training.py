@@ -11,15 +11,17 @@ from imgattr_dist.insights import findings, verdict
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.findings import Finding, clusters_of
 from imgattr_dist.insights.study import Arm
+from imgattr_dist.insights.wording import amount
 from imgattr_dist.report.distribution import distribution_examples
+from imgattr_dist.report.examples import lowest, lowest_of_distinct_groups, pictured_drivers
 from imgattr_dist.report.figures import draw_figures
-from imgattr_dist.report.page import amount, render
+from imgattr_dist.report.page import render
 from imgattr_dist.report.thumbnails import load_thumbnails
 from imgattr_dist.runs.summary import RunSummary
 from imgattr_dist.storage.store import Snapshot
 
 # Beyond this many findings, thumbnails would make the page too heavy to send.
-_ILLUSTRATED = 200
+_ILLUSTRATED = 100
 _LEAD_EXAMPLES, _OTHER_EXAMPLES = 4, 2
 _MISSES = 8
 
@@ -29,7 +31,6 @@ class Shown:
     """A finding, with images low and high on its attribute."""
 
     finding: Finding
-    sentence: str
     low: list[str]
     high: list[str]
 
@@ -44,9 +45,10 @@ def training_files(
     analysis: Analysis, summary: RunSummary, snapshot: Snapshot, arms: Sequence[Arm]
 ) -> dict[str, bytes]:
     """report.html and, for a study, the figures of its `arms`, by their names in the run folder."""
-    data, clusters = analysis.data, _illustrated(analysis)
+    data, drivers, clusters = analysis.data, pictured_drivers(analysis), _illustrated(analysis)
     misses, examples = _worst_misses(analysis), distribution_examples(analysis)
     pictured = [image for cluster in clusters for shown in cluster for image in shown.low + shown.high]
+    pictured += [image for driver in drivers for image in driver.named.images + driver.others.images]
     pictured += examples.images + [miss.image for miss in misses]
     arm_figures = {arm.name: draw_figures(arm.analysis) for arm in arms}
     page = render(
@@ -54,6 +56,7 @@ def training_files(
         analysis=analysis,
         summary=summary,
         snapshot=snapshot,
+        pictured_drivers=drivers,
         clusters=clusters,
         misses=misses,
         examples=examples,
@@ -74,25 +77,13 @@ def _illustrated(analysis: Analysis) -> list[list[Shown]]:
     illustrated = {id(finding) for finding in leads_first[:_ILLUSTRATED]}
 
     def shown(finding: Finding, count: int) -> Shown:
-        values = analysis.data.values[:, finding.column]
-        low, high = (_extremes(analysis, side * values, count * (id(finding) in illustrated)) for side in (1, -1))
-        return Shown(finding, finding.sentence(analysis.data.target), low, high)
+        amounts = analysis.data.amounts(finding.attribute)
+        low, high = (lowest(analysis.data, side * amounts, count * (id(finding) in illustrated)) for side in (1, -1))
+        return Shown(finding, low, high)
 
     return [
         [shown(lead, _LEAD_EXAMPLES), *(shown(other, _OTHER_EXAMPLES) for other in rest)] for lead, *rest in clusters
     ]
-
-
-def _extremes(analysis: Analysis, values: np.ndarray, count: int) -> list[str]:
-    return list(analysis.data.images[_lowest_of_distinct_groups(analysis, values, count)]) if count else []
-
-
-def _lowest_of_distinct_groups(analysis: Analysis, values: np.ndarray, count: int) -> np.ndarray:
-    # Ties fall in a fixed random order, or "no faces" would always show the first folder.
-    shuffled = np.random.default_rng(0).permutation(len(values))
-    order = shuffled[np.argsort(values[shuffled], kind="stable")]
-    order = order[values[order] < np.nanmax(values)]
-    return order[np.sort(np.unique(analysis.data.groups[order], return_index=True)[1])[:count]]
 
 
 def _worst_misses(analysis: Analysis) -> list[Miss]:
@@ -103,6 +94,6 @@ def _worst_misses(analysis: Analysis) -> list[Miss]:
         label = data.target.as_label(values)
         return label if isinstance(label, str) else amount(label)
 
-    rows = _lowest_of_distinct_groups(analysis, -errors, _MISSES)
+    rows = lowest_of_distinct_groups(data, -errors, _MISSES)
     misses = [Miss(data.images[row], said(data.observed[row]), said(predicted[row])) for row in rows]
     return [miss for miss in misses if miss.observed != miss.predicted]

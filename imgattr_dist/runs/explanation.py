@@ -1,15 +1,17 @@
-"""Splitting one image's score among its attributes."""
+"""One image's score, told by the run's drivers."""
 
 from dataclasses import dataclass
 from typing import TypedDict
 
-import numpy as np
 import pyarrow as pa
 
 from imgattr_dist.arrays import Floats
-from imgattr_dist.runs.model import Model, Pipeline
+from imgattr_dist.learning.drivers.terms import SHOWN
+from imgattr_dist.runs.advice import Advice, Adviser
+from imgattr_dist.runs.model import Model
+from imgattr_dist.runs.shapley import shapley_values
 
-_ORDERINGS = 8
+UNNAMED = "unnamed"
 
 
 class Contribution(TypedDict):
@@ -24,9 +26,11 @@ class Contribution(TypedDict):
 
 @dataclass(frozen=True)
 class Explanation:
-    """`average` is the score of an image that is average in every attribute; the `contributions` sum to the rest.
+    """`average` is the score of an average image. The `contributions` sum to the rest, largest first: one for each
+    driver, and `unnamed` for all that no driver covers. `advice` has the drivers in their own order.
 
-    For classes or shares, the score is the share of `predicted_class`.
+    For classes or shares, the score is the share of `outcome`, and `is_best` says whether more of that is known to be
+    better. `has_drivers` is false for a run of format 1, whose contributions are by attribute.
     """
 
     score: float
@@ -34,37 +38,77 @@ class Explanation:
     unfamiliar: bool
     average: float
     contributions: list[Contribution]
+    outcome: str
+    in_shares: bool
+    is_best: bool
+    has_drivers: bool
+    advice: list[Advice]
 
 
-def explanation_of(model: Model, row: pa.Table) -> Explanation:
-    """For one row of an attribute table, with the largest contribution first."""
-    values, pipeline = model.values_of(row), model.pipeline
-    predicted, (deviations,) = model.predict_values(values), pipeline.scaler.transform(values, fenced=False).tolist()
-    output = int(predicted.argmax())
-    average, shares = _shapley_values(pipeline, pipeline.scaler.transform(values)[0], output)
-    parts = zip(model.card.attributes, values[0].tolist(), deviations, shares.tolist(), strict=True)
-    contributions = [
-        Contribution(attribute=a.name, label=a.label, value=value, deviations=distance, contribution=share)
-        for a, value, distance, share in parts
-        if share
-    ]
+def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Explanation:
+    """For one row of an attribute table. `best` names the class or share to explain."""
+    values, transform = model.values_of(row), model.pipeline.outcome
+    (predicted,), wanted = model.predict_values(values, row), model.target.best_outcome(best)
+    output = int(predicted.argmax()) if wanted is None else wanted
+    score = float(predicted[output])
+    advice: list[Advice] = []
+    if model.pipeline.side is None:
+        average, contributions = _by_attribute(model, values, output)
+    else:
+        average, advice = _advice(model, row, values, output, predicted)
+        contributions = _by_driver(model, values, advice, score - average)
     contributions.sort(key=lambda item: -abs(item["contribution"]))
-    name = pipeline.outcome.classes[pipeline.outcome.class_of(predicted)[0]]
-    return Explanation(float(predicted[0, output]), name, bool(model.unfamiliar(values)[0]), average, contributions)
+    return Explanation(
+        score=score,
+        predicted_class=transform.classes[transform.class_of(predicted[None])[0]],
+        unfamiliar=bool(model.unfamiliar(values)[0]),
+        average=average,
+        contributions=contributions,
+        outcome=model.card.outcomes[output],
+        in_shares=model.target.in_shares,
+        is_best=wanted is not None,
+        has_drivers=model.pipeline.side is not None,
+        advice=advice,
+    )
 
 
-def _shapley_values(pipeline: Pipeline, scaled: Floats, output: int) -> tuple[float, Floats]:
-    """The prediction for an average image, and each attribute's part of the way from there to this image's.
+def _advice(model: Model, row: pa.Table, values: Floats, output: int, predicted: Floats) -> tuple[float, list[Advice]]:
+    """With the score of an average image."""
+    pipeline, transform = model.pipeline, model.pipeline.outcome
+    assert pipeline.side
+    drivers, scaled = pipeline.side.drivers, pipeline.scaler.transform(values)
+    shown = pipeline.shown(model.embeddings_of(row))
+    average, working = drivers.intercept[output], transform.working(predicted)[output]
+    adviser = Adviser(pipeline.scaler, transform, output, average, working)
+    # With no signal the card has no drivers, whatever terms the model has.
+    advice = [
+        adviser.advice(driver, fitted, float(fitted.term.levels(scaled, shown)[0]), values[0])
+        for driver, fitted in zip(model.card.drivers, drivers.terms, strict=False)
+    ]
+    return float(transform.own_units(drivers.intercept)[output]), advice
 
-    They are averaged over a few orders and their reverses: exact for a linear model, and always summing to the
-    difference.
-    """
-    used = np.flatnonzero(pipeline.predictor.used(len(scaled)))
-    random, shares = np.random.default_rng(0), np.zeros(len(scaled))
-    orders = [random.permutation(used) for _ in range(_ORDERINGS)]
-    for order in [*orders, *(order[::-1] for order in orders)]:
-        steps = np.zeros((len(used) + 1, len(scaled)), np.float32)
-        steps[:, order] = np.tri(len(used) + 1, len(used), -1) * scaled[order]
-        path = pipeline.from_scaled(steps)[:, output]
-        shares[order] += np.diff(path) / (2 * _ORDERINGS)
-    return float(path[0]), shares
+
+def _by_driver(model: Model, values: Floats, advice: list[Advice], total: float) -> list[Contribution]:
+    assert model.pipeline.side
+    (distances,), contributions = model.pipeline.scaler.transform(values, fenced=False).tolist(), []
+    for one, fitted in zip(advice, model.pipeline.side.drivers.terms, strict=False):
+        if fitted.term.form == SHOWN:
+            distance = (one.value - fitted.percentiles.mean()) / fitted.percentiles.std()
+        else:
+            distance = distances[fitted.term.column]
+        contributions.append(_contribution(one.attribute, one.label, one.value, distance, one.contribution))
+    rest = total - sum(one.contribution for one in advice)
+    return [*contributions, _contribution(UNNAMED, "what no driver's name covers", 0, 0, rest)]
+
+
+def _by_attribute(model: Model, values: Floats, output: int) -> tuple[float, list[Contribution]]:
+    """A run of format 1 has no drivers, so its score is split among all its attributes."""
+    pipeline = model.pipeline
+    average, shares = shapley_values(pipeline, pipeline.scaler.transform(values)[0], output)
+    (distances,) = pipeline.scaler.transform(values, fenced=False).tolist()
+    parts = zip(model.card.attributes, values[0].tolist(), distances, shares.tolist(), strict=True)
+    return average, [_contribution(a.name, a.label, *figures) for a, *figures in parts if figures[-1]]
+
+
+def _contribution(attribute: str, label: str, value: float, deviations: float, share: float) -> Contribution:
+    return Contribution(attribute=attribute, label=label, value=value, deviations=float(deviations), contribution=share)

@@ -22,7 +22,8 @@ from imgattr_dist.version import __version__
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+# Format 2 only adds to format 1: drivers, and the embedding as an input.
+FORMAT = 2
 MODEL_FILE = "model/model.json"
 METRICS_FILE = "metrics.json"
 _TRIES = 8

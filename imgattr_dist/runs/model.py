@@ -1,23 +1,37 @@
 """The saved model: what `score` and `explain` need, and what the `model/` folder of a run holds."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
+from scipy import sparse
 
-from imgattr_dist.arrays import Floats, Mask
+from imgattr_dist.arrays import Floats, Mask, Sparse
+from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
 from imgattr_dist.errors import InputError
 from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.learning.data.attributes import CUSTOM, POINTS, Attribute, block_of, is_measured, matrix_of
+from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.learning.data.attributes import (
+    CUSTOM,
+    POINTS,
+    Attribute,
+    block_of,
+    embeddings_of,
+    is_measured,
+    matrix_of,
+)
+from imgattr_dist.learning.data.dataset import Dataset
+from imgattr_dist.learning.data.lexicon import Lexicon
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases
 from imgattr_dist.learning.data.points import Clicks
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.data.targets import TARGET_OF_KIND, Target
 from imgattr_dist.learning.fitting.scaling import Scaler
+from imgattr_dist.learning.fitting.side_models import SideModels
 from imgattr_dist.learning.models.predictors import Predictor
 from imgattr_dist.learning.portable import Portable
 from imgattr_dist.records import Record
@@ -39,13 +53,15 @@ class ModelCard(Record):
     families: list[StoredFamily]
     attributes: list[Attribute]
     phrases: list[str]
+    drivers: list[Driver] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Pipeline(Portable, tag="parameters"):
     """The fitted steps from attributes to a prediction.
 
-    `outcome` is the run format's name for the target's transform.
+    `outcome` is the run format's name for the target's transform. `side` widens the matrix that the `predictor` takes;
+    a run of format 1 has none. `lexicon` is there if a driver is a thing that images show.
     """
 
     scaler: Scaler
@@ -53,9 +69,20 @@ class Pipeline(Portable, tag="parameters"):
     predictor: Predictor
     familiarity: Familiarity
     phrase_vectors: Floats | None
+    side: SideModels | None = None
+    lexicon: Lexicon | None = None
 
-    def from_scaled(self, scaled: Floats) -> Floats:
-        return self.outcome.own_units(self.predictor.predict(scaled))
+    @property
+    def reads_embeddings(self) -> bool:
+        return bool(self.lexicon or (self.side and self.side.embedding))
+
+    def shown(self, embeddings: Floats) -> Sparse:
+        return self.lexicon.shown(embeddings) if self.lexicon else sparse.csr_array((len(embeddings), 0))
+
+    def predict(self, values: Floats, embeddings: Floats) -> Floats:
+        scaled = self.scaler.transform(values)
+        inputs = self.side.widened(scaled, embeddings, self.shown(embeddings)) if self.side else scaled
+        return self.outcome.own_units(self.predictor.predict(inputs))
 
 
 @dataclass(frozen=True)
@@ -67,13 +94,18 @@ class Model:
 
     @classmethod
     def of(cls, analysis: Analysis, snapshot: Snapshot) -> "Model":
-        data, final, families = analysis.data, analysis.final, snapshot.commit.families
-        # A model that uses nothing still has to tell a readable image from a broken one.
-        used = list(compress(data.attributes, final.used[final.chosen])) or data.attributes[:1]
-        names = {attribute.family for attribute in used}
+        data, final = analysis.data, analysis.final
+        predictor, attributes, outputs = final.predictor(final.chosen), len(data.attributes), len(data.target.outcomes)
+        inputs = predictor.used(attributes + 2 * outputs)
+        side = final.side if inputs[-outputs:].any() else replace(final.side, embedding=None)
+        # The drivers' attributes are needed to explain a score, even where the predictor does without them.
+        of_drivers = side.drivers.used(attributes, data.shown.shape[1])
+        lexicon = data.presence.lexicon if of_drivers[attributes:].any() else None
+        used = inputs[:attributes] | of_drivers[:attributes]
+        names = _needed_families(data, used, with_embedding=bool(side.embedding or lexicon))
         columns = np.flatnonzero(block_of(data.attributes, *names - {POINTS}))
         familiarity = Familiarity.fit(final.scaler.transform(data.values, fenced=False), columns, data.groups, seed=0)
-        names |= {EMBEDDING} if CUSTOM in names else set()
+        families = snapshot.commit.families
         for family in reversed(families):
             names |= set(family.reads) if family.name in names else set()
         card = ModelCard(
@@ -86,16 +118,18 @@ class Model:
             families=[family for family in families if family.name in names],
             attributes=data.attributes,
             phrases=data.phrases.texts if data.phrases else [],
+            drivers=analysis.drivers,
         )
-        predictor, vectors = final.candidates[final.chosen].predictor, data.phrases.vectors if data.phrases else None
-        return cls(card, Pipeline(final.scaler, final.transform, predictor, familiarity, vectors))
+        vectors = data.phrases.vectors if data.phrases else None
+        return cls(card, Pipeline(final.scaler, final.transform, predictor, familiarity, vectors, side, lexicon))
 
     @classmethod
     def restored(cls, card: dict[str, Any], pipeline: Pipeline) -> "Model":
         """A saved model, tried on one row, so that parts which do not fit fail here and not in the middle of a job."""
         model = cls(ModelCard.model_validate(card), pipeline)
-        values = model.values_of(pa.table({"image": [""]}))
-        predicted, transform = model.predict_values(values), pipeline.outcome
+        row = pa.table({"image": [""]})
+        values = model.values_of(row)
+        predicted, transform = model.predict_values(values, row), pipeline.outcome
         model.unfamiliar(values)
         if not np.isfinite(predicted).all():
             raise ValueError("its predictions are not numbers")
@@ -117,8 +151,13 @@ class Model:
     @property
     def columns(self) -> list[str]:
         """The table's columns that it reads."""
-        vectors = [EMBEDDING] if self.card.phrases and any(f.name == EMBEDDING for f in self.card.families) else []
-        return [c.name for family in self.card.families for c in family.columns if not c.length] + vectors
+        columns = [c.name for family in self.card.families for c in family.columns if not c.length]
+        wants_embedding = self.card.phrases or self.pipeline.reads_embeddings
+        return [*columns, EMBEDDING] if wants_embedding and self._embedding_length else columns
+
+    @property
+    def _embedding_length(self) -> int:
+        return sum(family.columns[0].length or 0 for family in self.card.families if family.name == EMBEDDING)
 
     @property
     def takes_points(self) -> bool:
@@ -133,6 +172,11 @@ class Model:
             values[:, block_of(self.card.attributes, POINTS)] = clicks.of(table["image"].to_pylist())
         return values
 
+    def embeddings_of(self, table: pa.Table) -> Floats:
+        if not self.pipeline.reads_embeddings:
+            return np.empty((len(table), 0))
+        return embeddings_of(table, self._embedding_length)
+
     def predict(self, rows: Any) -> Floats:
         """A score for each row, or for classes and votes a row of shares each. NaN where a row was not measured.
 
@@ -142,7 +186,7 @@ class Model:
         array([4.61])
         """
         table = self._as_table(rows)
-        predicted = self.predict_values(self.values_of(table))
+        predicted = self.predict_values(self.values_of(table), table)
         if {"status", "families"} <= set(table.column_names):
             predicted[~self.can_score(table)] = np.nan
         return predicted if self.target.in_shares else predicted[:, 0]
@@ -178,11 +222,22 @@ class Model:
     def can_score(self, table: pa.Table) -> Mask:
         return is_measured(table, [family.name for family in self.card.families])
 
-    def predict_values(self, values: Floats) -> Floats:
-        return self.pipeline.from_scaled(self.pipeline.scaler.transform(values))
+    def predict_values(self, values: Floats, table: pa.Table) -> Floats:
+        """`values` are those of `table`."""
+        return self.pipeline.predict(values, self.embeddings_of(table))
 
     def unfamiliar(self, values: Floats) -> Mask:
         return self.pipeline.familiarity.unfamiliar(self.pipeline.scaler.transform(values, fenced=False))
+
+
+def _needed_families(data: Dataset, used: Mask, *, with_embedding: bool) -> set[str]:
+    names = {attribute.family for attribute in compress(data.attributes, used)}
+    # Concepts cost nothing beside the embedding, and tell whether an image is familiar.
+    if with_embedding and block_of(data.attributes, CONCEPTS).any():
+        names.add(CONCEPTS)
+    # A model that uses no attribute still has to tell a readable image from a broken one.
+    names = names or {data.attributes[0].family}
+    return names | {EMBEDDING} if with_embedding or CUSTOM in names else names
 
 
 def _as_bytes(vectors: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:

@@ -6,16 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.attributes import POINTS, block_of
 from imgattr_dist.learning.data.points import Clicks
-from imgattr_dist.names import choices, folded
 from imgattr_dist.runs.model import Model
 from imgattr_dist.storage.parts import OK
 
 log = logging.getLogger(__name__)
-
-_PRAISE = ("best", "excellent", "great", "good", "high", "accept", "accepted", "approved", "pass", "ok", "yes", "true")
 
 
 class Scorer:
@@ -24,9 +20,8 @@ class Scorer:
     def __init__(self, model: Model, best: str | None, clicks: Clicks | None) -> None:
         self.model, self.clicks, target = model, clicks, model.target
         self.classes, self.by_best = target.outcomes if target.in_shares else [], best is not None
-        if self.by_best and not self.classes:
-            raise InputError(f"--best names a class, but {target.name} is a number, and the highest comes first")
-        self.first = _leading_class(self.classes, best) if self.classes else None
+        praised = target.best_outcome(best)
+        self.first = _leading_class(self.classes, praised, said=self.by_best) if self.classes else None
         taken = {"image", "score", "class", "unfamiliar", "status", *(["points"] if clicks else [])}
         self._share_columns = [f"{name}_share" if name in taken else name for name in self.classes]
 
@@ -34,7 +29,7 @@ class Scorer:
         """`image`, `score`, `class`, `unfamiliar`, `status`, any `points`, then each class's share."""
         model, transform = self.model, self.model.pipeline.outcome
         values, unusable = model.values_of(rows, self.clicks), ~model.can_score(rows)
-        predicted, names = model.predict_values(values), np.array(transform.classes, object)
+        predicted, names = model.predict_values(values, rows), np.array(transform.classes, object)
         lacking = pc.and_(pc.equal(rows["status"], OK), unusable)
         scores = predicted[:, self.first] if self.by_best else predicted.max(1)
         columns = {
@@ -69,13 +64,8 @@ class Scorer:
         return pa.array(list(dict.fromkeys([self.classes[self.first], *by_merit])))
 
 
-def _leading_class(classes: list[str], best: str | None) -> int | None:
-    names = [folded(name) for name in classes]
-    if best is not None:
-        if folded(best) not in names:
-            raise InputError(f"this run has no class {best!r}; {choices(best, classes)}")
-        return names.index(folded(best))
-    first = next((names.index(word) for word in _PRAISE if word in names), None)
-    log.info("images are listed by class, %r first; --best CLASS names the best one", classes[first or 0])
+def _leading_class(classes: list[str], best: int | None, *, said: bool) -> int | None:
+    if not said:
+        log.info("images are listed by class, %r first; --best CLASS names the best one", classes[best or 0])
     # Of two classes, less of one is more of the other.
-    return 0 if first is None and len(names) == 2 else first
+    return 0 if best is None and len(classes) == 2 else best

@@ -12,7 +12,7 @@ from imgattr_dist.arrays import Integers, codes_of
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.study import Arm, NoiseCheck
 from imgattr_dist.learning.data.dataset import Dataset
-from imgattr_dist.learning.fitting.line_up import SELECTORS
+from imgattr_dist.learning.fitting.line_up import DRIVERS, EMBEDDING, SELECTORS
 from imgattr_dist.learning.models.cgs import GeneticSearch
 from imgattr_dist.learning.validation.comparison import Comparison, compare_models
 from imgattr_dist.learning.validation.cross_validation import HeldOut
@@ -70,7 +70,10 @@ class ArmSummary(FlatRecord):
 
 
 class RunSummary(FlatRecord):
-    """`metrics` are those of the whole procedure, out of fold and averaged over the repeats."""
+    """`metrics` are those of the whole procedure, out of fold and averaged over the repeats.
+
+    `alone` has the same of the drivers and, if the table has embeddings, of ridge on those.
+    """
 
     target: str
     snapshot: str
@@ -92,6 +95,9 @@ class RunSummary(FlatRecord):
     comparison: Comparison | None
     outliers: list[Outlier]
     left_out: list[LeftOut]
+    drivers: int
+    drivers_pearson: float | None
+    alone: dict[str, Metrics]
     study: dict[str, ArmSummary] | None = None
 
 
@@ -105,6 +111,7 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
         r2_with_images=1 - with_images / total,
         partial_correlation=verdict.partial_correlation,
     )
+    alone = {name: _headline(analysis, name) for name in (DRIVERS, EMBEDDING) if name in analysis.final.candidates}
     summary = RunSummary(
         target=options.target,
         snapshot=snapshot,
@@ -126,12 +133,16 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
         comparison=compare_models(analysis.validation.folds, data.target.main_metric),
         outliers=_outliers(analysis),
         left_out=data.left_out,
+        drivers=len(analysis.drivers),
+        drivers_pearson=alone[DRIVERS].pearson,
+        alone=alone,
     )
     return summary.model_copy(update={"study": {arm.name: _arm(arm) for arm in arms}}) if arms else summary
 
 
-def _headline(analysis: Analysis) -> Metrics:
-    repeats = [_metrics(analysis.data, analysis.validation.held_out(r)) for r in range(analysis.options.repeats)]
+def _headline(analysis: Analysis, candidate: str | None = None) -> Metrics:
+    validation = analysis.validation
+    repeats = [_metrics(analysis.data, validation.held_out(r, candidate)) for r in range(analysis.options.repeats)]
     # These two are written for every kind of target, as null if need be.
     return Metrics(pearson=None, spearman=None) | Metrics.across(repeats)
 

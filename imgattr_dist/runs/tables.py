@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
+from imgattr_dist.insights.results import results_of
 from imgattr_dist.learning.models.predictors import Linear, OnColumns
 from imgattr_dist.runs.summary import ArmSummary, RunSummary
 from imgattr_dist.sheets.writer import csv_bytes
@@ -14,6 +15,7 @@ from imgattr_dist.sheets.writer import csv_bytes
 def run_tables(analysis: Analysis, summary: RunSummary) -> dict[str, bytes]:
     """Each file's content, by its name."""
     files = {"predictions.csv": _predictions(analysis), "findings.csv": _findings(analysis)}
+    files |= {"drivers.csv": _drivers(analysis), "attributes.csv": _attributes(analysis)}
     if "lasso+ols" in analysis.final.candidates:
         files["coefficients.csv"] = _coefficients(analysis)
     if summary.study:
@@ -32,6 +34,22 @@ def _predictions(analysis: Analysis) -> Iterator[list[Any]]:
         cells = [image, held_out.fold[row], target.as_label(observed), target.as_label(predicted)]
         cells += [classes[held_out.observed_class[row]], classes[held_out.predicted_class[row]]]
         yield [*cells, *observed, *predicted] if shares else cells
+
+
+def _drivers(analysis: Analysis) -> Iterator[list[Any]]:
+    figures = ["shape", "best", "effect", "low", "high", "lift", "images"]
+    yield ["rank", "attribute", "alternatives", *figures, "category", "scope", "outcome", "sentence"]
+    for driver in analysis.drivers:
+        cells = [driver.rank, driver.attribute, ";".join(driver.alternatives), *(getattr(driver, n) for n in figures)]
+        yield [*cells, "", "all", driver.outcome if analysis.data.target.in_shares else "", driver.sentence]
+
+
+def _attributes(analysis: Analysis) -> Iterator[list[Any]]:
+    figures = ["effect", "low", "high", "q", *(["outcome"] if analysis.data.target.in_shares else [])]
+    yield ["attribute", "family", "label", "result", "driver", "images", *figures]
+    for one in results_of(analysis):
+        cells = [one.attribute.name, one.attribute.family, one.attribute.label, one.result, one.driver, one.images]
+        yield [*cells, *(getattr(one.slope, name, None) for name in figures)]
 
 
 def _findings(analysis: Analysis) -> Iterator[list[Any]]:

@@ -1,35 +1,39 @@
-"""`demo`: the whole job on made-up images, whose scores follow edits that we know."""
+"""`demo`: the whole job on made-up images, whose scores follow attributes that we know."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import skimage.data
 from PIL import Image, ImageEnhance, ImageFilter
+from scipy.stats import zscore
 
 from imgattr_dist.errors import InputError
+from imgattr_dist.learning.drivers.effects import RISES
 from imgattr_dist.options import DemoOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.sheets.writer import csv_bytes
 from imgattr_dist.storage.locations import normalise
 from imgattr_dist.workflows.extract import extract
 from imgattr_dist.workflows.score import score
+from imgattr_dist.workflows.table import read_table
 from imgattr_dist.workflows.train import Run, train
 
 # Those that lie inside the scikit-image package, so that nothing is downloaded.
 _PHOTOS = ("astronaut.png", "chelsea.png", "coffee.png", "ihc.png", "motorcycle_left.png", "rocket.jpg")
 _CROPS, _EDITS, _SIZE = 30, 2, (320, 256)
-# What raises the score, and the attribute that should show it.
-PLANTED = {"brighter": "light", "more saturated": "saturation_mean", "sharper": "wavelet_v1"}
+# What raises the score, and the attribute that measures it.
+PLANTED = {"brighter": "light", "more saturated": "saturation_mean", "sharper": "sharpness"}
 NOTE = (
-    "Synthetic demo. The scores are made up: they rise with brightness and saturation, fall with blur, and hold noise. "
+    "Synthetic demo. The scores are made up: they rise with brightness, saturation and sharpness, and hold noise. "
     "They say nothing about what people like."
 )
 
 
 @dataclass(frozen=True)
 class Demo:
-    """`recovered` says for each planted edit whether its attribute was found, with the right sign."""
+    """`recovered` says for each planted edit whether its attribute is a rising driver, or an alternative to one."""
 
     run: Run
     recovered: dict[str, bool]
@@ -46,20 +50,28 @@ def demo(options: DemoOptions) -> Demo:
         raise InputError(f"{options.out} already holds something else: give the demo a new or empty folder")
     folder.mkdir(parents=True, exist_ok=True)
     marker.write_text(f"{NOTE}\n")
-    (folder / "labels.csv").write_bytes(csv_bytes([["image", "score", "crop"], *make_images(folder / "images")]))
-    store, progress = folder / "store", options.progress
-    extract(folder / "images", store, families="pixel", engine="dask", progress=progress)
+    crops, store, progress = make_images(folder / "images"), folder / "store", options.progress
+    extract(folder / "images", store, families="pixel,composition", engine="dask", progress=progress)
+    (folder / "labels.csv").write_bytes(csv_bytes(_labels(store, crops)))
     run = train(
         store, folder / "labels.csv", folder / "run", target="score", group="crop", note=NOTE, progress=progress
     )
     score(folder / "run", store, folder / "scores.csv")
-    effects = {finding.attribute.name: finding.effect for finding in run.findings}
-    return Demo(run, {edit: bool(effects.get(attribute, 0) > 0) for edit, attribute in PLANTED.items()})
+    rising = {name for one in run.drivers if one.shape == RISES for name in (one.attribute, *one.alternatives)}
+    return Demo(run, {edit: attribute in rising for edit, attribute in PLANTED.items()})
 
 
-def make_images(folder: Path, seed: int = 0) -> list[tuple[str, float, str]]:
-    """Write the images, and give each one's name, score and crop."""
-    random, rows = np.random.default_rng(seed), []
+def _labels(store: Path, crops: dict[str, str], seed: int = 0) -> list[Sequence[object]]:
+    table = read_table(store).sort_by("image")
+    causes = np.column_stack([table[attribute].to_numpy() for attribute in PLANTED.values()])
+    scores = 5 + 0.6 * zscore(causes).sum(1) + np.random.default_rng(seed).normal(0, 0.35, len(table))
+    images = table["image"].to_pylist()
+    return [("image", "score", "crop"), *zip(images, scores.round(2), map(crops.get, images), strict=True)]
+
+
+def make_images(folder: Path, seed: int = 0) -> dict[str, str]:
+    """Write edited crops of a few photos, and give each image's crop."""
+    random, crops = np.random.default_rng(seed), {}
     for name in _PHOTOS:
         photo, category = Image.open(Path(skimage.data.__file__).parent / name).convert("RGB"), Path(name).stem
         (folder / category).mkdir(parents=True, exist_ok=True)
@@ -71,10 +83,8 @@ def make_images(folder: Path, seed: int = 0) -> list[tuple[str, float, str]]:
                 image = ImageEnhance.Color(image).enhance(1 + 0.9 * saturation)
                 key = f"{category}/{number:02d}-{edit}.jpg"
                 image.filter(ImageFilter.GaussianBlur(1.2 * (1 + blur))).save(folder / key, quality=92)
-                rows.append(
-                    (key, round(5 + brightness + saturation - blur + random.normal(0, 0.35), 2), f"{category}-{number}")
-                )
-    return rows
+                crops[key] = f"{category}-{number}"
+    return crops
 
 
 def _crop(photo: Image.Image, random: np.random.Generator) -> Image.Image:

@@ -75,18 +75,20 @@ def score(options: ScoreOptions) -> pa.Table:
 
 @command(ExplainOptions)
 def explain(options: ExplainOptions) -> Explanation:
-    """Which attributes raise and lower one image's score. `image` is a file, its bytes, or a key of a store.
+    """Where one image stands on each driver, and what goes with a higher score.
 
-    >>> explain("run", "shoes/001.jpg").contributions[0]["attribute"]
+    `image` is a file, its bytes, or a key of a store.
+
+    >>> explain("run", "shoes/001.jpg").advice[0].attribute
     'light'
     """
     model, image = _usable_model(options.run), options.image
     if model.takes_points:
         raise InputError("a run trained with --points has no named attributes to explain a score by")
     if not isinstance(image, bytes) and (options.store or not _names_a_file(image)):
-        return explanation_of(model, _row_of_key(model, os.fspath(image), options.store))
+        return explanation_of(model, _row_of_key(model, os.fspath(image), options.store), options.best)
     values = measure_picture(load_picture(image), _families(model, options.settings))
-    return explanation_of(model, pa.table(as_row(values, model.card.families)))
+    return explanation_of(model, pa.table(as_row(values, model.card.families)), options.best)
 
 
 def _usable_model(run: Location) -> Model:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from imgattr_dist.insights.analysis import Analysis, analyse
-from imgattr_dist.insights.findings import Finding, clusters_of
+from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.findings import Finding
+from imgattr_dist.insights.results import results_of
 from imgattr_dist.insights.study import Arm
+from imgattr_dist.learning.data.attributes import CUSTOM
 from imgattr_dist.learning.data.dataset import Dataset, load_dataset
-from imgattr_dist.learning.fitting.line_up import check_model_names, line_up
+from imgattr_dist.learning.fitting.line_up import check_model_names, line_up_for
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.report.training import training_files
@@ -25,7 +28,7 @@ log = logging.getLogger(__name__)
 class Run:
     """`metrics` is the content of metrics.json, and `summary` the same with types.
 
-    `headlines` has a sentence for each cluster of `findings`, most prominent first.
+    `headlines` has a sentence for each of the `drivers`, in their order. `findings` is the long list.
     """
 
     path: str
@@ -34,16 +37,17 @@ class Run:
     model: Model
     summary: RunSummary
     findings: list[Finding]
+    drivers: list[Driver]
 
 
 @command(TrainOptions)
 def train(options: TrainOptions) -> Run:
-    """Learn which attributes go with a target, and save findings, a report and a model in the folder `run`.
+    """Learn which attributes go with a target, and save drivers, a report and a model in the folder `run`.
 
     `labels` is a file, or a pandas or Arrow table, with a column that names each image of `store`.
 
     >>> train("store", "ratings.csv", "run", target="rating", group="product").headlines[0]
-    'More light goes with higher rating.'
+    'Images with more brightness average 0.52 higher rating (4.61 against 4.09).'
     """
     snapshot, data = prepare(options)
     return save(analyse(data, options), snapshot)
@@ -54,7 +58,7 @@ def prepare(options: TrainOptions) -> tuple[Snapshot, Dataset]:
     check_model_names(options.models)
     snapshot, folder = Store(options.store).current(), RunFolder(options.run)
     data = load_dataset(snapshot, options)
-    line_up(data.target, options.models, points=bool(options.points))
+    line_up_for(data, options)
     folder.check_writable()
     for item in data.left_out:
         log.warning("left out: %s", item)
@@ -63,16 +67,21 @@ def prepare(options: TrainOptions) -> tuple[Snapshot, Dataset]:
 
 def save(analysis: Analysis, snapshot: Snapshot, arms: Sequence[Arm] = ()) -> Run:
     """Write the run folder. A study has `arms`, the last of which is the `analysis`."""
-    data, folder = analysis.data, RunFolder(analysis.options.run)
+    folder = RunFolder(analysis.options.run)
     model, summary = Model.of(analysis, snapshot), summarise(analysis, snapshot.path, arms)
     files = run_tables(analysis, summary) | training_files(analysis, summary, snapshot, arms)
     metrics = folder.save("train", model.card, model.pipeline, summary, files)
-    # Whoever asks about a phrase wants to hear of it also when it is no finding.
-    for column in data.phrases.columns if data.phrases else ():
-        found = [finding for finding in analysis.findings if finding.attribute.name == column.name]
-        for finding in found:
-            log.info("%s (%+.3g)", finding.sentence(data.target), finding.effect)
-        if not found:
-            log.info("No finding for %s.", column.label)
-    headlines = [lead.sentence(data.target) for lead, *_ in clusters_of(analysis.findings)]
-    return Run(folder.url, metrics, headlines, model, summary, analysis.findings)
+    if analysis.data.phrases:
+        _answer_phrases(analysis)
+    headlines = [driver.sentence for driver in analysis.drivers]
+    return Run(folder.url, metrics, headlines, model, summary, analysis.findings, analysis.drivers)
+
+
+def _answer_phrases(analysis: Analysis) -> None:
+    """Whoever asks about a phrase wants to hear of it also when it is no finding."""
+    for result in (result for result in results_of(analysis) if result.attribute.family == CUSTOM):
+        name = result.attribute.name
+        said = [driver.sentence for driver in analysis.drivers if driver.attribute == name]
+        said = said or [finding.sentence for finding in analysis.findings if finding.attribute.name == name]
+        for sentence in said or [f"No finding for {result.attribute.label}: {result.result}."]:
+            log.info("%s", sentence)

@@ -1,9 +1,11 @@
-"""The built-in concepts and their vectors.
+"""The built-in concepts, the further things that `train` looks for, and the vectors of both.
 
-Run as a module, it brings the default model's vectors, which ship beside concepts.toml, up to date.
+Run as a module, it brings the default model's vectors, which ship beside the two lists, up to date.
 """
 
 import hashlib
+import logging
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,18 +19,29 @@ from imgattr_dist.attributes.family import Column
 from imgattr_dist.attributes.neural.cache import cached_file
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
 
-_SOURCE = Path(__file__).with_name("concepts.toml")
+log = logging.getLogger(__name__)
+
+_FOLDER = Path(__file__).parent
+# The concepts are columns of the table, and the things are not.
+CONCEPTS, THINGS = "concepts", "things"
 
 
 @dataclass(frozen=True)
 class Concept:
-    """An `opposite` cancels what the two phrases share, which leaves a quality such as blur apart from the subject."""
+    """An `opposite` cancels what the two phrases share, which leaves a quality such as blur apart from the subject.
+
+    Such a concept is put into words only if it has a `step`: the cosine from which an image has the quality.
+    `named` is false for a plain concept that does not follow its phrase.
+    """
 
     name: str
     group: str
     phrase: str
     opposite: str | None = None
     label: str | None = None
+    step: float | None = None
+    named: bool = True
+    clause: str | None = None
 
     @property
     def column(self) -> Column:
@@ -39,31 +52,39 @@ class Concept:
 
 
 @cache
-def vocabulary() -> tuple[Concept, ...]:
+def vocabulary(name: str = CONCEPTS) -> tuple[Concept, ...]:
+    groups = tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8")).items()
+    if name == THINGS:
+        return tuple(Concept(_name_of(phrase), group, phrase) for group, phrases in groups for phrase in phrases)
     return tuple(
-        Concept(name, group, **(entry if isinstance(entry, dict) else {"phrase": entry}))
-        for group, entries in tomllib.loads(_SOURCE.read_text(encoding="utf-8")).items()
-        for name, entry in entries.items()
+        Concept(word, group, **(entry if isinstance(entry, dict) else {"phrase": entry}))
+        for group, entries in groups
+        for word, entry in entries.items()
     )
 
 
-def vocabulary_digest() -> str:
+def _name_of(phrase: str) -> str:
+    bare = re.sub("^(an?|the) |'", "", phrase.lower())
+    return "_".join(re.findall("[a-z0-9]+", bare))
+
+
+def vocabulary_digest(name: str = CONCEPTS) -> str:
     """Of what decides the values: labels and groups may change freely."""
-    meanings = [(concept.name, concept.phrase, concept.opposite) for concept in vocabulary()]
+    meanings = [(concept.name, concept.phrase, concept.opposite) for concept in vocabulary(name)]
     return hashlib.sha256(repr(meanings).encode()).hexdigest()[:12]
 
 
 @cache
-def concept_vectors(checkpoint: Checkpoint) -> NDArray[np.float64]:
-    """A row for each concept of the vocabulary. Another model than the default makes them once, into the cache."""
-    path = shipped_path(checkpoint)
+def concept_vectors(checkpoint: Checkpoint, name: str = CONCEPTS) -> NDArray[np.float64]:
+    """A row for each concept of a vocabulary. Another model than the default makes them once, into the cache."""
+    path = shipped_path(checkpoint, name)
     if not path.exists():
-        path = cached_file(path.name, partial(_write_vectors, checkpoint))
+        path = cached_file(path.name, partial(_write_vectors, checkpoint, name))
     return np.load(path).astype(np.float64)
 
 
-def shipped_path(checkpoint: Checkpoint) -> Path:
-    return _SOURCE.with_name(f"concepts-{vocabulary_digest()}-{checkpoint.digest}.npy")
+def shipped_path(checkpoint: Checkpoint, name: str = CONCEPTS) -> Path:
+    return _FOLDER / f"{name}-{vocabulary_digest(name)}-{checkpoint.digest}.npy"
 
 
 def encode_concepts(concepts: Sequence[Concept], checkpoint: Checkpoint) -> NDArray[np.float32]:
@@ -76,11 +97,14 @@ def encode_concepts(concepts: Sequence[Concept], checkpoint: Checkpoint) -> NDAr
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def _write_vectors(checkpoint: Checkpoint, target: Path) -> None:
-    np.save(target, encode_concepts(vocabulary(), checkpoint).astype(np.float16))
+def _write_vectors(checkpoint: Checkpoint, name: str, target: Path) -> None:
+    log.info("reading %d phrases with %s, once on this machine", len(vocabulary(name)), checkpoint.location)
+    np.save(target, encode_concepts(vocabulary(name), checkpoint).astype(np.float16))
 
 
 if __name__ == "__main__":
-    for stale in _SOURCE.parent.glob("concepts-*.npy"):
-        stale.unlink()
-    _write_vectors(Checkpoint(SIGLIP), shipped_path(Checkpoint(SIGLIP)))
+    for listed in (CONCEPTS, THINGS):
+        if not (current := shipped_path(Checkpoint(SIGLIP), listed)).exists():
+            for stale in _FOLDER.glob(f"{listed}-*.npy"):
+                stale.unlink()
+            _write_vectors(Checkpoint(SIGLIP), listed, current)

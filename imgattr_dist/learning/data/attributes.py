@@ -13,10 +13,12 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases
 from imgattr_dist.names import choices
 from imgattr_dist.storage.commit import Commit, StoredColumn, StoredFamily
-from imgattr_dist.storage.parts import OK
+from imgattr_dist.storage.parts import OK, half_vectors
 
 # The user's phrases and clicks are blocks too, though no table holds them.
 CUSTOM, POINTS = "custom", "points"
+# The family of the things that are only looked for in the embeddings.
+DISCOVERED = "discovered"
 GRID = "grid"
 
 
@@ -58,6 +60,13 @@ def matrix_of(table: pa.Table, attributes: Sequence[Attribute], phrases: Phrases
     if phrases and EMBEDDING in present:
         values[:, block_of(attributes, CUSTOM)] = phrases.score(table[EMBEDDING])
     return values
+
+
+def embeddings_of(table: pa.Table, length: int) -> Floats:
+    """A table's embeddings, 0 where it has none."""
+    if EMBEDDING not in table.column_names:
+        return np.zeros((len(table), length), np.float16)
+    return np.nan_to_num(half_vectors(table[EMBEDDING], length))
 
 
 def is_measured(table: pa.Table, families: Sequence[str]) -> Mask:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from imgattr_dist.arrays import Floats, Integers, Mask, codes_of
+from imgattr_dist.arrays import Floats, Integers, Mask, Sparse, codes_of
+from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.attributes import (
     CUSTOM,
@@ -25,6 +26,7 @@ from imgattr_dist.learning.data.groups import find_groups
 from imgattr_dist.learning.data.labels import Labels, read_labels
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases, read_phrases
 from imgattr_dist.learning.data.points import Clicks, grid_size, read_clicks
+from imgattr_dist.learning.data.presence import Presence, find_presence, nothing_present
 from imgattr_dist.learning.data.targets import Target
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.sheets.sheet import LeftOut
@@ -39,7 +41,9 @@ MIN_IMAGES, MIN_GROUPS = 30, 8
 class Dataset:
     """Rows are sorted by image. The columns of `values` are `attributes`, and those of `observed` the outcomes.
 
-    `weights` are those of `--weight`, and `left_out` says what could not be used.
+    `weights` are those of `--weight`, and `left_out` says what could not be used. `embeddings` is None unless every
+    image has one, and `learns_from_embeddings` is false where `--families` leaves them out. `shown` says which images
+    show the things of `presence`.
     """
 
     target: Target
@@ -51,15 +55,19 @@ class Dataset:
     categories: np.ndarray
     controls: Floats
     weights: Floats | None
+    embeddings: Floats | None
     phrases: Phrases | None
     left_out: list[LeftOut]
+    presence: Presence
+    shown: Sparse
+    learns_from_embeddings: bool = False
 
     def __len__(self) -> int:
         return len(self.images)
 
     def rows(self, chosen: Mask | Integers) -> "Dataset":
         taken: dict[str, Any] = {name: v[chosen] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **taken)
+        return replace(self, shown=self.shown[chosen], **taken)
 
     def columns(self, chosen: Mask) -> "Dataset":
         return replace(self, attributes=list(compress(self.attributes, chosen)), values=self.values[:, chosen])
@@ -68,6 +76,17 @@ class Dataset:
     def interest_block(self) -> Mask:
         """With --points, the grid and its clicks: models then see only these, unscaled, and findings only the rest."""
         return block_of(self.attributes, GRID, POINTS) & block_of(self.attributes, POINTS).any()
+
+    @property
+    def measures(self) -> Mask:
+        """The attributes whose values may be spoken of. Those of concepts may not: see `presence`."""
+        return ~(self.interest_block | block_of(self.attributes, CONCEPTS, CUSTOM))
+
+    def amounts(self, attribute: Attribute) -> Floats:
+        """How much each image has of a measure, or how clearly it shows a thing: 0 if it does not."""
+        if (position := self.presence.named.get(attribute.name)) is not None:
+            return self.shown[:, [position]].toarray()[:, 0]
+        return self.values[:, self.attributes.index(attribute)]
 
 
 def load_dataset(snapshot: Snapshot, options: TrainOptions) -> Dataset:
@@ -82,7 +101,11 @@ def load_dataset(snapshot: Snapshot, options: TrainOptions) -> Dataset:
     if options.points:
         data = _with_clicks(data, read_clicks(options.points, images, grid_size(data.attributes), commit.source))
     _check_learnable(data, options)
-    return data
+    built_in = not options.families or any(family.name == CONCEPTS for family in families)
+    if data.embeddings is None or not (built_in or phrases):
+        return data
+    presence, shown = find_presence(commit, data.embeddings, phrases, built_in=built_in)
+    return replace(data, presence=presence, shown=shown, learns_from_embeddings=built_in)
 
 
 def _joined(
@@ -111,7 +134,8 @@ def _joined(
         *LeftOut.of("images have no label", np.delete(images, labels.images)),
     ]
     columns = (labelled, values, labels.observed, groups, categories, labels.controls, labels.weights)
-    data = Dataset(labels.target, attributes, *columns, phrases, left_out)
+    embeddings = embeddings if is_measured(facts, [EMBEDDING])[usable].all() else None
+    data = Dataset(labels.target, attributes, *columns, embeddings, phrases, left_out, *nothing_present(len(labelled)))
     return data if usable.all() else data.rows(usable)
 
 

@@ -11,10 +11,12 @@ import numpy as np
 from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.target_scale import ScoreScale, TargetTransform, class_cuts
+from imgattr_dist.names import choices, folded
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.sheets.numbers import LARGEST_NUMBER
 
 MIN_CLASS_IMAGES = 5
+_PRAISE = ("best", "excellent", "great", "good", "high", "accept", "accepted", "approved", "pass", "ok", "yes", "true")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,22 @@ class Target:
     report_metrics: ClassVar[tuple[str, ...]]
     # How the report says that an image was put in the right class.
     rightly_classed: ClassVar[str]
+
+    def best_outcome(self, best: str | None = None) -> int | None:
+        """The position of the outcome that the user calls `best`, or else of one with a name such as "good"."""
+        names = [folded(name) for name in self.outcomes]
+        if best is None:
+            return next((names.index(word) for word in _PRAISE if word in names), None)
+        if folded(best) not in names:
+            raise InputError(f"this run has no class {best!r}; {choices(best, self.outcomes)}")
+        return names.index(folded(best))
+
+    @property
+    def stated_outcomes(self) -> list[int]:
+        """Those that drivers and findings speak of. Of two, one says it all."""
+        if len(self.outcomes) != 2:
+            return list(range(len(self.outcomes)))
+        return [0 if self.best_outcome() == 0 else 1]
 
     def is_missing(self, rows: Floats) -> Mask:
         """Which of a sheet's rows have no value."""
@@ -65,6 +83,14 @@ class Target:
         """Ends the sentence "More light goes with ...". `direction` is "higher" or "lower"."""
         raise NotImplementedError
 
+    def is_amount(self, observed: Floats) -> bool:
+        """Whether "20% more" means something, as of rates and sales, and not of ratings."""
+        return True
+
+    def comparison(self, direction: str, size: str, outcome: str) -> str:
+        """Ends the sentence "Images with more light ...". `size` is how much "higher" or "lower"."""
+        return f"have {self.change(direction, outcome)}"
+
 
 class Score(Target):
     """A number. It is also cut into classes, for the classifiers."""
@@ -72,6 +98,11 @@ class Score(Target):
     kind, in_shares, main_metric = "score", False, "r2"
     brief_metrics, report_metrics = ("pearson", "spearman", "accuracy"), ("pearson", "spearman", "r2", "accuracy")
     rightly_classed = "sorted rightly into {classes} classes"
+
+    def best_outcome(self, best: str | None = None) -> int:
+        if best is not None:
+            raise InputError(f"--best names a class, but {self.name} is a number, and the highest is best")
+        return 0
 
     def is_missing(self, rows: Floats) -> Mask:
         return np.isnan(rows[:, 0])
@@ -91,6 +122,13 @@ class Score(Target):
 
     def change(self, direction: str, outcome: str) -> str:
         return f"{direction} {self.name}"
+
+    def is_amount(self, observed: Floats) -> bool:
+        # A rating scale ends not far above its middle.
+        return bool(observed.min() >= 0 and (observed.max() <= 1 or observed.max() > 3 * np.median(observed)))
+
+    def comparison(self, direction: str, size: str, outcome: str) -> str:
+        return f"average {size} {direction} {self.name}"
 
 
 class Classes(Target):

@@ -17,7 +17,7 @@ from imgattr_dist.learning.validation.folds import splits
 
 @dataclass(frozen=True)
 class FittedCandidate:
-    """`estimator` is None for the blend, and behind a selector that kept nothing."""
+    """`estimator` is None for the blend, for the side models, and behind a selector that kept nothing."""
 
     candidate: Candidate
     predictor: Predictor

@@ -6,20 +6,27 @@ from itertools import chain
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning import models
+from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.targets import Classes, Distribution, Score, Target
 from imgattr_dist.learning.models import Lasso, LassoNet, Ridge
 from imgattr_dist.learning.models.base import Classifier, Estimator
 from imgattr_dist.learning.models.interest import WEIGHTINGS
 from imgattr_dist.names import choices
+from imgattr_dist.options import TrainOptions
 
 SELECTORS = ("lasso", "lassonet")
-# The mean of these, where at least two of them run.
+# These two are in every comparison, but can be chosen only where they are in the line-up.
+DRIVERS, EMBEDDING = "drivers", "embedding"
+# The blend weighs those two against the mean of these.
 BLEND, BLENDED = "blend", ("lasso", "ridge", "lassonet", "svr", "gp")
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A named estimator, on all attributes or on those that a `selector` keeps. The blend has no estimator."""
+    """A named estimator, on all attributes or on those that a `selector` keeps.
+
+    The blend and the side models have no estimator.
+    """
 
     model: str
     estimator: Estimator | None = None
@@ -36,6 +43,7 @@ class Candidate:
 
 
 _ANY_TARGET = [Candidate("lasso", Lasso()), Candidate("ridge", Ridge()), Candidate("lassonet", LassoNet())]
+_SIDE_MODELS = [Candidate(DRIVERS), Candidate(EMBEDDING)]
 _KERNELS = [Candidate("svr", models.SupportVectorRegression()), Candidate("gp", models.GaussianProcess())]
 _CLASSIFIERS = [
     Candidate("bayes", models.NaiveBayes()),
@@ -62,9 +70,9 @@ _OF_COMPLEXITY = [
 _OF_POINTS = [Candidate(weighting, models.InterestMachine(weighting)) for weighting in WEIGHTINGS]
 # For each kind of target: the default candidates, and those that run only on request.
 _OFFERED: dict[type[Target], tuple[list[Candidate], list[Candidate]]] = {
-    Score: (_ANY_TARGET + _KERNELS + _CLASSIFIERS, _OF_COMPLEXITY),
-    Classes: (_ANY_TARGET + _CLASSIFIERS, []),
-    Distribution: (_ANY_TARGET + _KERNELS + _OF_DISTRIBUTIONS, []),
+    Score: (_ANY_TARGET + _KERNELS + _SIDE_MODELS + _CLASSIFIERS, _OF_COMPLEXITY),
+    Classes: (_ANY_TARGET + _SIDE_MODELS + _CLASSIFIERS, []),
+    Distribution: (_ANY_TARGET + _KERNELS + _SIDE_MODELS + _OF_DISTRIBUTIONS, []),
 }
 
 
@@ -74,6 +82,14 @@ def check_model_names(names: Sequence[str]) -> None:
     for name in names:
         if name not in known:
             raise InputError(f"there is no model {name!r}; {choices(name, known)}")
+
+
+def line_up_for(data: Dataset, options: TrainOptions) -> list[Candidate]:
+    """Raises `InputError` if a model that the options name does not suit the data."""
+    if EMBEDDING in options.models and data.embeddings is None:
+        raise InputError("the model 'embedding' needs every image's: run `imgattr extract` with --families concepts")
+    candidates = line_up(data.target, options.models, points=bool(options.points))
+    return [c for c in candidates if c.model != EMBEDDING or data.learns_from_embeddings or options.models]
 
 
 def line_up(target: Target, names: Sequence[str] = (), *, points: bool = False) -> list[Candidate]:

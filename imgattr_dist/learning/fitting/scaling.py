@@ -50,3 +50,7 @@ class Scaler(Portable, tag="scaler"):
         if self.unscaled:
             scaled[:, -self.unscaled :] = np.nan_to_num(values[:, -self.unscaled :])
         return scaled
+
+    def restored(self, column: int, scaled: float) -> float:
+        """One attribute's value in its own unit."""
+        return float(scaled * self.deviation[column] + self.mean[column])

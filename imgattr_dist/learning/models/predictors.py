@@ -147,6 +147,14 @@ class Blend(Predictor, tag="blend"):
 
 
 @dataclass(frozen=True)
+class WeightedSum(Blend, tag="weighted sum"):
+    weights: Floats
+
+    def _predict(self, values: Floats) -> Floats:
+        return np.tensordot(self.weights, [member.predict(values) for member in self.members], 1)
+
+
+@dataclass(frozen=True)
 class Shares(Predictor, tag="shares"):
     """Outputs on any scale, turned into shares that sum to 1."""
 

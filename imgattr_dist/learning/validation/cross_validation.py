@@ -24,17 +24,19 @@ _MAX_PARALLEL_FOLDS = 6
 class Fitted(Protocol):
     """What the loop needs of a procedure that has run on some rows, and chosen among candidates.
 
-    `used` has each candidate's attributes. Those in `classes_only` give no score, only its class.
+    Those in `classes_only` give no score, only its class.
     """
 
     transform: TargetTransform
     chosen: str
-    used: dict[str, Mask]
     classes_only: set[str]
     dropped: list[str]
 
-    def outputs(self, values: Floats, names: Iterable[str]) -> dict[str, Floats]:
+    def outputs(self, data: Dataset, names: Iterable[str]) -> dict[str, Floats]:
         """The named candidates' predictions, on the working scale."""
+
+    def used(self, data: Dataset) -> dict[str, Mask]:
+        """Each candidate's attributes."""
 
 
 Final = TypeVar("Final", bound=Fitted)
@@ -59,11 +61,12 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True)
 class FoldResult:
-    """`metrics` and `used` (which attributes) are by candidate, and `dropped` are the training images set aside."""
+    """`predicted`, `metrics` and `used` (which attributes) are by candidate. `dropped` images were set aside."""
 
     rows: Integers
     held_out: HeldOut
     chosen: str
+    predicted: dict[str, tuple[Floats, Integers]]
     metrics: dict[str, Metrics]
     used: dict[str, Mask]
     dropped: list[str]
@@ -76,11 +79,14 @@ class CrossValidation(Generic[Final]):
     folds: list[list[FoldResult]]
     final: Final
 
-    def held_out(self, repeat: int = 0) -> HeldOut:
-        """One repeat's predictions, in the dataset's order."""
+    def held_out(self, repeat: int = 0, candidate: str | None = None) -> HeldOut:
+        """One repeat's predictions, in the dataset's order. The errors stay those of the chosen candidates."""
+        parts = []
+        for fold in self.folds[repeat]:
+            values, classes = fold.predicted[candidate or fold.chosen]
+            parts.append(fold.held_out._replace(predicted=values, predicted_class=classes))
         order = np.argsort(np.concatenate([fold.rows for fold in self.folds[repeat]]))
-        columns = zip(*(fold.held_out for fold in self.folds[repeat]), strict=True)
-        return HeldOut(*(np.concatenate(parts)[order] for parts in columns))
+        return HeldOut(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
 
     @property
     def every_fold(self) -> list[FoldResult]:
@@ -106,27 +112,28 @@ def cross_validate(data: Dataset, fit: Callable[[Dataset], Final], options: Trai
 def _run_fold(data: Dataset, fit: Callable[[Dataset], Fitted], fold: int, is_held_out: Mask) -> FoldResult:
     training, test = data.rows(~is_held_out), data.rows(is_held_out)
     fitted = fit(training)
-    transform = fitted.transform
-    classes, metrics = transform.class_of(test.observed), {}
-    outputs = fitted.outputs(test.values, fitted.used)
+    transform, used = fitted.transform, fitted.used(data)
+    classes, metrics, by_candidate = transform.class_of(test.observed), {}, {}
+    outputs = fitted.outputs(test, used)
     for name, output in outputs.items():
         if name in fitted.classes_only:
             metrics[name] = class_metrics(classes, output.argmax(1))
         else:
             predicted = transform.own_units(output)
-            metrics[name] = all_metrics(data.target, test.observed, predicted, classes, transform.class_of(predicted))
-    predicted = transform.own_units(outputs[fitted.chosen])
+            by_candidate[name] = predicted, transform.class_of(predicted)
+            metrics[name] = all_metrics(data.target, test.observed, predicted, classes, by_candidate[name][1])
+    predicted, called = by_candidate[fitted.chosen]
     mean = np.broadcast_to(training.observed.mean(0), predicted.shape)
     errors = _errors(fitted, training, test, outputs[fitted.chosen])
-    held_out = HeldOut(np.full(len(test), fold), predicted, mean, classes, transform.class_of(predicted), *errors)
-    return FoldResult(np.flatnonzero(is_held_out), held_out, fitted.chosen, metrics, fitted.used, fitted.dropped)
+    held_out = HeldOut(np.full(len(test), fold), predicted, mean, classes, called, *errors)
+    return FoldResult(np.flatnonzero(is_held_out), held_out, fitted.chosen, by_candidate, metrics, used, fitted.dropped)
 
 
 def _errors(fitted: Fitted, training: Dataset, test: Dataset, outputs: Floats) -> list[Floats]:
     known, truth = fitted.transform.working(training.observed), fitted.transform.working(test.observed)
     weights = precision_weights(known, training.weights)
     baseline = Baseline(training.categories, training.controls, weights)
-    unexplained = known - fitted.outputs(training.values, [fitted.chosen])[fitted.chosen]
+    unexplained = known - fitted.outputs(training, [fitted.chosen])[fitted.chosen]
     guesses = (
         np.average(known, 0, weights),
         baseline.predict(known, test.categories, test.controls),

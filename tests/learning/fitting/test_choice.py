@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from imgattr_dist.learning.fitting.choice import choose, sound_members
+from imgattr_dist.learning.fitting.blending import sound_members
+from imgattr_dist.learning.fitting.choice import choose
 from imgattr_dist.learning.models.base import Sample
 
 

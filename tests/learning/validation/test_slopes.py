@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from imgattr_dist.insights.slopes import group_robust_slopes
+from imgattr_dist.learning.validation.slopes import group_robust_slopes
 
 random = np.random.default_rng(0)
 Y = random.normal(size=300)

@@ -1,0 +1,62 @@
+"""What became of every attribute: its result, or the reason that it has none."""
+
+from dataclasses import dataclass
+
+from imgattr_dist.insights.analysis import Analysis
+from imgattr_dist.insights.findings import Slope, unusual_images
+from imgattr_dist.learning.data.attributes import DISCOVERED, Attribute
+from imgattr_dist.learning.data.presence import MIN_SHOWING, TOO_FEW, Thing
+
+DRIVER, ALTERNATIVE, FINDING = "driver", "alternative to a driver", "finding"
+NO_EVIDENCE, SEARCHED = "tested, no evidence", "searched, not a driver"
+CONSTANT, UNTESTABLE = "the same in all images", "cannot be told from category, the controls or one group"
+NOT_CHECKED, ONLY_FOR_POINTS = "its name could not be checked", "used only with the points"
+
+
+@dataclass(frozen=True)
+class Result:
+    """`images` counts those that show a concept, `driver` is the rank of the driver that it is or could be, and
+    `slope` is that of its test alone, for the outcome with most evidence.
+    """
+
+    attribute: Attribute
+    result: str
+    images: int | None
+    driver: int | None
+    slope: Slope | None
+
+
+def results_of(analysis: Analysis) -> list[Result]:
+    """The table's attributes in their order, then a user's phrases, then the things of discovery."""
+    data = analysis.data
+    things = {thing.attribute.name: thing for thing in data.presence.things.values()}
+    ranks = {name: driver.rank for driver in reversed(analysis.drivers) for name in driver.alternatives}
+    leads = {driver.attribute: driver.rank for driver in analysis.drivers}
+    slopes = {slope.attribute.name: slope for slope in sorted(analysis.slopes, key=lambda slope: -slope.q)}
+    stated = dict.fromkeys(slopes, NO_EVIDENCE) | {finding.attribute.name: FINDING for finding in analysis.findings}
+    stated |= dict.fromkeys(ranks, ALTERNATIVE) | dict.fromkeys(leads, DRIVER)
+    discovered = [thing.attribute for thing in things.values() if thing.attribute.family == DISCOVERED]
+    results = []
+    for column, attribute in enumerate([*data.attributes, *discovered]):
+        name, thing = attribute.name, things.get(attribute.name)
+        result = stated.get(name) or (_of_thing(thing) if thing else _of_column(analysis, column))
+        # Without a signal, one attribute's small q would only mislead.
+        slope = slopes.get(name) if analysis.verdict.is_signal else None
+        images, rank = thing.images if thing else None, leads.get(name, ranks.get(name))
+        results.append(Result(attribute, result, images, rank, slope))
+    return results
+
+
+def _of_thing(thing: Thing) -> str:
+    return thing.unnamed or (SEARCHED if thing.attribute.family == DISCOVERED else UNTESTABLE)
+
+
+def _of_column(analysis: Analysis, column: int) -> str:
+    data = analysis.data
+    if not data.measures[column]:
+        return ONLY_FOR_POINTS if data.interest_block[column] else NOT_CHECKED
+    values = data.values[:, column]
+    unusual = unusual_images(values)
+    if unusual >= MIN_SHOWING and analysis.final.scaler.deviation[column] < float("inf"):
+        return UNTESTABLE
+    return TOO_FEW if unusual or not values.any() else CONSTANT

@@ -1,0 +1,86 @@
+"""When an image counts as showing a phrase.
+
+A cosine alone will not do: it varies also among images that do not show the thing, and is high for near misses. So
+each image ranks all the phrases, and shows those that stand out from the rest and are not far behind its best.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from imgattr_dist.arrays import Floats, Integers, Mask, Sparse
+from imgattr_dist.learning.portable import Portable
+
+_CHUNK_ROWS = 1024
+# An image clearly lacks a phrase that stands out by less than this.
+_ABSENT = 2.0
+# For a quality, this much cosine beyond its step is clear, on either side.
+_CLEAR_OF_STEP = 0.025
+
+
+class Kind(IntEnum):
+    """A built-in concept, a discovered thing, a user's own phrase, or a quality: a concept with an opposite."""
+
+    CONCEPT = 0
+    THING = 1
+    OWN = 2
+    QUALITY = 3
+
+
+# By kind: how far a phrase must stand out, and how far it may lie behind the image's best concept and its best phrase
+# of all. The unit is the deviation of that image's cosines. Concepts are broad, so that only other concepts are their
+# rivals: "a dog" does not lose to "a beagle".
+_SHOWN = np.array([[2.75, 1, np.inf], [3.25, np.inf, 0.5], [2.75, 1, np.inf], [np.inf, 0, 0]], np.float32)
+_CLEARLY_SHOWN = np.array([[3.25, 0.5, np.inf], [4, np.inf, 0.2], [3.25, np.inf, 0.5], [np.inf, 0, 0]], np.float32)
+
+
+class Reading(NamedTuple):
+    """Each is (images, phrases). `strength` is 0 where a phrase is not shown, and else the greater the clearer."""
+
+    strength: Floats
+    clearly_shown: Mask
+    clearly_absent: Mask
+
+
+@dataclass(frozen=True)
+class Lexicon(Portable, tag="lexicon"):
+    """A vector for each phrase, with its `Kind`. `steps` has the cosine from which an image has a quality, or NaN.
+
+    A saved run carries its lexicon, so the limits above are part of the run format.
+    """
+
+    vectors: Floats
+    kinds: Integers
+    steps: Floats
+
+    def readings(self, embeddings: Floats) -> Iterator[Reading]:
+        """A chunk of images at a time."""
+        vectors = self.vectors.T.astype(np.float32)
+        for start in range(0, max(1, len(embeddings)), _CHUNK_ROWS):
+            yield self._reading(embeddings[start : start + _CHUNK_ROWS].astype(np.float32) @ vectors)
+
+    def shown(self, embeddings: Floats) -> Sparse:
+        return sparse.vstack([sparse.csr_array(reading.strength) for reading in self.readings(embeddings)], "csr")
+
+    def _reading(self, cosines: Floats) -> Reading:
+        listed = cosines.compress(self.kinds <= Kind.THING, axis=1)
+        mean, deviation = listed.mean(1, keepdims=True), listed.std(1, keepdims=True) + 1e-9
+        standing = (cosines - mean) / deviation
+        best_concept = standing.compress(self.kinds == Kind.CONCEPT, axis=1).max(1, keepdims=True)
+        best = (listed.max(1, keepdims=True) - mean) / deviation
+
+        def reaches(limits: Floats) -> Mask:
+            least, behind_concept, behind_all = limits.T
+            bars = np.maximum(least, np.maximum(best_concept - behind_concept, best - behind_all))
+            return standing >= bars.take(self.kinds, axis=1)
+
+        reading = Reading(standing * reaches(_SHOWN), reaches(_CLEARLY_SHOWN), standing < _ABSENT)
+        qualities = np.flatnonzero(np.isfinite(self.steps))
+        beyond = (cosines[:, qualities] - self.steps[qualities]) / _CLEAR_OF_STEP
+        reading.strength[:, qualities] = (1 + beyond) * (beyond >= 0)
+        reading.clearly_shown[:, qualities], reading.clearly_absent[:, qualities] = beyond >= 1, beyond <= -1
+        return reading

@@ -1,0 +1,96 @@
+"""The rows in which drivers are looked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from imgattr_dist.arrays import Floats, Integers, Mask, Sparse, codes_of, sums_by
+from imgattr_dist.learning.data.controls import Baseline
+from imgattr_dist.learning.data.dataset import Dataset
+
+# With this share of a group's images repeating another's label, the label is the group's and not the image's.
+_SHARED_LABELS = 0.25
+_MOST_LIKENESS = 0.9
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The `chosen` rows of a dataset. `all_scaled`, `all_targets` and `all_weights` are of the whole of it."""
+
+    data: Dataset
+    all_scaled: Floats
+    all_targets: Floats
+    all_weights: Floats
+    chosen: Integers | slice
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def some(self, rows: Mask | Integers) -> "Rows":
+        chosen = np.arange(len(self.data))[self.chosen][rows]
+        return Rows(self.data, self.all_scaled, self.all_targets, self.all_weights, chosen)
+
+    @cached_property
+    def scaled(self) -> Floats:
+        return self.all_scaled[self.chosen]
+
+    @cached_property
+    def shown(self) -> Sparse:
+        return self.data.shown[self.chosen].tocsc()
+
+    @cached_property
+    def target(self) -> Floats:
+        return self.all_targets[self.chosen]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.all_weights[self.chosen] / self.all_weights[self.chosen].mean()
+
+    @cached_property
+    def groups(self) -> Integers:
+        return codes_of(self.data.groups[self.chosen])
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline(self.data.categories[self.chosen], self.data.controls[self.chosen], self.weights)
+
+    def left(self, values: Floats) -> Floats:
+        """What category and the controls leave of some columns, on the scale where rows count as independent."""
+        return self._less_group_means(self._weighted_residuals(values))
+
+    def as_weights(self, left: Floats) -> Floats:
+        """Columns whose product with any values is that of the `left` ones with what is left of those values."""
+        roots = np.sqrt(self.weights)[:, None]
+        return self.baseline.residuals(self._less_group_means(left) / roots) * self.weights[:, None]
+
+    def likeness(self, group_sums: Floats, squares: float) -> float:
+        """The correlation between two residuals of one group, from their sums by group and their sum of squares."""
+        pairs = (self._sizes * (self._sizes - 1)).sum()
+        products = (group_sums**2).sum() - squares
+        return float(np.clip(products / pairs / (squares / len(self)), 0, 1)) if pairs and squares else 0.0
+
+    def _weighted_residuals(self, values: Floats) -> Floats:
+        return self.baseline.residuals(values) * np.sqrt(self.weights)[:, None]
+
+    def _less_group_means(self, values: Floats) -> Floats:
+        if not self._shares_taken.any():
+            return values
+        return values - (sums_by(self.groups, values) * (self._shares_taken / self._sizes)[:, None])[self.groups]
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return np.bincount(self.groups).astype(float)
+
+    @cached_property
+    def _shares_taken(self) -> Floats:
+        """How much of each group's mean to take out, as a model of random group effects does.
+
+        None where a group's images share their label: that they do not differ then says nothing of their attributes.
+        """
+        repeats = len(self) - len(np.unique(np.column_stack([self.groups, self.target]), axis=0))
+        if repeats >= _SHARED_LABELS * (len(self) - len(self._sizes)):
+            return np.zeros(len(self._sizes))
+        residuals = self._weighted_residuals(self.target)
+        likeness = min(self.likeness(sums_by(self.groups, residuals), (residuals**2).sum()), _MOST_LIKENESS)
+        return 1 - np.sqrt((1 - likeness) / (1 + (self._sizes - 1) * likeness))
