@@ -8,11 +8,12 @@ from benchmarks.common import record
 from benchmarks.jobs import labelled
 from imgattr_dist.arrays import codes_of
 from imgattr_dist.insights.analysis import analyse
-from imgattr_dist.insights.findings import find
+from imgattr_dist.insights.findings import FALSE_DISCOVERY_RATE
 from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.runs.summary import summarise
 
 SEEDS, NOISE_COLUMNS = 100, 500
+CLAIMS = ("signal", "any_driver", "any_finding", "any_driver_without_the_verdict", "any_finding_without_the_verdict")
 
 
 def null_targets(data):
@@ -31,12 +32,12 @@ def false_claims(real, options, seeds, make_target):
     for seed in range(seeds):
         data = replace(real, observed=make_target(np.random.default_rng(seed)))
         analysis = analyse(data, replace(options, seed=seed))
-        ungated = find(data, analysis.final, analysis.sample_weights, seed)
-        claims = [analysis.verdict.is_signal, bool(analysis.findings), bool(ungated)]
+        claims = [analysis.verdict.is_signal, bool(analysis.drivers), bool(analysis.findings)]
+        claims += [bool(analysis.final.effects), any(slope.q <= FALSE_DISCOVERY_RATE for slope in analysis.slopes)]
         metrics = summarise(analysis, "").metrics
         rows.append([*claims, metrics.pearson, metrics.accuracy, metrics.chance])
-    counts = dict(zip(("signal", "any_finding", "any_finding_without_the_verdict"), np.sum(rows, 0), strict=False))
-    return {"seeds": seeds} | counts | dict(zip(("pearson", "accuracy", "chance"), np.mean(rows, 0)[3:], strict=True))
+    counts, means = dict(zip(CLAIMS, np.sum(rows, 0), strict=False)), np.mean(rows, 0)[len(CLAIMS) :]
+    return {"seeds": seeds} | counts | dict(zip(("pearson", "accuracy", "chance"), means, strict=True))
 
 
 def noise_among_findings(data, options, seeds=10):
@@ -56,7 +57,7 @@ def noise_among_findings(data, options, seeds=10):
 
 
 def main():
-    real, options = labelled("oasis", target="beauty", group="theme", models="lasso", families="default")
+    real, options = labelled("oasis", target="beauty", group="theme", models="lasso,embedding,drivers")
     figures = {name: false_claims(real, options, *null) for name, null in null_targets(real).items()}
     record("honesty", figures | {"noise_columns": noise_among_findings(real, options)})
 

@@ -1,6 +1,5 @@
 """The default `train` on OASIS and on 100,000 labelled rows, beside the first release on the same tables."""
 
-import os
 import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -41,9 +40,9 @@ def make(folder):
     for family in (f for f in build_families(ALIASES["default"]) if f.name not in blocks):
         own = real[[column.name for column in family.columns]]
         blocks[family.name] = mixed(own.to_numpy(), 0.2 * own.std().to_numpy()).astype(np.float32)
-        columns[own.columns] = blocks[family.name]
+        columns = columns.join(pd.DataFrame(blocks[family.name], columns=own.columns))
 
-    columns["unnamed"] = blocks["embedding"] @ random.normal(size=embeddings.shape[1])
+    columns = columns.copy().assign(unnamed=blocks["embedding"] @ random.normal(size=embeddings.shape[1]))
     standard = (columns - columns.mean()) / columns.std()
     scores = 0.4 * (standard[list(SLOPES)].sum(axis=1) - standard[PEAK] ** 2 / 2 + standard.unnamed)
     scores += (columns[THING] > 0.04) + random.normal(size=ROWS)
@@ -69,7 +68,7 @@ def both(released, *arguments):
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder, released = Path(scratch), Path(scratch, "released")
-        os.mkdir(released)
+        released.mkdir()
         source = subprocess.run(["git", "archive", RELEASE, "imgattr_dist"], cwd=ROOT, check=True, capture_output=True)
         subprocess.run(["tar", "-x"], cwd=released, input=source.stdout, check=True)
         with ProcessPoolExecutor(1) as pool:

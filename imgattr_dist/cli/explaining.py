@@ -23,7 +23,8 @@ def _opening(result: "Explanation") -> str:
     from imgattr_dist.insights.wording import amount
 
     if not result.in_shares:
-        return f"Score {amount(result.score)} ({result.predicted_class}); an average image scores {amount(result.average)}."
+        score, average = amount(result.score), amount(result.average)
+        return f"Score {score} ({result.predicted_class}); an average image scores {average}."
     share = f"“{result.outcome}” {result.score:.0%}; an average image has {result.average:.0%}."
     return share if result.outcome == result.predicted_class else f"Most likely “{result.predicted_class}”. {share}"
 

@@ -38,18 +38,15 @@ def show_train(run: "Run", given: Given) -> Output:
 def _drivers(run: "Run") -> list[str]:
     from imgattr_dist.insights.wording import difference
 
+    if run.summary.verdict != "signal":
+        return []
     if not run.drivers:
-        return (
-            ["No driver: no single attribute adds enough to be named.", ""] if run.summary.verdict == "signal" else []
-        )
-    lines = ["Drivers, each with the others held equal:"]
+        return ["No driver: no single attribute adds enough to be named.", ""]
+    lines, in_shares = ["Drivers, each with the others held equal:"], run.model.target.in_shares
     for driver in run.drivers:
-        effect, low, high = (
-            difference(x, run.model.target.in_shares) for x in (driver.effect, driver.low, driver.high)
-        )
-        names = " or ".join([driver.attribute, *driver.alternatives[:3]]) + (
-            " or ..." if driver.alternatives[3:] else ""
-        )
+        effect, low, high = (difference(figure, in_shares) for figure in (driver.effect, driver.low, driver.high))
+        names = " or ".join([driver.attribute, *driver.alternatives[:3]])
+        names += f" or {len(driver.alternatives) - 3} more" if driver.alternatives[3:] else ""
         lines += [f"{driver.rank:>2}. {driver.sentence}", f"    {effect} (95% interval {low} to {high}); {names}"]
     return [*lines, ""]
 

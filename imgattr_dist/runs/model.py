@@ -74,7 +74,10 @@ class Pipeline(Portable, tag="parameters"):
 
     @property
     def reads_embeddings(self) -> bool:
-        return bool(self.lexicon or (self.side and self.side.embedding))
+        """Whether a prediction depends on them. An explanation also does wherever there is a `lexicon`."""
+        if self.side and self.side.embedding:
+            return True
+        return bool(self.lexicon and self.predictor.used(len(self.scaler.mean) + 1)[-1])
 
     def shown(self, embeddings: Floats) -> Sparse:
         return self.lexicon.shown(embeddings) if self.lexicon else sparse.csr_array((len(embeddings), 0))
@@ -173,7 +176,7 @@ class Model:
         return values
 
     def embeddings_of(self, table: pa.Table) -> Floats:
-        if not self.pipeline.reads_embeddings:
+        if not (self.pipeline.lexicon or self.pipeline.reads_embeddings):
             return np.empty((len(table), 0))
         return embeddings_of(table, self._embedding_length)
 

@@ -86,7 +86,7 @@ def test_an_explanation_adds_up_to_the_score(demo, cli):
     assert result.average + sum(item["contribution"] for item in result.contributions) == pytest.approx(
         result.score, abs=1e-4
     )
-    assert "Raises the score" in cli("explain", demo / "run", demo / "images" / best["image"])
+    assert "What a photographer can change" in cli("explain", demo / "run", demo / "images" / best["image"])
 
 
 @pytest.mark.parametrize("size", [(1280, 800), (375, 812)])
@@ -102,11 +102,11 @@ def test_the_report_works_offline_with_its_answer_on_the_first_screen(demo, brow
         (".note", "Synthetic"),
         (".verdict", "signal"),
         (".tile", "chance"),
-        (".top li", "goes with"),
+        (".top li", "higher score"),
     ):
         first = page.locator(selector).first
         assert text in first.inner_text() and first.bounding_box()["y"] < size[1]
-    assert page.locator(".finding .lead").first.locator("img").count() == 8
+    assert page.locator(".driver").first.locator("img").count() == 16
     assert "cause" not in page.inner_text("main").lower().replace("because", "")
     assert page.pdf().startswith(b"%PDF")
 

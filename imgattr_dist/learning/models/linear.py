@@ -77,9 +77,14 @@ def lasso_path(moments: Moments, penalties: Sequence[float] | Floats, l1_ratio: 
 
 
 def ridge_path(moments: Moments, penalties: Sequence[float] | Floats) -> Iterator[Linear]:
-    """A solution for each penalty, from one eigendecomposition."""
-    spread, axes = np.linalg.eigh(moments.gram)
-    projected = axes.T @ moments.cross
+    """A solution for each penalty, from one eigendecomposition: of the rows' products, if they are the fewer."""
+    if moments.few_rows:
+        values, target = moments.few_rows
+        spread, of_rows = np.linalg.eigh(values @ values.T)
+        axes, projected = values.T @ of_rows, of_rows.T @ target
+    else:
+        spread, axes = np.linalg.eigh(moments.gram)
+        projected = axes.T @ moments.cross
     return (moments.predictor(axes @ (projected / (spread.clip(0) + penalty)[:, None])) for penalty in penalties)
 
 

@@ -1,9 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
-from imgattr_dist.learning.fitting.blending import sound_members
+from imgattr_dist.learning.fitting.blending import blend, sound_members
+from imgattr_dist.learning.fitting.candidates import FittedCandidate
 from imgattr_dist.learning.fitting.choice import choose
+from imgattr_dist.learning.fitting.line_up import Candidate
 from imgattr_dist.learning.models.base import Sample
 
 
@@ -24,3 +27,16 @@ def test_a_model_that_has_failed_leaves_the_blend_and_a_weaker_one_stays():
         "weaker",
     ]
     assert len(sound_members({"one": 0.01 * signal, "other": -0.01 * signal}, replace(sample, target=noise))) == 2
+
+
+def test_the_blend_leans_on_whichever_side_predicts():
+    random = np.random.default_rng(0)
+    signal, noise, other = random.normal(size=(3, 2000, 1))
+    sample = Sample(signal, signal + noise, np.ones(2000), np.arange(2000))
+
+    def weights(**outputs):
+        rivals = {name: FittedCandidate(Candidate(name), sample.constant(), None, own) for name, own in outputs.items()}
+        return blend(rivals, sample, 1).predictor.weights
+
+    assert weights(embedding=signal, ridge=signal) == pytest.approx([0.5, 0.5])
+    assert weights(embedding=signal, ridge=0.1 * other)[0] > 0.9
