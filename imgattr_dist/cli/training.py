@@ -36,7 +36,7 @@ def show_train(run: "Run", given: Given) -> Output:
 
 
 def _drivers(run: "Run") -> list[str]:
-    from imgattr_dist.insights.wording import difference
+    from imgattr_dist.insights.wording import difference, interval
 
     if run.summary.verdict != "signal":
         return []
@@ -44,10 +44,10 @@ def _drivers(run: "Run") -> list[str]:
         return ["No driver: no single attribute adds enough to be named.", ""]
     lines, in_shares = ["Drivers, each with the others held equal:"], run.model.target.in_shares
     for driver in run.drivers:
-        effect, low, high = (difference(figure, in_shares) for figure in (driver.effect, driver.low, driver.high))
+        effect, ends = difference(driver.effect, in_shares), interval(driver.low, driver.high, in_shares)
         names = " or ".join([driver.attribute, *driver.alternatives[:3]])
         names += f" or {len(driver.alternatives) - 3} more" if driver.alternatives[3:] else ""
-        lines += [f"{driver.rank:>2}. {driver.sentence}", f"    {effect} (95% interval {low} to {high}); {names}"]
+        lines += [f"{driver.rank:>2}. {driver.sentence}", f"    {effect} (95% interval {ends}); {names}"]
     return [*lines, ""]
 
 

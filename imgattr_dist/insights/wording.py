@@ -24,9 +24,15 @@ def amount(value: float | None, sign: str = "", digits: int = 3) -> str:
     return f"{round(value, decimals):{sign},.{max(0, decimals)}f}".replace("-", "\N{MINUS SIGN}")
 
 
-def difference(value: float, in_shares: bool) -> str:
+def difference(value: float, in_shares: bool, digits: int = 2) -> str:
     """A signed change in the target. That of a share is in percentage points."""
-    return f"{100 * value:+.1f} points".replace("-", "\N{MINUS SIGN}") if in_shares else amount(value, "+", 2)
+    return f"{100 * value:+.1f} points".replace("-", "\N{MINUS SIGN}") if in_shares else amount(value, "+", digits)
+
+
+def interval(low: float, high: float, in_shares: bool) -> str:
+    """With as many digits as it takes to tell its ends apart."""
+    digits = 2 + int(math.log10(1 + min(max(abs(low), abs(high)) / (high - low or math.inf), 100)))
+    return f"{difference(low, in_shares, digits)} to {difference(high, in_shares, digits)}"
 
 
 def clause_of_measure(attribute: Attribute, shape: str) -> str:

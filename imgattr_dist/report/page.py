@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from imgattr_dist.insights.wording import amount, difference
+from imgattr_dist.insights.wording import amount, difference, interval
 from imgattr_dist.version import __version__
 
 
@@ -19,6 +19,7 @@ _environment.filters |= {
     "amount": amount,
     "signed": lambda value: amount(value, "+"),
     "difference": difference,
+    "interval": interval,
     "two": two_places,
     "percent": "{:.0%}".format,
     "thousands": "{:,.0f}".format,

@@ -20,7 +20,7 @@ _KNOTS, _KNOTS_OF_MANY_ROWS, _MANY_ROWS = (0, 0.25, 0.5, 0.75, 1), (0, 0.15, 0.3
 _LEAST_DISTINCT_VALUES, _LEAST_KNOT_GAP = 12, 0.005
 # Where this share of the images has an attribute's lowest value, such as no face, it may also enter as a step.
 _AT_THE_FLOOR = 0.25
-_CHUNK_COLUMNS = 16
+_CHUNK_VALUES = 200_000
 
 
 class Additions(NamedTuple):
@@ -49,7 +49,7 @@ class Design:
     def __init__(self, rows: Rows, outputs: Sequence[int]) -> None:
         self._rows, self._entered = rows, dict[int, _Entered]()
         knots = _KNOTS if len(rows) < _MANY_ROWS else _KNOTS_OF_MANY_ROWS
-        self._width = len(knots) - 1
+        self._width, self._chunk = len(knots) - 1, max(1, _CHUNK_VALUES // len(rows))
         self.terms: list[Term] = []
         self._columns: list[Integers] = []
         # By column: how far it varies between groups. That is 1 if it ignores them, and their size if it follows them.
@@ -70,8 +70,8 @@ class Design:
         """Gives the steps that some measures should enter as."""
         rows, steps = self._rows, []
         dense = np.zeros((len(measures), self._width, len(rows)), np.float32)
-        for start in range(0, len(measures), _CHUNK_COLUMNS):
-            columns = measures[start : start + _CHUNK_COLUMNS]
+        for start in range(0, len(measures), self._chunk):
+            columns = measures[start : start + self._chunk]
             values = rows.scaled[:, columns].astype(float)
             ordered = np.sort(values.T)
             floor, quarter, low, high = ordered[:, (len(rows) * np.array([0, _AT_THE_FLOOR, 0.1, 0.9])).astype(int)].T
@@ -106,8 +106,8 @@ class Design:
         ones, ends = np.concatenate([np.empty(0, int), *showing]), np.cumsum([0, *map(len, showing)])
         flags = sparse.csc_array((np.ones(len(ones)), ones, ends), (len(rows), len(terms)))
         counts, (squares, of_groups) = flags.sum(0), np.zeros((2, flags.shape[1]))
-        for start in range(0, flags.shape[1], _CHUNK_COLUMNS):
-            chunk = slice(start, start + _CHUNK_COLUMNS)
+        for start in range(0, flags.shape[1], self._chunk):
+            chunk = slice(start, start + self._chunk)
             left = rows.left(flags[:, chunk].toarray(order="C"))
             squares[chunk], of_groups[chunk] = (left**2).sum(0), (sums_by(rows.groups, left) ** 2).sum(0)
         kept = np.flatnonzero((np.minimum(counts, len(rows) - counts) >= MIN_SHOWING) & (squares > 1e-6 * len(rows)))

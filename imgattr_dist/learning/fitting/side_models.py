@@ -13,14 +13,12 @@ from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.drivers.terms import DriverModel
 from imgattr_dist.learning.fitting.candidates import FittedCandidate
 from imgattr_dist.learning.fitting.line_up import DRIVERS, EMBEDDING, Candidate
-from imgattr_dist.learning.models import Ridge
 from imgattr_dist.learning.models.base import Sample
+from imgattr_dist.learning.models.linear import UnitVectorRidge
 from imgattr_dist.learning.models.predictors import Linear, OnColumns, Predictor
 from imgattr_dist.learning.portable import Portable
 from imgattr_dist.learning.validation.folds import splits
 
-# Brings a unit vector's numbers near the size of standardised attributes, for which ridge's penalties are laid out.
-_STRETCH = 32
 # The inner folds only weigh the drivers against other models, and need no more rows for that.
 _INNER_ROWS = 15_000
 
@@ -55,11 +53,9 @@ def fit_side_models(
     candidates = {DRIVERS: candidate(DRIVERS, attributes, _out_of_fold(rows, sample, seed) if cross_fit else None)}
     if embeddings is None:
         return SideModels(drivers.model, None), drivers, candidates
-    ridge = Ridge(random_state=seed).fit_sample(replace(sample, values=embeddings * _STRETCH))
-    assert isinstance(ridge.predictor_, Linear)
-    on_unit_vectors = replace(ridge.predictor_, weights=ridge.predictor_.weights * _STRETCH)
+    ridge = UnitVectorRidge(random_state=seed).fit_sample(replace(sample, values=embeddings))
     candidates[EMBEDDING] = candidate(EMBEDDING, attributes + outputs, ridge.out_of_fold_)
-    return SideModels(drivers.model, on_unit_vectors), drivers, candidates
+    return SideModels(drivers.model, ridge.predictor_), drivers, candidates
 
 
 def _out_of_fold(rows: Rows, sample: Sample, seed: int) -> Floats:

@@ -110,6 +110,13 @@ class Ridge(Regressor):
         return ridge_path(Moments.of(sample), _RIDGE_PENALTIES)
 
 
+class UnitVectorRidge(Ridge):
+    """For rows of length 1, whose numbers are far smaller than standardised attributes."""
+
+    def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
+        return ridge_path(Moments.of(sample), _RIDGE_PENALTIES / sample.values.shape[1])
+
+
 class LeastSquares(Regressor):
     """Ordinary least squares; among exactly collinear attributes, the solution of least norm."""
 
