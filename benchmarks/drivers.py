@@ -36,7 +36,7 @@ THINGS = {
     "Galaxy": "stars galaxy nebula",
 }
 EVENTS = {"Wedding": "wedding_ceremony wedding_rings", "Camping": "camping tent", "War": "battlefield"}
-THEME_SEEDS = 5
+THEME_SEEDS = 20
 
 
 def causes(data, random, most_correlation):
@@ -95,15 +95,18 @@ def case(name):
     return {driver.attribute: [driver.shape, driver.sentence] for driver in run.drivers}
 
 
+def quick(**given):
+    """OASIS with no other model: the line-up does not change which drivers are found."""
+    data, options = labelled("oasis", target="beauty", models="drivers", folds=2, **given)
+    return replace(data, embeddings=None), options
+
+
 def main():
-    # The line-up does not change which drivers are found, only the verdict that they wait for.
-    grouped, options = labelled("oasis", target="beauty", group="theme", models="drivers")
-    grouped = replace(grouped, embeddings=None)
-    figures = {name: planted(grouped, options, peak) for name, peak in PEAKS.items()}
-    figures["parabola_with_causes_however_alike"] = planted(grouped, options, PEAKS["parabola"], 1)
-    # As a group, a theme would be one piece of evidence.
-    data, options = labelled("oasis", target="beauty", models="ridge,embedding,drivers")
-    figures |= {"things": named_themes(data, options, THINGS), "events": named_themes(data, options, EVENTS)}
+    grouped = quick(group="theme")
+    figures = {name: planted(*grouped, peak) for name, peak in PEAKS.items()}
+    figures["parabola_with_causes_however_alike"] = planted(*grouped, PEAKS["parabola"], 1)
+    ungrouped = quick()  # As a group, a theme would be one piece of evidence.
+    figures |= {"things": named_themes(*ungrouped, THINGS), "events": named_themes(*ungrouped, EVENTS)}
     record("drivers", figures | {name: case(name) for name in ("two_causes", "best_in_the_middle")})
 
 

@@ -13,7 +13,7 @@ from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.runs.summary import summarise
 
 SEEDS, NOISE_COLUMNS = 100, 500
-CLAIMS = ("signal", "any_driver", "any_finding", "any_driver_without_the_verdict", "any_finding_without_the_verdict")
+CLAIMS = ("signal", "any_driver", "any_finding", "any_finding_without_the_verdict")
 
 
 def null_targets(data):
@@ -33,7 +33,7 @@ def false_claims(real, options, seeds, make_target):
         data = replace(real, observed=make_target(np.random.default_rng(seed)))
         analysis = analyse(data, replace(options, seed=seed))
         claims = [analysis.verdict.is_signal, bool(analysis.drivers), bool(analysis.findings)]
-        claims += [bool(analysis.final.effects), any(slope.q <= FALSE_DISCOVERY_RATE for slope in analysis.slopes)]
+        claims.append(any(slope.q <= FALSE_DISCOVERY_RATE for slope in analysis.slopes))
         metrics = summarise(analysis, "").metrics
         rows.append([*claims, metrics.pearson, metrics.accuracy, metrics.chance])
     counts, means = dict(zip(CLAIMS, np.sum(rows, 0), strict=False)), np.mean(rows, 0)[len(CLAIMS) :]

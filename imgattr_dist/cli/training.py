@@ -48,6 +48,8 @@ def _drivers(run: "Run") -> list[str]:
         names = " or ".join([driver.attribute, *driver.alternatives[:3]])
         names += f" or {len(driver.alternatives) - 3} more" if driver.alternatives[3:] else ""
         lines += [f"{driver.rank:>2}. {driver.sentence}", f"    {effect} (95% interval {ends}); {names}"]
+    if run.model.card.signal_is_only_drivers:
+        lines.append("The signal rests on these alone: the model did not predict unseen images reliably.")
     return [*lines, ""]
 
 

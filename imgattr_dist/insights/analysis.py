@@ -49,8 +49,8 @@ def analyse(data: Dataset, options: TrainOptions) -> Analysis:
         validation = cross_validate(data, lambda rows: choose_model(rows, candidates, options), options)
         held_out, final = validation.held_out(), validation.final
         weights = precision_weights(final.transform.working(data.observed), data.weights)
-        verdict = judge(data, held_out, final.transform, weights)
+        verdict = judge(data, held_out, final, weights)
         slopes = slopes_of(data, final, weights)
-        drivers = drivers_of(data, final, weights) if verdict.is_signal else []
+        drivers = drivers_of(data, final, weights)
         findings = findings_of(slopes, data, final, weights, options.seed) if verdict.is_signal else []
     return Analysis(data, options, validation, held_out, weights, verdict, drivers, slopes, findings)

@@ -29,7 +29,7 @@ class PicturedDriver(NamedTuple):
 
 
 def pictured_drivers(analysis: Analysis) -> list[PicturedDriver]:
-    pairs = zip(analysis.drivers, analysis.final.effects, strict=False)
+    pairs = zip(analysis.drivers, analysis.final.effects, strict=True)
     return [_pictured(analysis, driver, effect) for driver, effect in pairs]
 
 

@@ -80,10 +80,9 @@ def _advice(model: Model, row: pa.Table, values: Floats, output: int, predicted:
     shown = pipeline.shown(model.embeddings_of(row))
     average, working = drivers.intercept[output], transform.working(predicted)[output]
     adviser = Adviser(pipeline.scaler, transform, output, average, working)
-    # With no signal the card has no drivers, whatever terms the model has.
     advice = [
         adviser.advice(driver, fitted, float(fitted.term.levels(scaled, shown)[0]), values[0])
-        for driver, fitted in zip(model.card.drivers, drivers.terms, strict=False)
+        for driver, fitted in zip(model.card.drivers, drivers.terms, strict=True)
     ]
     return float(transform.own_units(drivers.intercept)[output]), advice
 
@@ -91,7 +90,7 @@ def _advice(model: Model, row: pa.Table, values: Floats, output: int, predicted:
 def _by_driver(model: Model, values: Floats, advice: list[Advice], total: float) -> list[Contribution]:
     assert model.pipeline.side
     (distances,), contributions = model.pipeline.scaler.transform(values, fenced=False).tolist(), []
-    for one, fitted in zip(advice, model.pipeline.side.drivers.terms, strict=False):
+    for one, fitted in zip(advice, model.pipeline.side.drivers.terms, strict=True):
         if fitted.term.form == SHOWN:
             distance = (one.value - fitted.percentiles.mean()) / fitted.percentiles.std()
         else:

@@ -42,7 +42,10 @@ from imgattr_dist.storage.store import Snapshot
 
 
 class ModelCard(Record):
-    """What a model is, in words. `families` are those that it needs, with their versions and settings."""
+    """What a model is, in words. `families` are those that it needs, with their versions and settings.
+
+    `signal_is_only_drivers` marks a signal that held-out predictions did not bear out.
+    """
 
     target: str
     kind: str
@@ -54,6 +57,7 @@ class ModelCard(Record):
     attributes: list[Attribute]
     phrases: list[str]
     drivers: list[Driver] = Field(default_factory=list)
+    signal_is_only_drivers: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,7 @@ class Model:
             attributes=data.attributes,
             phrases=data.phrases.texts if data.phrases else [],
             drivers=analysis.drivers,
+            signal_is_only_drivers=analysis.verdict.is_signal and not analysis.verdict.model_predicts,
         )
         vectors = data.phrases.vectors if data.phrases else None
         return cls(card, Pipeline(final.scaler, final.transform, predictor, familiarity, vectors, side, lexicon))

@@ -95,6 +95,8 @@ def _usable_model(run: Location) -> Model:
     model = load_model(run)
     if model.card.verdict != "signal":
         log.warning("this run's verdict is 'no evidence': its scores may mean nothing")
+    elif model.card.signal_is_only_drivers:
+        log.warning("this run found drivers, but its model did not predict unseen images: its scores may mean little")
     return model
 
 

@@ -70,12 +70,14 @@ def test_a_score_model(folder, name):
 
 
 @pytest.mark.parametrize("name", [*DISTRIBUTION_MODELS, "gp"])
-def test_a_distribution_model(folder, name):
+def test_a_distribution_model(folder, name, caplog):
     metrics, ranked = round_trip(folder, name, ",".join(EMOTIONS))
     assert sum(ranked[emotion].to_numpy() for emotion in EMOTIONS) == pytest.approx(1)
     assert {"ssd", "bhattacharyya", "r2"} <= set(metrics)
     if name == "mean":
-        assert (metrics["kl"], metrics["verdict"]) == (pytest.approx(metrics["kl_of_mean"]), "no evidence")
+        assert metrics["kl"] == pytest.approx(metrics["kl_of_mean"]) and metrics["p"] > 0.01
+        assert "from the drivers only" in (folder / name / "report.html").read_text()
+        assert "did not predict unseen images" in caplog.text
     else:
         assert metrics["kl"] < metrics["kl_of_mean"]
 

@@ -50,7 +50,10 @@ def test_clicks_on_the_deciding_object_help_training_and_scoring(tmp_path):
     extract(tmp_path / "images", store, families="grid", engine="inline")
     run = train(store, tmp_path / "labels.csv", tmp_path / "run", target="object", points=points, folds=3)
     balanced = {model["name"]: model["balanced_accuracy"] for model in run.metrics["models"]}
-    assert list(balanced) == ["plain", "iw", "iws", "uniform", "centre", "drivers"] and balanced["iws"] > balanced["plain"] + 0.1
+    assert (
+        list(balanced) == ["plain", "iw", "iws", "uniform", "centre", "drivers"]
+        and balanced["iws"] > balanced["plain"] + 0.1
+    )
 
     ranked = score(run.path, tmp_path / "images", points=points, engine="inline").sort_by("image")
     assert np.mean(np.array(ranked["class"]) == truth) > 0.9 and set(ranked["points"].to_pylist()) == {15}

@@ -1,4 +1,4 @@
-"""The search alone, with no verdict to shield it, over many seeds."""
+"""The search for drivers, over many seeds."""
 
 from dataclasses import replace
 
