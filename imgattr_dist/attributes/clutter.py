@@ -37,22 +37,26 @@ COLUMNS = (
     ),
     Column(
         "beltrami_flow",
-        "fine surface roughness",
-        "How much an edge-preserving smoothing (Beltrami flow) would change the image; 0 for a flat one.",
+        "plain, softly shaded surface",
+        "How much an edge-preserving smoothing (Beltrami flow) would change the image: most where it is nearly even, "
+        "but 0 for a flat one.",
         "8-bit levels",
     ),
     *(
         Column(
             f"{kind}_patch",
-            f"variety of tiny {shown} patterns",
+            label,
             f"How many different shapes the most contrasting 3x3-pixel {shown} patches take; 0 when there are none.",
             "0 to 1",
         )
-        for kind, shown in (("grey", "light-dark"), ("colour", "colour"))
+        for kind, shown, label in (
+            ("grey", "light-dark", "variety of tiny light-dark patterns"),
+            ("colour", "colour", "faint colour grain"),
+        )
     ),
     Column(
         "fractal_dimension",
-        "roughness at fine scales",
+        "fine grain relative to broad shapes",
         "Near 3 when neighbouring pixels differ as much as those 8 apart, near 2 when smooth; 2 for a flat image.",
         "about 2 to 3",
     ),

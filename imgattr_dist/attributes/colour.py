@@ -21,7 +21,7 @@ COLUMNS = (
     Column("value_sd", "light-dark contrast", "The standard deviation of brightness over the pixels.", "0 to 0.5"),
     Column(
         "hue_variance",
-        "variety of hues",
+        "mixing of opposite tints, however pale",
         "How widely hues spread round the colour wheel; 0 for one hue, and grey pixels count as red.",
         "0 to 1",
     ),

@@ -79,15 +79,21 @@ _STRUCTURE = (
         "How much of the edges' strength a slight blur would remove, whatever their contrast; 0 for a flat image.",
         "0 to 1",
     ),
-    Column("noise", "grain and noise", "The typical pixel-sized speckle, which includes fine texture.", "8-bit levels"),
+    Column(
+        "noise",
+        "grain or fine texture",
+        "The typical pixel-sized speckle, which includes fine texture.",
+        "8-bit levels",
+    ),
     Column("clipped_highlights", "pure white", "Blown highlights or a white backdrop: grey 250 and up.", _PIXELS),
     Column("clipped_shadows", "pure black", "Blocked shadows or a black backdrop: grey 5 and under.", _PIXELS),
 )
 # Channel -> what it is, and what there is more of when its mean and when its skew are high.
 _CHANNELS = {
     **{
-        f"rgb_{colour[0]}": (f"the {colour} channel", f"{colour} light", f"peaks of {colour} light on a darker ground")
+        f"rgb_{colour[0]}": (channel, f"brightness in {channel}", f"bright peaks in {channel}")
         for colour in ("red", "green", "blue")
+        for channel in [f"the {colour} channel"]
     },
     "lab_l": ("lightness", "lightness", "light accents on a darker ground"),
     "lab_a": ("the green-red axis", "red rather than green tint", "red rather than green accents"),
@@ -105,7 +111,7 @@ _MOMENTS = tuple(
 # Name -> the bins of local binary patterns that it sums, its label, and those pixels in words.
 _MICRO_TEXTURE = {
     "flat": ([ALL_BRIGHT], "perfectly even areas", "with no darker neighbour: on even ground, or dark specks"),
-    "spots": ([0], "bright specks", "that are brighter than all eight neighbours"),
+    "spots": ([0], "pixel-level grain", "that are brighter than all eight neighbours"),
     "edges": (arc_bins(4), "gradual shading", "with exactly half their neighbours darker, all to one side"),
     "corners": (
         [number for length in (1, 2, 6, 7) for number in arc_bins(length)],

@@ -6,7 +6,7 @@ from imgattr_dist.attributes.neural.vocabulary import Concept
 
 # Names that a reader can check by eye. Where the data cannot tell two attributes apart, one of these leads.
 _PLAIN = re.compile(
-    "light|saturation_mean|value_sd|hue_variance|colourfulness|black|white|grey|pink|brown|red|orange|yellow|green|blue"
+    "light|saturation_mean|value_sd|colourfulness|black|white|grey|pink|brown|red|orange|yellow|green|blue"
     "|purple|edges|size|aspect|symmetry_left_right|negative_space|sharpness|noise|lab_b_mean|congestion|subject_area"
     "|face_area|.*_count"
 )

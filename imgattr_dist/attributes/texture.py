@@ -15,6 +15,8 @@ from imgattr_dist.attributes.kernels.windows import coarseness, local_entropy
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 _GRAINS = {1: "fine", 2: "mid-scale", 3: "coarse"}
+# Hue jumps where it wraps round at red and where there is hardly any, which swamps its real changes.
+_DETAIL = {"h": "texture in red or grey areas", "s": "saturation detail", "v": "brightness detail"}
 # Label, description and unit, for a channel cut into 8 levels.
 _COOCCURRENCE = {
     "contrast": ("abrupt change in {}", "The mean squared step in {} (of 8 levels) between neighbours.", "0 to 49"),
@@ -45,7 +47,7 @@ COLUMNS = (
     *(
         Column(
             f"wavelet_{key}{level}",
-            f"{grain} {channel} detail",
+            f"{grain} {_DETAIL[key]}",
             f"How much {channel} changes over about {2**level} pixels: the mean size of its wavelet coefficients.",
             "0 or more",
         )
@@ -55,7 +57,7 @@ COLUMNS = (
     *(
         Column(
             f"wavelet_{key}",
-            f"{channel} detail",
+            _DETAIL[key],
             f"The sum of fine, mid-scale and coarse {channel} detail.",
             "0 or more",
         )
@@ -63,7 +65,7 @@ COLUMNS = (
     ),
     Column(
         "coarseness",
-        "coarseness of texture",
+        "broad, soft shapes",
         "The typical size, from 2 to 32, of the patches that make up the texture (Tamura); flat areas count as 2.",
         "pixels",
     ),
@@ -80,7 +82,12 @@ COLUMNS = (
         "0 to 1",
     ),
     *(
-        Column(f"glcm_{key}_{statistic}", label.format(channel), description.format(channel), unit)
+        Column(
+            f"glcm_{key}_{statistic}",
+            "texture in red areas" if (key, statistic) == ("h", "contrast") else label.format(channel),
+            description.format(channel),
+            unit,
+        )
         for key, channel in CHANNEL_NAMES.items()
         for statistic, (label, description, unit) in _COOCCURRENCE.items()
     ),

@@ -9,6 +9,8 @@ import pytest
 from scipy.special import expit, softmax
 
 from imgattr_dist.attributes.registry import build_families
+from imgattr_dist.learning.data.attributes import attributes_of
+from imgattr_dist.storage.store import Store
 
 ROWS = 500
 
@@ -118,3 +120,18 @@ def test_without_a_signal_there_is_no_driver_and_every_attribute_has_a_result(le
         "too few images show it",
         "tested, no evidence",
     ]
+
+
+def test_a_technical_measure_that_only_corrects_another_is_left_out(learn, random):
+    names = [column.name for column in build_families(["texture"])[0].columns]
+    x, coarse, fine = random.normal(size=(ROWS, len(names))), names.index("wavelet_s3"), names.index("wavelet_s1")
+    x[:, coarse] += x[:, fine]
+    run = learn(None, {"texture": x}, y=x[:, coarse] - 0.5 * x[:, fine] + random.normal(0, 0.3, ROWS))
+    assert shapes(run) == [("wavelet_s3", "rises")]
+
+
+def test_a_released_table_is_spoken_of_in_todays_words():
+    families = Store(Path(__file__).parents[1] / "formats/1/store").current().commit.families
+    stored = {column.name: column.label for family in families for column in family.columns}
+    today = {attribute.name: attribute.label for attribute in attributes_of(families)}
+    assert stored["hue_variance"] == "variety of hues" != today["hue_variance"] and set(today) == set(stored)

@@ -95,3 +95,11 @@ def test_the_saved_model_uses_what_only_the_embedding_holds(learn, random, tmp_p
 def test_the_embedding_model_needs_embeddings(learn, random):
     with pytest.raises(InputError, match="--families concepts"):
         learn(random.normal(size=(60, 3)), y=range(60), options={"models": "embedding"})
+
+
+def test_a_word_that_an_unrelated_kind_of_image_only_hints_at_is_not_named(learn, random):
+    hinted = np.arange(ROWS) % 10 == 0
+    real = showing(random, ROWS, film_poster=np.ones(ROWS), dog=0.85 * hinted)
+    run = learn(None, real, y=2 * hinted + random.normal(size=ROWS))
+    sheet = pd.read_csv(f"{run.path}/attributes.csv").set_index("attribute")
+    assert sheet.images["concept_dog"] >= 20 and sheet.result["concept_dog"] == "too few images show it"

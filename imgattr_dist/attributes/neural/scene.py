@@ -41,6 +41,8 @@ _KINDS = {
     ),
 }
 _SHARE = "share of image"
+# It is the main subject only where the detector knows that subject's class.
+_SUBJECT = "the largest recognised object"
 
 
 def _count_and_area(prefix: str, plural: str, detail: str = "") -> tuple[Column, Column]:
@@ -68,15 +70,15 @@ COLUMNS = (
     Column("face_angle", "head tilt", "The mean slant of the line through a face's eyes; 0 with no face.", "degrees"),
     *_count_and_area("body", "upper bodies", ": the top halves of people whose face shows"),
     *_count_and_area("object", "recognised objects", ", people and animals included"),
-    Column("subject_area", "space taken by the main subject", "The size of the largest object's box.", _SHARE),
-    *_position("subject", "the main subject", "the middle of the largest object"),
+    Column("subject_area", f"space taken by {_SUBJECT}", "The size of the largest object's box.", _SHARE),
+    *_position("subject", _SUBJECT, "the middle of the largest object"),
     Column(
         "subject_offset",
-        "off-centre placing of the main subject",
+        f"off-centre placing of {_SUBJECT}",
         "The distance from the middle of the largest object to that of the image; 0 when nothing was found.",
         "share of side",
     ),
-    *_position("object", "the objects", "the objects' centre of gravity"),
+    *_position("object", "recognised objects", "the objects' centre of gravity"),
     Column(
         "object_spacing",
         "distance between objects",

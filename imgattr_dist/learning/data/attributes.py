@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.attributes.family import Family
-from imgattr_dist.attributes.registry import expand_aliases
+from imgattr_dist.attributes.naming import is_plain
+from imgattr_dist.attributes.registry import BUILT_IN, build_families, expand_aliases
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases
 from imgattr_dist.names import choices
@@ -28,6 +29,11 @@ class Attribute(StoredColumn):
     family: str
 
 
+def is_technical(attribute: Attribute) -> bool:
+    """Whether it is one of our measures that a reader cannot check by eye."""
+    return attribute.family in BUILT_IN and not is_plain(attribute.name)
+
+
 def block_of(attributes: Sequence[Attribute], *families: str) -> Mask:
     """Which columns belong to these families."""
     return np.array([attribute.family in families for attribute in attributes], bool)
@@ -45,9 +51,16 @@ def choose_families(commit: Commit, names: Sequence[str]) -> list[StoredFamily]:
 
 def attributes_of(families: Sequence[StoredFamily], phrases: Phrases | None = None) -> list[Attribute]:
     """The families' columns, less vectors, then the phrases'."""
-    named = [(family.name, column) for family in families for column in family.columns if not column.length]
+    named = [(family.name, column) for family in families for column in _reworded(family) if not column.length]
     named += [(CUSTOM, column) for column in (phrases.columns if phrases else ())]
     return [Attribute(family=family, **column.model_dump()) for family, column in named]
+
+
+def _reworded(stored: StoredFamily) -> list[StoredColumn]:
+    """A table keeps the words of the release that measured it, and some of those have proved untrue."""
+    today = build_families([stored.name])[-1].columns if stored.name in BUILT_IN else ()
+    words = {column.name: {"label": column.label, "description": column.description} for column in today}
+    return [column.model_copy(update=words.get(column.name, {})) for column in stored.columns]
 
 
 def matrix_of(table: pa.Table, attributes: Sequence[Attribute], phrases: Phrases | None) -> Floats:

@@ -7,6 +7,7 @@ each image ranks all the phrases, and shows those that stand out from the rest a
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ _CHUNK_ROWS = 1024
 _ABSENT = 2.0
 # For a quality, this much cosine beyond its step is clear, on either side.
 _CLEAR_OF_STEP = 0.025
+# A concept is clear only if it is this close to the image's best phrase, or this much akin to it, as a dog is to a
+# beagle. A film poster with "dog" in its title is neither.
+_CLOSE, _AKIN = 0.75, 0.1
 
 
 class Kind(IntEnum):
@@ -59,18 +63,30 @@ class Lexicon(Portable, tag="lexicon"):
 
     def readings(self, embeddings: Floats) -> Iterator[Reading]:
         """A chunk of images at a time."""
-        vectors = self.vectors.T.astype(np.float32)
         for start in range(0, max(1, len(embeddings)), _CHUNK_ROWS):
-            yield self._reading(embeddings[start : start + _CHUNK_ROWS].astype(np.float32) @ vectors)
+            yield self._reading(embeddings[start : start + _CHUNK_ROWS].astype(np.float32) @ self._single.T)
 
     def shown(self, embeddings: Floats) -> Sparse:
         return sparse.vstack([sparse.csr_array(reading.strength) for reading in self.readings(embeddings)], "csr")
+
+    @cached_property
+    def _single(self) -> Floats:
+        return self.vectors.astype(np.float32)
+
+    @cached_property
+    def _akin(self) -> Mask:
+        """(listed phrases, concepts): whether they are alike, beyond what all phrases share."""
+        listed = self.kinds <= Kind.THING
+        centred = self._single - self._single[listed].mean(0)
+        centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9
+        return centred[listed] @ centred[self.kinds == Kind.CONCEPT].T >= _AKIN
 
     def _reading(self, cosines: Floats) -> Reading:
         listed = cosines.compress(self.kinds <= Kind.THING, axis=1)
         mean, deviation = listed.mean(1, keepdims=True), listed.std(1, keepdims=True) + 1e-9
         standing = (cosines - mean) / deviation
-        best_concept = standing.compress(self.kinds == Kind.CONCEPT, axis=1).max(1, keepdims=True)
+        concepts = np.flatnonzero(self.kinds == Kind.CONCEPT)
+        best_concept = standing[:, concepts].max(1, keepdims=True)
         best = (listed.max(1, keepdims=True) - mean) / deviation
 
         def reaches(limits: Floats) -> Mask:
@@ -79,6 +95,7 @@ class Lexicon(Portable, tag="lexicon"):
             return standing >= bars.take(self.kinds, axis=1)
 
         reading = Reading(standing * reaches(_SHOWN), reaches(_CLEARLY_SHOWN), standing < _ABSENT)
+        reading.clearly_shown[:, concepts] &= (standing[:, concepts] >= best - _CLOSE) | self._akin[listed.argmax(1)]
         qualities = np.flatnonzero(np.isfinite(self.steps))
         beyond = (cosines[:, qualities] - self.steps[qualities]) / _CLEAR_OF_STEP
         reading.strength[:, qualities] = (1 + beyond) * (beyond >= 0)

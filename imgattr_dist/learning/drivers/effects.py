@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgattr_dist.arrays import Floats, sample_rows
+from imgattr_dist.learning.data.attributes import is_technical
 from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.drivers.search import Found, search
-from imgattr_dist.learning.drivers.terms import CURVE, DriverModel, FittedTerm
+from imgattr_dist.learning.drivers.terms import CURVE, SHOWN, DriverModel, FittedTerm
 from imgattr_dist.learning.validation.slopes import Slopes, group_robust_slopes
 
 RISES, FALLS, PEAK, VALLEY, PRESENT = "rises", "falls", "peak", "valley", "present"
@@ -93,7 +94,12 @@ class _Regression:
     def upholds(self, effect: Effect) -> bool:
         # A curve can do most of its work beyond the percentiles that its effect compares.
         size = max(abs(effect.size), 2 * np.sqrt(effect.variance) * (effect.found.term.form == CURVE))
-        return effect.p < _CONFIRMED and size >= self._least[effect.found.output]
+        return effect.p < _CONFIRMED and not self._only_corrects(effect) and size >= self._least[effect.found.output]
+
+    def _only_corrects(self, effect: Effect) -> bool:
+        """A technical measure that points against its own trend cancels a quirk of another, and says nothing itself."""
+        term = effect.found.term
+        return effect.is_masked and term.form != SHOWN and is_technical(self._rows.data.attributes[term.column])
 
     def effect(self, position: int) -> Effect:
         found, own = self._found[position], self._owner == position

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from imgattr_dist.arrays import Floats, Mask, codes_of, sums_by
-from imgattr_dist.attributes.naming import is_plain
-from imgattr_dist.learning.data.attributes import CUSTOM
+from imgattr_dist.learning.data.attributes import CUSTOM, is_technical
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.drivers.design import Design
 from imgattr_dist.learning.drivers.rows import Rows
@@ -149,4 +148,4 @@ def _odds(term: Term, data: Dataset) -> float:
     if term.form == SHOWN:
         odds = _ODDS_OF_OWN if data.presence.things[term.column].attribute.family == CUSTOM else _ODDS_OF_THING
         return odds / 2 if term.is_only_the_clearest else odds
-    return _ODDS_OF_FORM[term.form] * (_ODDS_OF_PLAIN if is_plain(data.attributes[term.column].name) else 1)
+    return _ODDS_OF_FORM[term.form] * (1 if is_technical(data.attributes[term.column]) else _ODDS_OF_PLAIN)
