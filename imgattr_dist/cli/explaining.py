@@ -13,6 +13,8 @@ _LISTED_ATTRIBUTES = 8
 
 def show_explain(result: "Explanation", given: Given) -> Output:
     lines = [_opening(result)]
+    if result.is_typical:
+        lines.append("These are typical values. The target has a long tail, so its means are higher.")
     if result.unfamiliar:
         lines.append("This image is unlike those that the model was trained on, so the score is a guess.")
     lines += _by_driver(result) if result.has_drivers else _by_attribute(result)
@@ -35,34 +37,58 @@ def _by_driver(result: "Explanation") -> list[str]:
 
     if not result.advice:
         return ["", "This run found no driver, so no part of the score has a name."]
-    lines = []
+    scale = max(abs(figure) for item in result.advice for figure in (item.contribution, item.gain))
+
+    def figure(value: float) -> str:
+        return difference(value if abs(value) > scale / 1000 else 0, result.in_shares)
+
+    lines = ["The figure before each driver is how far it puts this image above or below an average one."]
     for title, of_the_shot in (("What a photographer can change", True), ("What the image is of", False)):
-        if items := [item for item in result.advice if item.is_of_the_shot == of_the_shot]:
-            rows = [[f"  {difference(i.contribution, result.in_shares)}", _said(i, result)] for i in items]
-            lines += ["", f"{title}:", *aligned(rows)]
+        items, rows = [item for item in result.advice if item.is_of_the_shot == of_the_shot], []
+        for item in items:
+            advice = f" {_advice(item, figure(item.gain))}." if result.better else ""
+            rows.append([f"  {figure(item.contribution)}", f"{item.label}: {_standing(item)}.{advice}"])
+        lines += ["", f"{title}:", *aligned(rows)] if rows else []
     (rest,) = (item["contribution"] for item in result.contributions if item["attribute"] == UNNAMED)
-    lines += ["", f"What no name covers: {difference(rest, result.in_shares)}", ""]
-    lines.append("Each figure is how far that puts this image above or below an average one.")
-    if not result.is_best:
-        return [*lines, "For advice, name the best class with --best."]
-    return [*lines, "A gain is what went with it in the training images. To learn whether a change brings it, test it."]
+    return [*lines, "", f"What no name covers: {figure(rest)}", "", *_closing(result)]
 
 
-def _said(item: "Advice", result: "Explanation") -> str:
-    """Where the image stands and, if it is known what is better, what does best."""
-    from imgattr_dist.insights.wording import amount, difference
+def _standing(item: "Advice") -> str:
+    from imgattr_dist.insights.wording import amount
 
-    gain = f"goes with {difference(item.gain, result.in_shares)}"
+    if item.value is None:
+        return "not measured"
     if item.is_thing:
-        standing = f"{item.label}: {'shown' if item.value else 'not shown'}"
-        advice = f"{'Leaving it out' if item.value else 'Showing it'} {gain}" if item.gain else "That does best"
+        return "shown" if item.value else "not shown"
+    if item.percentile is None:
+        return amount(item.value)
+    if not 1 < item.percentile < 99:
+        return f"{amount(item.value)}, among the very {'lowest' if item.percentile < 50 else 'highest'}"
+    return f"{amount(item.value)}, more than in {item.percentile}% of the training images"
+
+
+def _advice(item: "Advice", gain: str) -> str:
+    from imgattr_dist.insights.wording import amount
+
+    if item.is_thing:
+        best = f"{'Shown' if item.best_low else 'Not shown'} does best"
     else:
-        standing = f"{item.label}: {amount(item.value)}"
-        standing += "" if item.percentile is None else f", more than in {item.percentile}% of the training images"
         low, high = amount(item.best_low), amount(item.best_high)
-        best = f"{low} to {high}" if low and high else f"{low} or more" if low else f"{high} or less"
-        advice = f"The best range is {best}" + (f", which {gain}" if item.gain else "")
-    return f"{standing}. {advice}." if result.is_best else f"{standing}."
+        best = "The best range is " + (
+            f"{low} to {high}" if low and high else f"{low} or more" if low else f"{high} or less"
+        )
+        best = best if low or high else "Any value does about as well"
+    return f"{best}, which goes with {gain}" if item.gain else best
+
+
+def _closing(result: "Explanation") -> list[str]:
+    if not result.better:
+        return ["For advice, name the best class with --best."]
+    aim = f"more “{result.outcome}”" if result.in_shares else f"{result.better} {result.outcome}"
+    return [
+        f"This takes {aim} to be better; --best changes that.",
+        "A gain is what went with that range in the training images. To learn whether a change brings it, test it.",
+    ]
 
 
 def _by_attribute(result: "Explanation") -> list[str]:

@@ -20,7 +20,8 @@ def show_train(run: "Run", given: Given) -> Output:
     chance = {"pearson": 0, "spearman": 0, "auc": 0.5, "accuracy": whole.chance, "kl": whole.kl_of_mean}
     rows = {"whole procedure": dict(whole)} | {_ALONE[name]: dict(alone) for name, alone in summary.alone.items()}
     rows["chance"] = chance
-    rows |= {f"  {model.name}": dict(model.metrics) for model in summary.models if model.name not in _ALONE}
+    rows["each model, mean of the folds:"] = {}
+    rows |= {f"  {model.name}": dict(model.metrics) for model in summary.models}
     table = [[name, *("" if row.get(m) is None else f"{row[m]:.3f}" for m in shown)] for name, row in rows.items()]
     lines = [
         "Verdict: {verdict} ({images:,} images in {groups:,} groups; saved model: {model})".format(**run.metrics),
@@ -45,11 +46,14 @@ def _drivers(run: "Run") -> list[str]:
     lines, in_shares = ["Drivers, each with the others held equal:"], run.model.target.in_shares
     for driver in run.drivers:
         effect, ends = difference(driver.effect, in_shares), interval(driver.low, driver.high, in_shares)
-        names = " or ".join([driver.attribute, *driver.alternatives[:3]])
-        names += f" or {len(driver.alternatives) - 3} more" if driver.alternatives[3:] else ""
-        lines += [f"{driver.rank:>2}. {driver.sentence}", f"    {effect} (95% interval {ends}); {names}"]
+        lines += [f"{driver.rank:>2}. {driver.sentence}", f"    {driver.attribute}: {effect} (95% interval {ends})"]
+        if others := driver.alternative_labels:
+            more = f"; or {len(others) - 3} more" if others[3:] else ""
+            lines.append(f"    It could also be: {'; '.join(others[:3])}{more}.")
     if run.model.card.signal_is_only_drivers:
         lines.append("The signal rests on these alone: the model did not predict unseen images reliably.")
+    elif run.summary.drivers_miss_most:
+        lines.append("On unseen images these predict far less than the whole model: most of what it sees has no name.")
     return [*lines, ""]
 
 

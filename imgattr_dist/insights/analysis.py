@@ -22,7 +22,7 @@ from imgattr_dist.threads import one_thread
 class Analysis:
     """`held_out` is from the first repeat, and `sample_weights` say how much each image counted.
 
-    `slopes` are of every attribute that may be named. With no signal there are no `drivers` and no `findings`.
+    `slopes` are of every attribute that may be named. With no signal there are no `findings`.
     """
 
     data: Dataset

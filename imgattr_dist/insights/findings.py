@@ -9,6 +9,7 @@ from scipy.spatial.distance import squareform
 from scipy.stats import false_discovery_control
 
 from imgattr_dist.arrays import Floats, Integers, codes_of, sample_rows
+from imgattr_dist.attributes.naming import is_count
 from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.learning.data.controls import Baseline
 from imgattr_dist.learning.data.dataset import Dataset
@@ -25,14 +26,16 @@ RESAMPLES = 40
 TOGETHER = 0.6
 _RESAMPLE_ROWS = 10_000
 _BLOCK_COLUMNS = 32
+# An attribute that fewer groups really carry could not pass, however large its effect.
+_LEAST_GROUPS = 2
 
 
 @dataclass(frozen=True)
 class Slope:
     """`effect`, `low` and `high` are per standard deviation of the attribute, in the target's own units.
 
-    A concept counts as 1 where an image shows it, and 0 elsewhere. `column` is the attribute's position in the
-    dataset. `outcome` names the class or share that it goes with.
+    For a concept they are from not showing it to showing it. `column` is the attribute's position in the dataset.
+    `outcome` names the class or share that it goes with.
     """
 
     attribute: Attribute
@@ -48,11 +51,12 @@ class Slope:
 class Finding(Slope):
     """A slope that has passed its test."""
 
-    # The attribute's deviation once category and controls are held equal, as a share of its whole deviation.
+    # The attribute's deviation once category and controls are held equal, in the unit that `effect` is of.
     free_spread: float
     selected_share: float
     cluster: int
     sentence: str
+    is_thing: bool
 
     @property
     def prominence(self) -> float:
@@ -102,8 +106,9 @@ def findings_of(slopes: list[Slope], data: Dataset, final: ModelChoice, weights:
     for slope in passed:
         index, output = columns.index(slope.column), outcomes.index(slope.outcome)
         cluster = numbers.setdefault((output, cluster_of[index]), len(numbers) + 1)
+        is_thing = slope.attribute.name in data.presence.named
         figures = {"free_spread": spreads[index], "selected_share": shares[index, output], "cluster": cluster}
-        findings.append(Finding(**vars(slope), **figures, sentence=_sentence(slope, data)))
+        findings.append(Finding(**vars(slope), **figures, sentence=_sentence(slope, data), is_thing=is_thing))
     return findings
 
 
@@ -111,17 +116,16 @@ def _sentence(slope: Slope, data: Dataset) -> str:
     change = data.target.change("higher" if slope.effect > 0 else "lower", slope.outcome)
     if (position := data.presence.named.get(slope.attribute.name)) is not None:
         return f"Images {data.presence.things[position].clause} have {change}."
-    return f"More {slope.attribute.label} goes with {change}."
+    return f"More {slope.attribute.label} {'go' if is_count(slope.attribute.name) else 'goes'} with {change}."
 
 
 def _sample(data: Dataset, final: ModelChoice, baseline: Baseline, weights: Floats, columns: list[int]) -> Sample:
-    """Some attributes, standardised, and the stated outcomes, both with category and the controls taken out."""
+    """Some attributes, standardised or as 0 and 1, and the stated outcomes, less category and the controls."""
     values = final.scaler.transform(data.values).take(columns, axis=1)
     named, shown = data.presence.named, data.shown.tocsc()
     for index, column in enumerate(columns):
         if (position := named.get(data.attributes[column].name)) is not None:
-            shows = shown[:, [position]].toarray()[:, 0] > 0
-            values[:, index] = (shows - shows.mean()) / (shows.std() or 1)
+            values[:, index] = shown[:, [position]].toarray()[:, 0] > 0
     target = final.transform.working(data.observed)[:, data.target.stated_outcomes]
     return Sample(baseline.residuals(values), baseline.residuals(target), weights, codes_of(data.groups))
 
@@ -141,7 +145,7 @@ def _tests(sample: Sample, data: Dataset, baseline: Baseline) -> Iterator[tuple[
             block = sample.values[:, start : start + _BLOCK_COLUMNS]
             slopes = group_robust_slopes(block, target, sample.weights, sample.groups, baseline.parameters)
             margins, p_values = slopes.margin(INTERVAL), slopes.p
-            for i in np.flatnonzero(np.isfinite(margins)).tolist():
+            for i in np.flatnonzero(np.isfinite(margins) & (slopes.freedom >= _LEAST_GROUPS)).tolist():
                 figures = slopes.slope[i] + margins[i] * np.array([0, -1, 1])
                 yield start + i, data.target.outcomes[output], figures, p_values[i]
 

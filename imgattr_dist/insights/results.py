@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from imgattr_dist.insights.analysis import Analysis
+from imgattr_dist.insights.drivers import Driver
 from imgattr_dist.insights.findings import Slope, unusual_images
 from imgattr_dist.learning.data.attributes import DISCOVERED, Attribute
 from imgattr_dist.learning.data.presence import MIN_SHOWING, TOO_FEW, Thing
@@ -16,14 +17,14 @@ NOT_CHECKED, ONLY_FOR_POINTS = "its name could not be checked", "used only with 
 @dataclass(frozen=True)
 class Result:
     """`images` counts those that show a concept, `driver` is the rank of the driver that it is or could be, and
-    `slope` is that of its test alone, for the outcome with most evidence.
+    `figures` are a driver's own, or else those of its test alone, for the outcome with most evidence.
     """
 
     attribute: Attribute
     result: str
     images: int | None
     driver: int | None
-    slope: Slope | None
+    figures: Driver | Slope | None
 
 
 def results_of(analysis: Analysis) -> list[Result]:
@@ -31,7 +32,7 @@ def results_of(analysis: Analysis) -> list[Result]:
     data = analysis.data
     things = {thing.attribute.name: thing for thing in data.presence.things.values()}
     ranks = {name: driver.rank for driver in reversed(analysis.drivers) for name in driver.alternatives}
-    leads = {driver.attribute: driver.rank for driver in analysis.drivers}
+    leads = {driver.attribute: driver for driver in analysis.drivers}
     slopes = {slope.attribute.name: slope for slope in sorted(analysis.slopes, key=lambda slope: -slope.q)}
     stated = dict.fromkeys(slopes, NO_EVIDENCE) | {finding.attribute.name: FINDING for finding in analysis.findings}
     stated |= dict.fromkeys(ranks, ALTERNATIVE) | dict.fromkeys(leads, DRIVER)
@@ -42,8 +43,8 @@ def results_of(analysis: Analysis) -> list[Result]:
         result = stated.get(name) or (_of_thing(thing) if thing else _of_column(analysis, column))
         # Without a signal, one attribute's small q would only mislead.
         slope = slopes.get(name) if analysis.verdict.is_signal else None
-        images, rank = thing.images if thing else None, leads.get(name, ranks.get(name))
-        results.append(Result(attribute, result, images, rank, slope))
+        rank = leads[name].rank if name in leads else ranks.get(name)
+        results.append(Result(attribute, result, thing.images if thing else None, rank, leads.get(name, slope)))
     return results
 
 

@@ -193,7 +193,7 @@ class ExplainOptions(Options):
     """a file, or a key of the store"""
     _: KW_ONLY
     best: Annotated[str, Flag("CLASS")] | None = None
-    """for classes or shares: the one to explain, and to advise towards"""
+    """the class or share to advise towards; for a number, low or high"""
     store: types.Place | None = None
     """look IMAGE up in this store (default: the one that the run learned from)"""
     settings: types.Settings = field(default_factory=dict)

@@ -7,8 +7,10 @@ import numpy as np
 from imgattr_dist.arrays import Floats, Integers
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import Driver, attribute_of
+from imgattr_dist.insights.wording import amount
 from imgattr_dist.learning.data.dataset import Dataset
-from imgattr_dist.learning.drivers.effects import PEAK, PRESENT, VALLEY, Effect
+from imgattr_dist.learning.drivers.effects import Effect
+from imgattr_dist.learning.drivers.shapes import PEAK, PRESENT, VALLEY
 from imgattr_dist.learning.drivers.terms import SHOWN
 
 _DRIVER_EXAMPLES = 8
@@ -36,16 +38,26 @@ def pictured_drivers(analysis: Analysis) -> list[PicturedDriver]:
 def _pictured(analysis: Analysis, driver: Driver, effect: Effect) -> PicturedDriver:
     data, term = analysis.data, effect.found.term
     attribute = attribute_of(term, data)
-    amounts = data.amounts(attribute)
+    # The largest box of a kind is easier to see than the greatest number of them.
+    area = [one for one in data.attributes if one.name == attribute.name.replace("_count", "_area")]
+    amounts = data.amounts(area[0] if area and driver.shape == PRESENT else attribute)
     if term.form == SHOWN:
         amounts = amounts * (amounts > term.knots[0])
+
+    def around(level: float) -> Strip:
+        value = analysis.final.scaler.restored(term.column, level)
+        return Strip(f"Around {amount(value)}", lowest(data, np.abs(amounts - value), _DRIVER_EXAMPLES))
+
     most, least = (lowest(data, side * amounts, _DRIVER_EXAMPLES) for side in (-1, 1))
     if driver.shape == PRESENT:
         strips = Strip("Shown, clearest first", most), Strip("Not shown", least)
     elif driver.shape in (PEAK, VALLEY):
-        distances = np.abs(amounts - analysis.final.scaler.restored(term.column, effect.end))
-        far_end = Strip("Least", least) if effect.start < effect.end else Strip("Most", most)
-        strips = Strip("Medium", lowest(data, distances, _DRIVER_EXAMPLES)), far_end
+        strips = around(effect.shape.end), around(effect.shape.start)
+    elif (extreme := effect.shape.extreme) is not None:
+        strips = (
+            Strip("Least", least) if extreme <= effect.shape.start else Strip("Most", most),
+            around(effect.fitted.percentiles[50]),
+        )
     else:
         strips = Strip("Most", most), Strip("Least", least)
     description = "As an image-text model judges it." if term.form == SHOWN else attribute.description

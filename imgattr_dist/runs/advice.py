@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats
+from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.insights.drivers import Driver
 from imgattr_dist.learning.data.target_scale import TargetTransform
-from imgattr_dist.learning.drivers.effects import HIGH, LOW, PRESENT
+from imgattr_dist.learning.drivers.shapes import HIGH, HIGHEST, LOW, LOWEST, PRESENT
 from imgattr_dist.learning.drivers.terms import SHOWN, FittedTerm
 from imgattr_dist.learning.fitting.scaling import Scaler
 
-# The best range takes in the levels that fall short of the very best by this share of the driver's whole range.
+# The best range takes in the levels that fall short of the best by this share of the driver's whole range.
 _NEARLY_BEST = 0.1
 
 
@@ -21,7 +21,7 @@ class Advice:
 
     For a measure, the image's `value` is above that of `percentile` percent of the training images, and values from
     `best_low` to `best_high` do best; None leaves that end open. For a thing, `value` is 1 if the image shows it, and
-    both ends are 1 or 0. `gain` goes with being in that range, and is 0 within it.
+    both ends are 1 or 0. `gain` goes with being in that range, and is 0 within it, or if the image has no `value`.
     """
 
     rank: int
@@ -29,7 +29,7 @@ class Advice:
     label: str
     is_of_the_shot: bool
     is_thing: bool
-    value: float
+    value: float | None
     percentile: int | None
     contribution: float
     best_low: float | None
@@ -39,42 +39,62 @@ class Advice:
 
 @dataclass(frozen=True)
 class Adviser:
-    """For one `output` of one image, whose prediction is `predicted` on the working scale."""
+    """For one `output` of one image, whose prediction is `predicted` on the working scale.
+
+    `sign` is 1 where more of that output is better, and -1 where less is.
+    """
 
     scaler: Scaler
     transform: TargetTransform
     output: int
+    sign: int
     average: float
     predicted: float
 
     def advice(self, driver: Driver, fitted: FittedTerm, level: float, values: Floats) -> Advice:
         """`level` is the image's on the driver's term, and `values` are its attributes as measured."""
         term, part = fitted.term, float(fitted.at(np.array([level]))[0, self.output])
-        levels = np.array([0.0, 1.0]) if term.is_either_or else fitted.percentiles[LOW : HIGH + 1]
-        heights = fitted.at(levels)[:, self.output]
-        first, last = _best_stretch(heights)
-        low, high = levels[first] if first else -np.inf, levels[last] if last < len(levels) - 1 else np.inf
-        gain = 0.0 if low <= level <= high else max(float(heights.max()) - part, 0)
+        measured = level if term.form == SHOWN else float(values[term.column])
+        best, low, high = self._best_side(fitted) if term.is_either_or else self._best_range(fitted, level)
+        gain = 0.0 if low <= level <= high or np.isnan(measured) else max(best - self.sign * part, 0)
+        ends: list[float | None] = [float(low == 1)] * 2
+        if driver.shape != PRESENT:
+            limits = (term.knots[0] if term.is_either_or and np.isfinite(end) else end for end in (low, high))
+            ends = [self.scaler.restored(term.column, limit) if np.isfinite(limit) else None for limit in limits]
+        has_rank = not term.is_either_or and not np.isnan(measured)
+        return Advice(
+            rank=driver.rank,
+            attribute=driver.attribute,
+            label=driver.label,
+            is_of_the_shot=driver.is_of_the_shot,
+            is_thing=driver.shape == PRESENT,
+            value=None if np.isnan(measured) else level if driver.shape == PRESENT else measured,
+            percentile=min(int(np.searchsorted(fitted.percentiles, level)), 100) if has_rank else None,
+            contribution=self._change(self.average, part),
+            best_low=ends[0],
+            best_high=ends[1],
+            gain=self._change(self.predicted, self.sign * gain),
+        )
 
-        value, percentile = level if term.form == SHOWN else float(values[term.column]), None
-        if driver.shape == PRESENT:
-            value, ends = level, [float(heights.argmax())] * 2
-        else:
-            limits = [term.knots[0] if term.is_either_or and np.isfinite(end) else end for end in (low, high)]
-            ends = [self.scaler.restored(term.column, limit) for limit in limits]
-            percentile = None if term.is_either_or else min(int(np.searchsorted(fitted.percentiles, level)), 100)
-        best_low, best_high = (end if np.isfinite(end) else None for end in ends)
-        contribution, gain = self._change(self.average, part), self._change(self.predicted, gain)
-        names = (driver.rank, driver.attribute, driver.label, driver.is_of_the_shot, driver.shape == PRESENT)
-        return Advice(*names, value, percentile, contribution, best_low, best_high, gain)
+    def _best_side(self, fitted: FittedTerm) -> tuple[float, float, float]:
+        without, having = self.sign * fitted.at(np.array([0.0, 1.0]))[:, self.output]
+        return (having, 1, np.inf) if having > without else (without, -np.inf, 0)
+
+    def _best_range(self, fitted: FittedTerm, level: float) -> tuple[float, float, float]:
+        """The best height among usual images, and the ends of a range that does about as well or better."""
+        levels, heights = fitted.percentiles, self.sign * fitted.at(fitted.percentiles)[:, self.output]
+        best = heights[LOW : HIGH + 1].max()
+        is_good = heights >= best - _NEARLY_BEST * np.ptp(heights[LOWEST : HIGHEST + 1])
+        # A valley has two such ranges, and the nearer is the one to advise.
+        first, last = _stretch(is_good, int(np.argmin(np.where(is_good, np.abs(levels - level), np.inf))))
+        return best, levels[first] if first else -np.inf, levels[last] if last < 100 else np.inf
 
     def _change(self, start: float, by: float) -> float:
         before, after = self.transform.own_units(np.array([start, start + by]))
         return float(after - before if self.transform.scale else after.clip(0, 1) - before)
 
 
-def _best_stretch(heights: Floats) -> tuple[int, int]:
-    """The first and last of the unbroken run of nearly best heights that holds the best one."""
-    poor = np.flatnonzero(heights < heights.max() - _NEARLY_BEST * np.ptp(heights))
-    best = heights.argmax()
-    return int(poor[poor < best].max(initial=-1)) + 1, int(poor[poor > best].min(initial=len(heights))) - 1
+def _stretch(is_good: Mask, place: int) -> tuple[int, int]:
+    """The first and last of the unbroken run of good places round one."""
+    poor = np.flatnonzero(~is_good)
+    return int(poor[poor < place].max(initial=-1)) + 1, int(poor[poor > place].min(initial=len(is_good))) - 1

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from typing import TypedDict
 
+import numpy as np
 import pyarrow as pa
 
 from imgattr_dist.arrays import Floats
+from imgattr_dist.errors import InputError
+from imgattr_dist.learning.data.targets import Target
 from imgattr_dist.learning.drivers.terms import SHOWN
+from imgattr_dist.names import folded
 from imgattr_dist.runs.advice import Advice, Adviser
 from imgattr_dist.runs.model import Model
 from imgattr_dist.runs.shapley import shapley_values
@@ -29,8 +33,9 @@ class Explanation:
     """`average` is the score of an average image. The `contributions` sum to the rest, largest first: one for each
     driver, and `unnamed` for all that no driver covers. `advice` has the drivers in their own order.
 
-    For classes or shares, the score is the share of `outcome`, and `is_best` says whether more of that is known to be
-    better. `has_drivers` is false for a run of format 1, whose contributions are by attribute.
+    For classes or shares, the score is the share of `outcome`. `better` is "higher" or "lower", or None where nobody
+    has said which class is best. `is_typical` marks a long-tailed target, whose scores lie below its means.
+    `has_drivers` is false for a run of format 1, whose contributions are by attribute.
     """
 
     score: float
@@ -40,22 +45,23 @@ class Explanation:
     contributions: list[Contribution]
     outcome: str
     in_shares: bool
-    is_best: bool
+    better: str | None
+    is_typical: bool
     has_drivers: bool
     advice: list[Advice]
 
 
 def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Explanation:
-    """For one row of an attribute table. `best` names the class or share to explain."""
+    """For one row of an attribute table. `best` names the class or share to explain, or is "low" or "high"."""
     values, transform = model.values_of(row), model.pipeline.outcome
-    (predicted,), wanted = model.predict_values(values, row), model.target.best_outcome(best)
-    output = int(predicted.argmax()) if wanted is None else wanted
+    (predicted,) = model.predict_values(values, row)
+    output, better = _aim(model.target, best, predicted)
     score = float(predicted[output])
     advice: list[Advice] = []
     if model.pipeline.side is None:
         average, contributions = _by_attribute(model, values, output)
     else:
-        average, advice = _advice(model, row, values, output, predicted)
+        average, advice = _advice(model, row, values, predicted, output, -1 if better == "lower" else 1)
         contributions = _by_driver(model, values, advice, score - average)
     contributions.sort(key=lambda item: -abs(item["contribution"]))
     return Explanation(
@@ -66,20 +72,36 @@ def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Expl
         contributions=contributions,
         outcome=model.card.outcomes[output],
         in_shares=model.target.in_shares,
-        is_best=wanted is not None,
+        better=better,
+        is_typical=bool(transform.scale and transform.scale.offset is not None),
         has_drivers=model.pipeline.side is not None,
         advice=advice,
     )
 
 
-def _advice(model: Model, row: pa.Table, values: Floats, output: int, predicted: Floats) -> tuple[float, list[Advice]]:
+def _aim(target: Target, best: str | None, predicted: Floats) -> tuple[int, str | None]:
+    """The output to explain, and which way is better."""
+    if not target.in_shares:
+        if best not in (None, "low", "high"):
+            raise InputError(f"{target.name} is a number, so --best is low or high")
+        return 0, "lower" if best == "low" else "higher"
+    wanted = target.best_outcome(best)
+    # "Yes" is as often the answer to "returned" as to "sold".
+    if wanted is None or (best is None and folded(target.outcomes[wanted]) in ("yes", "true")):
+        return int(predicted.argmax()), None
+    return wanted, "higher"
+
+
+def _advice(
+    model: Model, row: pa.Table, values: Floats, predicted: Floats, output: int, sign: int
+) -> tuple[float, list[Advice]]:
     """With the score of an average image."""
     pipeline, transform = model.pipeline, model.pipeline.outcome
     assert pipeline.side
     drivers, scaled = pipeline.side.drivers, pipeline.scaler.transform(values)
     shown = pipeline.shown(model.embeddings_of(row))
     average, working = drivers.intercept[output], transform.working(predicted)[output]
-    adviser = Adviser(pipeline.scaler, transform, output, average, working)
+    adviser = Adviser(pipeline.scaler, transform, output, sign, average, working)
     advice = [
         adviser.advice(driver, fitted, float(fitted.term.levels(scaled, shown)[0]), values[0])
         for driver, fitted in zip(model.card.drivers, drivers.terms, strict=True)
@@ -91,11 +113,12 @@ def _by_driver(model: Model, values: Floats, advice: list[Advice], total: float)
     assert model.pipeline.side
     (distances,), contributions = model.pipeline.scaler.transform(values, fenced=False).tolist(), []
     for one, fitted in zip(advice, model.pipeline.side.drivers.terms, strict=True):
+        value = np.nan if one.value is None else one.value
         if fitted.term.form == SHOWN:
-            distance = (one.value - fitted.percentiles.mean()) / fitted.percentiles.std()
+            distance = (value - fitted.percentiles.mean()) / fitted.percentiles.std()
         else:
             distance = distances[fitted.term.column]
-        contributions.append(_contribution(one.attribute, one.label, one.value, distance, one.contribution))
+        contributions.append(_contribution(one.attribute, one.label, value, distance, one.contribution))
     rest = total - sum(one.contribution for one in advice)
     return [*contributions, _contribution(UNNAMED, "what no driver's name covers", 0, 0, rest)]
 

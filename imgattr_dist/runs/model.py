@@ -30,6 +30,7 @@ from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases
 from imgattr_dist.learning.data.points import Clicks
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.data.targets import TARGET_OF_KIND, Target
+from imgattr_dist.learning.drivers.terms import SHOWN
 from imgattr_dist.learning.fitting.scaling import Scaler
 from imgattr_dist.learning.fitting.side_models import SideModels
 from imgattr_dist.learning.models.predictors import Predictor
@@ -105,6 +106,8 @@ class Model:
         predictor, attributes, outputs = final.predictor(final.chosen), len(data.attributes), len(data.target.outcomes)
         inputs = predictor.used(attributes + 2 * outputs)
         side = final.side if inputs[-outputs:].any() else replace(final.side, embedding=None)
+        if data.interest_block.any():  # Such a model neither uses drivers nor is explained by them.
+            side = replace(side, drivers=replace(side.drivers, terms=[]))
         # The drivers' attributes are needed to explain a score, even where the predictor does without them.
         of_drivers = side.drivers.used(attributes, data.shown.shape[1])
         lexicon = data.presence.lexicon if of_drivers[attributes:].any() else None
@@ -125,7 +128,7 @@ class Model:
             families=[family for family in families if family.name in names],
             attributes=data.attributes,
             phrases=data.phrases.texts if data.phrases else [],
-            drivers=analysis.drivers,
+            drivers=analysis.drivers if side.drivers.terms else [],
             signal_is_only_drivers=analysis.verdict.is_signal and not analysis.verdict.model_predicts,
         )
         vectors = data.phrases.vectors if data.phrases else None
@@ -139,18 +142,32 @@ class Model:
         values = model.values_of(row)
         predicted, transform = model.predict_values(values, row), pipeline.outcome
         model.unfamiliar(values)
-        if not np.isfinite(predicted).all():
+        if not np.isfinite(transform.working(predicted)).all():
             raise ValueError("its predictions are not numbers")
         if predicted.shape[1] != len(model.card.outcomes) or model.target.in_shares == bool(transform.scale):
             raise ValueError("its kind or outcomes do not fit its parameters")
         classes = TypeAdapter(list[str]).validate_python(transform.classes)
         if len(classes) != (predicted.shape[1] if transform.cuts is None else len(transform.cuts) + 1):
             raise ValueError("its classes do not fit its parameters")
-        read = {(family.name, column.name) for family in model.card.families for column in family.columns}
-        for attribute in compress(model.card.attributes, pipeline.predictor.used(values.shape[1])):
+        model._check_attributes()
+        return model
+
+    def _check_attributes(self) -> None:
+        attributes, side = self.card.attributes, self.pipeline.side
+        terms = side.drivers.terms if side else []
+        needed = list(compress(attributes, self.pipeline.predictor.used(len(attributes))))
+        if side and side.drivers.intercept.shape != (len(self.card.outcomes),):
+            raise ValueError("its drivers do not fit its outcomes")
+        for driver, fitted in zip(self.card.drivers, terms, strict=True):
+            fitted.at(fitted.percentiles.reshape(101))
+            if fitted.term.form != SHOWN:
+                needed.append(attributes[fitted.term.column])
+                if needed[-1].name != driver.attribute:
+                    raise ValueError("its drivers do not fit its parameters")
+        read = {(family.name, column.name) for family in self.card.families for column in family.columns}
+        for attribute in needed:
             if attribute.family not in (CUSTOM, POINTS) and (attribute.family, attribute.name) not in read:
                 raise ValueError(f"it uses {attribute.name}, which its families lack")
-        return model
 
     @property
     def target(self) -> Target:

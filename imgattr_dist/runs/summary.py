@@ -100,6 +100,20 @@ class RunSummary(FlatRecord):
     alone: dict[str, Metrics]
     study: dict[str, ArmSummary] | None = None
 
+    @property
+    def drivers_miss_most(self) -> bool:
+        """Whether the drivers alone get less than half as far from chance as the whole model does."""
+        whole, alone = self.metrics, self.alone[DRIVERS]
+        name, chance = (
+            ("pearson", 0)
+            if whole.pearson is not None
+            else ("auc", 0.5)
+            if whole.auc is not None
+            else ("kl", whole.kl_of_mean)
+        )
+        gain = getattr(whole, name) - chance
+        return bool((getattr(alone, name) - chance) * gain < gain**2 / 2)
+
 
 def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> RunSummary:
     """`snapshot` is the path of the table that was learned from, and `arms` are those of a study."""

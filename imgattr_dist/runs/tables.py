@@ -41,7 +41,7 @@ def _drivers(analysis: Analysis) -> Iterator[list[Any]]:
     yield ["rank", "attribute", "alternatives", *figures, "category", "scope", "outcome", "sentence"]
     for driver in analysis.drivers:
         cells = [driver.rank, driver.attribute, ";".join(driver.alternatives), *(getattr(driver, n) for n in figures)]
-        yield [*cells, "", "all", driver.outcome if analysis.data.target.in_shares else "", driver.sentence]
+        yield [*cells, "", driver.scope, driver.outcome if analysis.data.target.in_shares else "", driver.sentence]
 
 
 def _attributes(analysis: Analysis) -> Iterator[list[Any]]:
@@ -49,7 +49,7 @@ def _attributes(analysis: Analysis) -> Iterator[list[Any]]:
     yield ["attribute", "family", "label", "result", "driver", "images", *figures]
     for one in results_of(analysis):
         cells = [one.attribute.name, one.attribute.family, one.attribute.label, one.result, one.driver, one.images]
-        yield [*cells, *(getattr(one.slope, name, None) for name in figures)]
+        yield [*cells, *(getattr(one.figures, name, None) for name in figures)]
 
 
 def _findings(analysis: Analysis) -> Iterator[list[Any]]:

@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 from scipy.stats import zscore
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.drivers.effects import RISES
+from imgattr_dist.learning.drivers.shapes import RISES
 from imgattr_dist.options import DemoOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.sheets.writer import csv_bytes

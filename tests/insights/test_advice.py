@@ -40,7 +40,9 @@ def test_advice_gives_the_standing_the_best_range_and_the_gain(learn, random):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("classes", "advised"), [(("bad", "good"), True), (("cold", "warm"), False)])
+@pytest.mark.parametrize(
+    ("classes", "advised"), [(("bad", "good"), True), (("cold", "warm"), False), (("yes", "no"), False)]
+)
 def test_advice_on_classes_leads_only_towards_one_that_is_known_to_be_best(learn, random, classes, advised):
     x = random.normal(size=(ROWS, 3))
     x[0, 0] = -1.5
@@ -51,6 +53,24 @@ def test_advice_on_classes_leads_only_towards_one_that_is_known_to_be_best(learn
     assert asked.score < 0.3 and 0.5 < asked.advice[0].gain <= 1 - asked.score and asked.advice[0].best_high is None
     with pytest.raises(InputError, match="no class 'fine'"):
         explain(run.path, IMAGES[0], best="fine")
+
+
+@pytest.mark.slow
+def test_advice_on_a_valley_a_fall_at_the_far_end_and_a_missing_value(learn, random):
+    x = random.uniform(0, 100, (ROWS, 3))
+    x[:3, :2] = (99, 99), (70, 50), (50, 50)
+    y = (x[:, 0] - 50) ** 2 / 800 - np.maximum(x[:, 1] - 90, 0) / 3 + random.normal(0, 0.2, ROWS)
+    x[2, 0] = np.nan
+    run = learn(x, y=y)
+    at_the_ends, inside, missing = (explain(run.path, image) for image in IMAGES[:3])
+    valley, cliff = at_the_ends.advice
+    assert valley.gain == 0 and 80 < cliff.best_high < 95 and cliff.gain == pytest.approx(3, rel=0.25)
+    assert inside.advice[0].best_low > 70 and inside.advice[1].gain == 0
+    assert "x0: not measured" in printed(missing) and missing.advice[0].gain == 0
+
+    lowest = explain(run.path, IMAGES[0], best="low")
+    assert lowest.advice[0].best_low < 50 < lowest.advice[0].best_high and lowest.advice[0].gain < -2
+    assert "takes lower y to be better" in printed(lowest)
 
 
 def test_a_run_of_format_1_is_still_explained():

@@ -31,7 +31,7 @@ def test_causes_come_out_with_their_shape_and_size_in_one_order_everywhere(learn
     (low, high), first, peak = np.percentile(x, [10, 90], axis=0), run.drivers[0], run.drivers[2]
     assert first.low < high[0] - low[0] < first.high and first.lift is None
     assert peak.best == pytest.approx(0.2, abs=0.35) and peak.low < 0.25 * (low[2] - 0.2) ** 2 < peak.high
-    assert run.headlines[2].startswith("Images with medium x2 average") and "with the least" in run.headlines[2]
+    assert run.headlines[2].startswith("Images with medium x2, around") and "than those around" in run.headlines[2]
 
     sheet, page = pd.read_csv(f"{run.path}/drivers.csv"), Path(run.path, "report.html").read_text()
     assert " ".join(sheet) == (
@@ -97,7 +97,7 @@ def test_two_classes_are_told_by_the_good_one(learn, random):
     x = echoing(random)
     run = learn(x, y=np.where(random.random(ROWS) < expit(1.2 * x[:, 0]), "good", "poor"))
     assert [(driver.attribute, driver.shape, driver.outcome) for driver in run.drivers] == [("x0", "rises", "good")]
-    assert "a higher chance of “good”" in run.headlines[0] and run.metrics["alone"]["drivers"]["auc"] > 0.7
+    assert "a higher chance that y is “good”" in run.headlines[0] and run.metrics["alone"]["drivers"]["auc"] > 0.7
 
 
 @pytest.mark.slow
@@ -135,3 +135,31 @@ def test_a_released_table_is_spoken_of_in_todays_words():
     stored = {column.name: column.label for family in families for column in family.columns}
     today = {attribute.name: attribute.label for attribute in attributes_of(families)}
     assert stored["hue_variance"] == "variety of hues" != today["hue_variance"] and set(today) == set(stored)
+
+
+def test_a_fault_of_the_darkest_few_is_no_peak_and_is_told_as_an_extreme(learn, random):
+    x = random.normal(size=(2000, 3))
+    run = learn(x, y=random.normal(size=2000) - 6 * np.maximum(-1.4 - x[:, 0], 0))
+    assert shapes(run) == [("x0", "rises")]
+    assert run.headlines[0].startswith("Images with the very least x0 average") and " lower y" in run.headlines[0]
+
+
+def test_a_count_can_peak(learn, random):
+    x = random.integers(0, 5, (ROWS, 3)).astype(float)
+    (driver,) = learn(x, y=random.normal(size=ROWS) - (x[:, 1] - 2) ** 2).drivers
+    assert (driver.shape, driver.best, driver.effect) == ("peak", 2, pytest.approx(4, rel=0.15))
+
+
+def test_an_effect_that_holds_only_within_groups_says_so(learn, random):
+    group = np.arange(ROWS) // 5
+    of_group, own = random.normal(size=(2, ROWS, 3))
+    labels = {"y": own[:, 0] - 3 * of_group[group, 0] + random.normal(0, 0.3, ROWS), "g": group}
+    (driver,) = learn(of_group[group] + own, **labels, options={"group": "g"}).drivers
+    assert (driver.shape, driver.scope) == ("rises", "within") and driver.sentence.startswith("Within a group")
+
+
+@pytest.mark.slow
+def test_a_chance_stays_between_nothing_and_all(learn, random):
+    x = random.normal(size=(ROWS, 3))
+    (driver,) = learn(x, y=np.where(x[:, 0] > 0, "good", "bad")).drivers
+    assert 0.8 < driver.low <= driver.effect <= driver.high <= 1

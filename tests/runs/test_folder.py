@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from imgattr_dist import InputError, JobError, load_model, recommend, score, train
+from imgattr_dist import InputError, JobError, explain, load_model, recommend, score, train
 from imgattr_dist.storage.local import LocalObjects
 from imgattr_dist.workflows.doctor import doctor
 from tests.support.stores import made_store, write_sheet
@@ -119,9 +119,14 @@ def edits(node, path=()):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["run", "recommender"])
-def test_a_hand_edited_model_works_or_is_refused_in_one_line(tmp_path, kind):
-    run = shutil.copytree(RELEASED / kind, tmp_path / kind)
+@pytest.mark.parametrize("kind", ["run", "recommender", "with drivers"])
+def test_a_hand_edited_model_works_or_is_refused_in_one_line(learn, tmp_path, kind):
+    run = Path(learn("old").path) if kind == "with drivers" else shutil.copytree(RELEASED / kind, tmp_path / kind)
+    use = {
+        "run": lambda: score(run, RELEASED / "store"),
+        "recommender": lambda: recommend(run, top=1, at="2024-01-31"),
+        "with drivers": lambda: explain(run, "all/0000000.jpg", store=tmp_path / "store").advice[0],
+    }[kind]
     original, refused = json.loads((run / "model/model.json").read_text()), 0
     for *parents, last in filter(None, edits(original)):
         for value in ("removed", None, "text", []):
@@ -134,7 +139,7 @@ def test_a_hand_edited_model_works_or_is_refused_in_one_line(tmp_path, kind):
                 node[last] = value
             (run / "model/model.json").write_text(json.dumps(model))
             try:
-                score(run, RELEASED / "store") if kind == "run" else recommend(run, top=1, at="2024-01-31")
+                use()
             except InputError as error:
                 assert "\n" not in str(error)
                 refused += 1

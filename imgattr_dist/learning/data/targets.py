@@ -156,7 +156,7 @@ class Classes(Target):
         return bool(observed.sum(0).min() > 1)
 
     def change(self, direction: str, outcome: str) -> str:
-        return f"a {direction} chance of “{outcome}”"
+        return f"a {direction} chance that {self.name} is “{outcome}”"
 
 
 class Distribution(Target):

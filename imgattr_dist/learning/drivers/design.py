@@ -17,7 +17,7 @@ from imgattr_dist.learning.drivers.terms import CURVE, LINE, SHOWN, STEP, Term, 
 
 # Quantiles of the distinct values. Many rows would take a stiff curve's misfit for another driver.
 _KNOTS, _KNOTS_OF_MANY_ROWS, _MANY_ROWS = (0, 0.25, 0.5, 0.75, 1), (0, 0.15, 0.38, 0.62, 0.85, 1), 5000
-_LEAST_DISTINCT_VALUES, _LEAST_KNOT_GAP = 12, 0.005
+_LEAST_KNOT_GAP = 0.005
 # Where this share of the images has an attribute's lowest value, such as no face, it may also enter as a step.
 _AT_THE_FLOOR = 0.25
 _CHUNK_VALUES = 200_000
@@ -85,7 +85,7 @@ class Design:
                 own = (start + index) * self._width + np.arange(self._width)
                 if low[index] < high[index] and is_free[index, 0]:
                     self._add(Term(column, LINE), own[:1])
-                    if bends[index] and is_free[index].all():
+                    if bends[index] and is_free[index, 1:].any():
                         self._add(Term(column, CURVE, knots[index]), own)
                 if low[index] == high[index] or floor[index] == quarter[index]:
                     steps.append(_step(column, values[:, index], quarter[index]))
@@ -168,10 +168,11 @@ class Design:
 
 
 def _knots(ordered: Floats, quantiles: Sequence[float]) -> Floats:
-    """All 0 where there are too few values for a curve."""
+    """Evenly spaced where there are fewer values than knots."""
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
-    places = np.multiply(quantiles, len(distinct) - 1).astype(int)
-    return distinct[places] * (len(distinct) >= _LEAST_DISTINCT_VALUES)
+    if len(distinct) < 2 * len(quantiles):
+        return np.linspace(distinct[0], distinct[-1], len(quantiles))
+    return distinct[np.multiply(quantiles, len(distinct) - 1).astype(int)]
 
 
 def _orthonormal(columns: Floats, width: int) -> tuple[Floats, Floats]:
@@ -189,6 +190,7 @@ def _orthonormal(columns: Floats, width: int) -> tuple[Floats, Floats]:
 
 def _step(column: int, values: Floats, usual: float) -> Term:
     """Parts the usual value from those above it or, if more lie below it, from those."""
-    below = values[values < usual]
-    threshold = (usual + below.max()) / 2 if len(below) > (values > usual).sum() else usual + 1e-4
+    below, above = values[values < usual], values[values > usual]
+    nearest = below.max() if len(below) > len(above) else above.min(initial=np.inf)
+    threshold = (usual + nearest) / 2
     return Term(column, STEP, np.array([threshold]))

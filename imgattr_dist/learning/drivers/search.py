@@ -109,6 +109,7 @@ class _Searcher:
         allowed: Mask = (free >= _LEAST_FREE) & ~np.isin(self._attributes, self._attributes[others])
         if near:
             allowed &= design.overlaps(near.lead, near.output) >= _RELATED
+            allowed[near.lead] = True  # Or a newcomer that overlaps it would force a worse lead on it.
         if not allowed.any():
             return _Effect(0, 0, -np.inf, 0, np.empty(0))
         log_odds = self._log_odds(gains, free, rows, allowed)

@@ -52,5 +52,6 @@ class Scaler(Portable, tag="scaler"):
         return scaled
 
     def restored(self, column: int, scaled: float) -> float:
-        """One attribute's value in its own unit."""
-        return float(scaled * self.deviation[column] + self.mean[column])
+        """One attribute's value in its own unit, without the noise of single precision."""
+        decimals = 5 - int(np.log10(self.deviation[column]))
+        return round(float(scaled * self.deviation[column] + self.mean[column]), decimals) + 0.0

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from imgattr_dist.learning.data.targets import Classes
 from imgattr_dist.learning.drivers.effects import fit_drivers
 from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.options import TrainOptions
@@ -43,7 +44,7 @@ def test_planted_causes_are_found_with_few_false_ones_and_honest_intervals(data)
         found += [any(cause in held for held in sets) for cause in causes]
         false += [held.isdisjoint(causes) for held in sets]
         for one in (one for one in results if one.found.term.column in causes[:2]):
-            truth = 0.4 * (one.end - one.start) * (1 if one.found.term.column == causes[0] else -1)
+            truth = 0.4 * (one.shape.end - one.shape.start) * (1 if one.found.term.column == causes[0] else -1)
             covered.append(abs(one.size - truth) < one.change.margin(0.95)[0])
     assert np.mean(found) >= 0.9 and np.mean(false) <= 0.05 and np.mean(covered) >= 0.88
 
@@ -59,3 +60,11 @@ def test_many_rows_do_not_turn_slight_effects_into_drivers(tmp_path):
     data, random = dataset(tmp_path, 40_000, 1), np.random.default_rng(0)
     target = np.tanh(2 * data.values[:, 0]) + 0.5 * data.values[:, 1] + data.values[:, 2:] @ random.normal(0, 0.02, 38)
     assert [one.found.term.column for one in effects(data, target + random.normal(0, 0.3, 40_000))] == [0, 1]
+
+
+def test_many_shuffled_classes_seldom_give_a_driver(data):
+    data, false = replace(data, target=Classes("y", list(map(str, range(30))))), 0
+    for seed in range(30):
+        shares = np.eye(30)[np.random.default_rng(seed).integers(30, size=600)]
+        false += bool(fit_drivers(Rows(data, data.values, shares, np.ones(600), slice(None)), 0).effects)
+    assert false <= 2
