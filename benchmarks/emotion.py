@@ -3,9 +3,9 @@
 import time
 
 from benchmarks.common import DATA, OUT, record, store_of
+from benchmarks.rated_sets import EMOTIONS
 from imgattr_dist import train
 
-EMOTIONS = "amusement,anger,awe,content,disgust,excitement,fear,sad"
 FAMILIES = ("gist", "elements", "principles", "default")
 MEASURES = ("kl", "ssd", "bhattacharyya", "r2", "accuracy")
 TARGET_KL = 0.44

@@ -142,7 +142,7 @@ class Model:
         values = model.values_of(row)
         predicted, transform = model.predict_values(values, row), pipeline.outcome
         model.unfamiliar(values)
-        if not np.isfinite(transform.working(predicted)).all():
+        if not np.isfinite(transform.working(predicted).reshape(predicted.shape)).all():
             raise ValueError("its predictions are not numbers")
         if predicted.shape[1] != len(model.card.outcomes) or model.target.in_shares == bool(transform.scale):
             raise ValueError("its kind or outcomes do not fit its parameters")

@@ -29,11 +29,15 @@ def by_image(table):
     return {row["image"]: row for row in table.to_pylist()}
 
 
+def versions_of(store):
+    return [(family.name, family.version) for family in Store(store).latest().families]
+
+
 def test_only_the_misread_files_are_measured_again_and_only_once(released, monkeypatch):
-    before, versions = by_image(released.table()), Store(released.store).latest().families
+    before, versions = by_image(released.table()), versions_of(released.store)
     summary = released.extract(families=None, max_failures=0)
     after, fresh = by_image(released.table()), by_image(released.fresh_table("colour,shape"))
-    assert (summary.measured, summary.failed) == (6, 1) and Store(released.store).latest().families == versions
+    assert (summary.measured, summary.failed) == (6, 1) and versions_of(released.store) == versions
     for image, row in after.items():
         assert row == (before if image.startswith("sound/") else fresh)[image]
         assert (row == before[image]) == image.startswith("sound/")
