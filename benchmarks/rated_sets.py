@@ -21,6 +21,7 @@ def rated_sets():
     """Each set's name, and a function that gives its store, its sheet and its options."""
 
     def arguments(name, sheet, **options):
+        options["families"] = "default"  # Other benchmarks add families to these stores.
         return lambda: (store_of(name), sheet() if callable(sheet) else DATA / name / sheet, options)
 
     return {

@@ -159,7 +159,7 @@ class Model:
         if side and side.drivers.intercept.shape != (len(self.card.outcomes),):
             raise ValueError("its drivers do not fit its outcomes")
         for driver, fitted in zip(self.card.drivers, terms, strict=True):
-            fitted.at(fitted.percentiles.reshape(101))
+            fitted.at(fitted.percentiles).reshape(101, len(self.card.outcomes))
             if fitted.term.form != SHOWN:
                 needed.append(attributes[fitted.term.column])
                 if needed[-1].name != driver.attribute:
