@@ -10,6 +10,7 @@ from scipy.stats import rankdata, zscore
 from benchmarks.common import DATA, OUT, SHARED, record, store_of
 from benchmarks.jobs import labelled
 from imgattr_dist import train
+from imgattr_dist.attributes.naming import follows_its_name
 from imgattr_dist.insights.analysis import analyse
 
 SEEDS, FIRST_SEED, SIZE = 50, 1000, 0.4
@@ -40,8 +41,9 @@ THEME_SEEDS = 20
 
 
 def causes(data, random, most_correlation):
-    """Three measures that have many values."""
+    """Three measures that have many values, and may be named."""
     columns = [column for column in np.flatnonzero(data.measures) if len(np.unique(data.values[:, column])) > 300]
+    columns = [column for column in columns if follows_its_name(data.attributes[column].name)]
     while True:
         chosen = random.choice(columns, 3, replace=False)
         if np.abs(np.corrcoef(data.values[:, chosen].T) - np.eye(3)).max() <= most_correlation:

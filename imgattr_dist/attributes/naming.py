@@ -11,6 +11,8 @@ _PLAIN = re.compile(
     "|face_area|.*_count"
 )
 _OF_THE_SUBJECT = re.compile(".*_count|(?!subject|face|object).*_area")
+# At their extremes the detector has found only some speck near an edge, which a reader cannot see.
+_UNTRUE = re.compile("(subject|object)_(x|y|offset)")
 _GROUPS_OF_THE_SHOT = {"light", "technique", "layout", "photo_kinds"}
 # In these groups, a phrase with such a word is a kind of image and not something in it.
 _GROUPS_OF_KINDS = {"technique", "style", "art", "photo_kinds", "interface", "advertising"}
@@ -22,6 +24,10 @@ _KIND = re.compile(
 
 def is_plain(attribute: str) -> bool:
     return bool(_PLAIN.fullmatch(attribute))
+
+
+def follows_its_name(attribute: str) -> bool:
+    return not _UNTRUE.fullmatch(attribute)
 
 
 def is_count(attribute: str) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from imgattr_dist.arrays import Floats
-from imgattr_dist.attributes.naming import is_count, measure_is_of_the_shot
+from imgattr_dist.attributes.naming import follows_its_name, is_count, measure_is_of_the_shot
 from imgattr_dist.insights.findings import INTERVAL
 from imgattr_dist.insights.wording import Contrast, amount, sentence
 from imgattr_dist.learning.data.attributes import Attribute
@@ -79,6 +79,7 @@ def _driver(rank: int, effect: Effect, data: Dataset, final: ModelChoice, scaled
     said = sentence(contrast, data.target, outcome, is_amount=is_amount, images=images if shape == PRESENT else None)
     thing = data.presence.things[term.column] if term.form == SHOWN else None
     others = [attribute_of(other, data) for other in effect.found.alternatives]
+    others = [other for other in others if follows_its_name(other.name)]
     return Driver(
         rank=rank,
         attribute=attribute.name,

@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 from scipy.stats import false_discovery_control
 
 from imgattr_dist.arrays import Floats, Integers, codes_of, sample_rows
-from imgattr_dist.attributes.naming import is_count
+from imgattr_dist.attributes.naming import follows_its_name, is_count
 from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.learning.data.controls import Baseline
 from imgattr_dist.learning.data.dataset import Dataset
@@ -72,7 +72,7 @@ def unusual_images(values: Floats) -> int:
 
 def slopes_of(data: Dataset, final: ModelChoice, weights: Floats) -> list[Slope]:
     """Of every attribute that may be named and can be tested, with Benjamini and Hochberg's `q` over them all."""
-    named, measures = data.presence.named, data.measures
+    named, measures = data.presence.named, data.measures & [follows_its_name(a.name) for a in data.attributes]
     columns = [
         column
         for column, attribute in enumerate(data.attributes)

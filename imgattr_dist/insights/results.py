@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from imgattr_dist.attributes.naming import follows_its_name
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import Driver
 from imgattr_dist.insights.findings import Slope, unusual_images
 from imgattr_dist.learning.data.attributes import DISCOVERED, Attribute
-from imgattr_dist.learning.data.presence import MIN_SHOWING, TOO_FEW, Thing
+from imgattr_dist.learning.data.presence import MIN_SHOWING, TOO_FEW, UNTRUE, Thing
 
 DRIVER, ALTERNATIVE, FINDING = "driver", "alternative to a driver", "finding"
 NO_EVIDENCE, SEARCHED = "tested, no evidence", "searched, not a driver"
@@ -56,6 +57,8 @@ def _of_column(analysis: Analysis, column: int) -> str:
     data = analysis.data
     if not data.measures[column]:
         return ONLY_FOR_POINTS if data.interest_block[column] else NOT_CHECKED
+    if not follows_its_name(data.attributes[column].name):
+        return UNTRUE
     values = data.values[:, column]
     unusual = unusual_images(values)
     if unusual >= MIN_SHOWING and analysis.final.scaler.deviation[column] < float("inf"):

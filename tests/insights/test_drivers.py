@@ -163,3 +163,12 @@ def test_a_chance_stays_between_nothing_and_all(learn, random):
     x = random.normal(size=(ROWS, 3))
     (driver,) = learn(x, y=np.where(x[:, 0] > 0, "good", "bad")).drivers
     assert 0.8 < driver.low <= driver.effect <= driver.high <= 1
+
+
+def test_a_measure_that_does_not_follow_its_name_is_not_stated_nor_is_its_echo(learn, random):
+    names = [column.name for column in build_families(["content"])[0].columns]
+    x, offset = random.normal(size=(ROWS, len(names))), names.index("subject_offset")
+    x[:, names.index("congestion")] += x[:, offset]
+    run = learn(None, {"content": x}, y=x[:, offset] + random.normal(0, 0.5, ROWS))
+    results = pd.read_csv(f"{run.path}/attributes.csv").set_index("attribute").result
+    assert not run.drivers and results["subject_offset"] == "not shown to follow its name"

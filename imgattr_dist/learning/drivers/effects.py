@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from imgattr_dist.arrays import Floats, sample_rows
+from imgattr_dist.attributes.naming import follows_its_name
 from imgattr_dist.learning.data.attributes import is_technical
 from imgattr_dist.learning.drivers.regression import Regression
 from imgattr_dist.learning.drivers.rows import Rows
@@ -95,6 +96,9 @@ def _effect(regression: Regression, position: int, found: Found) -> Effect:
 
 def _passes(effect: Effect, rows: Rows, least_sizes: Floats) -> bool:
     term, data = effect.found.term, rows.data
+    # It was searched all the same, so that none of its echoes takes its place.
+    if term.form != SHOWN and not follows_its_name(data.attributes[term.column].name):
+        return False
     # A technical measure that points against its own trend only cancels a quirk of another driver.
     if effect.is_masked and term.form != SHOWN and is_technical(data.attributes[term.column]):
         return False

@@ -12,6 +12,7 @@ from imgattr_dist.learning.models.predictors import Linear
 
 _LASSO_STEPS = np.geomspace(1, 1e-3, 100)
 _RIDGE_PENALTIES = np.geomspace(1e3, 1e-4, 29)
+_UNIT_PENALTIES = np.geomspace(1, 1e-7, 71)
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,11 @@ class Ridge(Regressor):
 class UnitVectorRidge(Ridge):
     """For rows of length 1, whose numbers are far smaller than standardised attributes."""
 
+    patience = 15
+
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
-        return ridge_path(Moments.of(sample), _RIDGE_PENALTIES / sample.values.shape[1])
+        # One prior for a fold and for all rows: its pull on each row weakens as rows are added.
+        return ridge_path(Moments.of(sample), _UNIT_PENALTIES * len(whole) / len(sample))
 
 
 class LeastSquares(Regressor):
