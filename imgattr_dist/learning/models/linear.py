@@ -117,8 +117,7 @@ class UnitVectorRidge(Ridge):
     patience = 15
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
-        # One prior for a fold and for all rows: its pull on each row weakens as rows are added.
-        return ridge_path(Moments.of(sample), _UNIT_PENALTIES * len(whole) / len(sample))
+        return ridge_path(Moments.of(sample), _UNIT_PENALTIES)
 
 
 class LeastSquares(Regressor):
