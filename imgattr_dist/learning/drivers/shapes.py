@@ -13,6 +13,8 @@ RISES, FALLS, PEAK, VALLEY, PRESENT = "rises", "falls", "peak", "valley", "prese
 LOW, HIGH, LOWEST, HIGHEST = 10, 90, 2, 98
 # A curve turns if it comes back by this many standard errors, and by this share of its whole range.
 _TURN_ERRORS, _TURN_SHARE = 2, 0.1
+# In deviations of the attribute. A turn any nearer its end, as at a mere trace of red, is not "medium".
+_LEAST_WIDTH = 0.25
 # A curve works at its extremes if it moves this many times as far there as it does between LOW and HIGH.
 _EXTREME_RATIO = 3
 # Percentiles. A spline on four neighbouring ones is two lines that meet at a knee.
@@ -63,7 +65,7 @@ def shape_of(regression: Regression, position: int, output: int, fitted: FittedT
         sides = [regression.change(position, output, levels[end], levels[top]) for end in (LOWEST, HIGHEST)]
         least = _TURN_SHARE * np.ptp(heights[LOWEST : HIGHEST + 1])
         is_clear = all(sign * side.slope[0] > max(_TURN_ERRORS * side.error[0], least) for side in sides)
-        if is_clear and levels[top] != levels[far]:
+        if is_clear and abs(levels[top] - levels[far]) >= _LEAST_WIDTH:
             turns.append((min(sign * side.slope[0] for side in sides), Shape(name, levels[far], levels[top])))
     if turns:
         return max(turns)[1]
