@@ -134,8 +134,8 @@ def _heat_map(analysis: Analysis) -> Drawing | None:
     outcome = int(data.observed.std(0).argmax())
     values, working = final.scaler.transform(data.values), final.transform.working(data.observed)[:, outcome]
     strength = np.array([abs(pearson(column, working)) for column in values.T])
+    strength[[finding.column for finding in analysis.findings]] += 1
     strength *= data.measures  # A concept's cosine is not what its name says.
-    strength[[finding.column for finding in analysis.findings if data.measures[finding.column]]] += 1
     columns = [column for column in np.argsort(-strength)[:_HEAT_MAP_ATTRIBUTES] if strength[column]]
     if not columns:
         return None

@@ -13,11 +13,10 @@ from scipy import sparse
 from imgattr_dist.arrays import Floats, Integers, sums_by
 from imgattr_dist.learning.data.presence import MIN_SHOWING
 from imgattr_dist.learning.drivers.rows import Rows
-from imgattr_dist.learning.drivers.terms import CURVE, LINE, SHOWN, STEP, Term, spline_basis
+from imgattr_dist.learning.drivers.terms import CURVE, LEAST_KNOT_GAP, LINE, SHOWN, STEP, Term, spline_basis
 
 # Quantiles of the distinct values. Many rows would take a stiff curve's misfit for another driver.
 _KNOTS, _KNOTS_OF_MANY_ROWS, _MANY_ROWS = (0, 0.25, 0.5, 0.75, 1), (0, 0.15, 0.38, 0.62, 0.85, 1), 5000
-_LEAST_KNOT_GAP = 0.005
 # Where this share of the images has an attribute's lowest value, such as no face, it may also enter as a step.
 _AT_THE_FLOOR = 0.25
 _CHUNK_VALUES = 200_000
@@ -76,7 +75,7 @@ class Design:
             ordered = np.sort(values.T)
             floor, quarter, low, high = ordered[:, (len(rows) * np.array([0, _AT_THE_FLOOR, 0.1, 0.9])).astype(int)].T
             knots = np.array([_knots(own, quantiles) for own in ordered])
-            bends = np.diff(knots).min(1) > _LEAST_KNOT_GAP
+            bends = np.diff(knots).min(1) > LEAST_KNOT_GAP
             basis = spline_basis(values, np.where(bends[:, None], knots, quantiles))
             orthonormal, is_free = _orthonormal(rows.left(basis.reshape(len(rows), -1)).T, self._width)
             dense[start : start + len(columns)] = orthonormal

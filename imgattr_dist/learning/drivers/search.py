@@ -82,11 +82,11 @@ class _Searcher:
             new = self._single_effect([effect.lead for effect in effects])
             if not np.isfinite(new.evidence):
                 break
+            if new.gain * unexplained < _LEAST_ADDITION * (1 - unexplained):
+                break
             # Even a weak one is tried. An earlier lead may stand in for two attributes, and give way once one is in.
             refitted = self._refitted([*effects, new])
             if new.evidence < _LEAST_EVIDENCE and len(refitted) <= len(effects):
-                break
-            if new.gain * unexplained < _LEAST_ADDITION * (1 - unexplained):
                 break
             effects, unexplained = refitted, unexplained * (1 - new.gain)
             if len(effects) == MOST_DRIVERS:

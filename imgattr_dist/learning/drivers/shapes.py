@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imgattr_dist.learning.drivers.regression import Regression
-from imgattr_dist.learning.drivers.terms import CURVE, FittedTerm, Term
+from imgattr_dist.learning.drivers.terms import CURVE, LEAST_KNOT_GAP, FittedTerm, Term
 
 RISES, FALLS, PEAK, VALLEY, PRESENT = "rises", "falls", "peak", "valley", "present"
 # The percentiles that stand for little and much of an attribute, and for its extremes.
@@ -21,7 +21,6 @@ _EXTREME_RATIO = 3
 _KNEE_KNOTS = (1, 3, 6, 10, 15, 22, 30, 40, 50, 60, 70, 78, 85, 90, 94, 97, 99)
 # What other knots must gain, in error variances, for having been picked among many.
 _PRICE_OF_KNOTS = 4
-_LEAST_KNOT_GAP = 0.005
 
 
 class Shape(NamedTuple):
@@ -43,7 +42,7 @@ def with_best_knots(regression: Regression, position: int, output: int) -> Term:
         return term
     target, places = regression.left_to(position, output), np.percentile(levels, _KNEE_KNOTS)
     knees = [places[start : start + 4] for start in range(len(places) - 3)]
-    rivals = [replace(term, knots=knots) for knots in [*knees, places[::2]] if np.diff(knots).min() > _LEAST_KNOT_GAP]
+    rivals = [replace(term, knots=knots) for knots in [*knees, places[::2]] if np.diff(knots).min() > LEAST_KNOT_GAP]
 
     def misfit(rival: Term) -> float:
         columns = rows.left(rival.basis(levels))

@@ -8,6 +8,8 @@ from imgattr_dist.arrays import Floats, Mask, Sparse
 from imgattr_dist.learning.portable import Portable
 
 LINE, CURVE, STEP, SHOWN = "line", "curve", "step", "shown"
+# In deviations of the attribute. Knots any closer give no spline.
+LEAST_KNOT_GAP = 0.005
 
 
 def spline_basis(values: Floats, knots: Floats) -> Floats:
