@@ -20,18 +20,19 @@ ROWS, CATEGORIES, SHOOT = 100_000, 20, 4
 SLOPES, PEAK, THING = ("colourfulness", "sharpness"), "light", "concept_dog"
 
 
-def make(folder):
+def made_attributes(rows, random, sets=("oasis", "voc", "houses", "savoias", "movies"), first=None):
     """Each row is a real image's, with a share of another's and some noise, so that no two are near-duplicates.
 
-    The score has two slopes, a peak and a thing, and follows a direction of the embedding that has no name.
+    Gives the families' blocks for `made_store`, and the same as named columns. Rows that share a number in `first`
+    share the larger part.
     """
-    random = np.random.default_rng(0)
-    real = pd.concat([table_of(name) for name in ("oasis", "voc", "houses", "savoias", "movies")])
-    first, second = random.integers(len(real), size=(2, ROWS))
+    real = pd.concat([table_of(name) for name in sets])
+    one, other = random.integers(len(real), size=(2, rows))
+    one = one if first is None else one[first]
 
     def mixed(values, noise):
         values = values.astype(np.float32)
-        return 0.75 * values[first] + 0.25 * values[second] + noise * random.standard_normal((ROWS, values.shape[1]))
+        return 0.75 * values[one] + 0.25 * values[other] + noise * random.standard_normal((rows, values.shape[1]))
 
     embeddings = mixed(np.stack([np.frombuffer(cell, "<f2") for cell in real.embedding]), 0.01)
     blocks = {"embedding": (embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)).astype(np.float32)}
@@ -41,8 +42,13 @@ def make(folder):
         own = real[[column.name for column in family.columns]]
         blocks[family.name] = mixed(own.to_numpy(), 0.2 * own.std().to_numpy()).astype(np.float32)
         columns = columns.join(pd.DataFrame(blocks[family.name], columns=own.columns))
+    return blocks, columns.copy().assign(unnamed=blocks["embedding"] @ random.normal(size=embeddings.shape[1]))
 
-    columns = columns.copy().assign(unnamed=blocks["embedding"] @ random.normal(size=embeddings.shape[1]))
+
+def make(folder):
+    """The score has two slopes, a peak and a thing, and follows a direction of the embedding that has no name."""
+    random = np.random.default_rng(0)
+    blocks, columns = made_attributes(ROWS, random)
     standard = (columns - columns.mean()) / columns.std()
     scores = 0.4 * (standard[list(SLOPES)].sum(axis=1) - standard[PEAK] ** 2 / 2 + standard.unnamed)
     scores += (columns[THING] > 0.04) + random.normal(size=ROWS)

@@ -14,13 +14,29 @@ Sparse = Any
 
 
 def codes_of(labels: NDArray) -> Integers:
-    """Labels as 0, 1, 2, ..."""
+    """Labels as 0, 1, 2, ..., in their sorted order."""
+    if labels.dtype.kind in "iu" and len(labels) and labels.min() >= 0 and labels.max() < 4 * len(labels):
+        return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]  # No sort, which a long sheet would feel.
     return np.unique(labels, return_inverse=True)[1]
+
+
+def paired(first: Integers, *others: Integers) -> Integers:
+    """A code for each combination of some codes that occurs."""
+    codes = codes_of(first)
+    for other in map(codes_of, others):
+        codes = codes_of(codes * (other.max() + 1) + other)
+    return codes
+
+
+def flags_of(codes: Integers, values: Floats | None = None) -> Sparse:
+    """A column for each code, with 1, or a row's value, in the rows that have it."""
+    values = np.ones(len(codes)) if values is None else values
+    return scipy.sparse.csr_array((values, codes, np.arange(len(codes) + 1)), (len(codes), codes.max() + 1))
 
 
 def sums_by(codes: Integers, values: Floats) -> Floats:
     """The sum of the rows of `values` for each code."""
-    return scipy.sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ values
+    return flags_of(codes).T @ values
 
 
 def fences(values: Floats) -> tuple[Floats, Floats]:
@@ -43,3 +59,11 @@ def sample_rows(count: int, most: int, seed: int) -> Integers:
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
+
+
+def sample_groups(groups: Integers, most: int, seed: int) -> Integers:
+    """All rows, or `most` of them that keep random groups whole, sorted."""
+    if len(groups) <= most:
+        return np.arange(len(groups))
+    places = np.random.default_rng(seed).permutation(groups.max() + 1)[groups]
+    return np.sort(np.argsort(places, kind="stable")[:most])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from imgattr_dist.cli.extracting import show_extract
 from imgattr_dist.cli.terminal import Given, Output, aligned
+from imgattr_dist.cli.training import change_lines
 from imgattr_dist.extraction.summary import Summary
 
 if TYPE_CHECKING:
@@ -23,8 +24,12 @@ def show_job(steps: dict[str, Any], given: Given) -> Output:
     lines = show_extract(Summary(**steps["extract"]), given).lines
     if "train" in steps:
         lines.append("Verdict: {verdict}, with {findings} findings: {path}/report.html".format(**steps["train"]))
+        if (changes := steps["train"].get("changes")) is not None:
+            lines += change_lines([change["sentence"] for change in changes])
     if "score" in steps:
         lines.append("Ranked {images:,} images: {path}".format(**steps["score"]))
+    if "pick" in steps:
+        lines.append("Picked {covers:,} covers: {path}".format(**steps["pick"]))
     return Output(steps, lines)
 
 

@@ -1,5 +1,6 @@
 """What the commands that learn from labels, and use what was learned, print."""
 
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from imgattr_dist.cli.terminal import Given, Output, aligned
@@ -15,10 +16,23 @@ _ALONE = {"drivers": "drivers alone", "embedding": "embedding and ridge"}
 
 
 def show_train(run: "Run", given: Given) -> Output:
+    from imgattr_dist.runs.remarks import headline_remarks
+
     summary, shown = run.summary, run.model.target.brief_metrics
     whole = summary.metrics
-    chance = {"pearson": 0, "spearman": 0, "auc": 0.5, "accuracy": whole.chance, "kl": whole.kl_of_mean}
-    rows = {"whole procedure": dict(whole)} | {_ALONE[name]: dict(alone) for name, alone in summary.alone.items()}
+    if whole.rare_found is not None:
+        shown = tuple(dict.fromkeys([*(name for name in shown if name != "accuracy"), "auc", "rare_found"]))
+    chance = {
+        "pearson": 0,
+        "spearman": 0,
+        "auc": 0.5,
+        "accuracy": whole.chance,
+        "kl": whole.kl_of_mean,
+        "rare_found": 0.1,
+    }
+    rows = {"whole procedure": dict(whole)} | ({"one image alone": dict(summary.single)} if summary.single else {})
+    rows |= {_ALONE[name]: dict(alone) for name, alone in summary.alone.items()}
+    rows |= {name: dict(metrics) for name, metrics in summary.named_baselines.items()}
     rows["chance"] = chance
     rows["each model, mean of the folds:"] = {}
     rows |= {f"  {model.name}": dict(model.metrics) for model in summary.models}
@@ -27,6 +41,8 @@ def show_train(run: "Run", given: Given) -> Output:
         "Verdict: {verdict} ({images:,} images in {groups:,} groups; saved model: {model})".format(**run.metrics),
         "",
         *_drivers(run),
+        *([] if summary.changes is None else [*change_lines([one.sentence for one in summary.changes]), ""]),
+        *(line for remark in headline_remarks(summary, run.model.target, run.drivers) for line in (remark, "")),
         *aligned([["out of fold", *shown], *table]),
         "",
         *(f"{model.name}: {model.formula}" for model in summary.models if model.formula),
@@ -34,6 +50,12 @@ def show_train(run: "Run", given: Given) -> Output:
         f"Report: {run.path}/report.html",
     ]
     return Output({"path": run.path} | run.metrics, lines)
+
+
+def change_lines(sentences: list[str]) -> list[str]:
+    if not sentences:
+        return ["No effect has clearly changed in the latest period."]
+    return ["Changed in the latest period:", *(f"  {sentence}" for sentence in sentences)]
 
 
 def _drivers(run: "Run") -> list[str]:
@@ -44,9 +66,11 @@ def _drivers(run: "Run") -> list[str]:
     if not run.drivers:
         return ["No driver: no single attribute adds enough to be named.", ""]
     lines, in_shares = ["Drivers, each with the others held equal:"], run.model.target.in_shares
-    for driver in run.drivers:
-        effect, ends = difference(driver.effect, in_shares), interval(driver.low, driver.high, in_shares)
-        lines += [f"{driver.rank:>2}. {driver.sentence}", f"    {driver.attribute}: {effect} (95% interval {ends})"]
+    for rank, own in groupby(run.drivers, lambda driver: driver.rank):
+        for place, driver in enumerate(own):
+            effect, ends = difference(driver.effect, in_shares), interval(driver.low, driver.high, in_shares)
+            lines.append(f"{'   ' if place else f'{rank:>2}.'} {driver.sentence}")
+            lines.append(f"    {driver.attribute}: {effect} (95% interval {ends})")
         if others := driver.alternative_labels:
             more = f"; or {len(others) - 3} more" if others[3:] else ""
             lines.append(f"    It could also be: {'; '.join(others[:3])}{more}.")
@@ -81,11 +105,26 @@ def show_demo(demo: "Demo", given: Given) -> Output:
     from imgattr_dist.workflows.demo import NOTE, PLANTED
 
     planted = [f"  {edit} ({PLANTED[edit]}): {'found' if ok else 'NOT found'}" for edit, ok in demo.recovered.items()]
-    data = {"path": demo.run.path, "synthetic": True, "recovered": demo.recovered} | demo.run.metrics
-    return Output(data, [NOTE, "", *show_train(demo.run, given).lines, "", "Planted effects:", *planted])
+    data = {
+        "path": demo.run.path,
+        "synthetic": True,
+        "recovered": demo.recovered,
+        "cover": demo.cover,
+    } | demo.run.metrics
+    best, *others = (f"{row['image']} ({row['score']:.2f})" for row in demo.cover)
+    cover = (
+        f"The cover picked for {demo.cover[0]['set']} is {best}, ahead of {', '.join(others)}. All are in covers.csv."
+    )
+    return Output(data, [NOTE, "", *show_train(demo.run, given).lines, "", "Planted effects:", *planted, "", cover])
 
 
 def show_score(ranked: "pa.Table", given: Given) -> Output:
     failed, unfamiliar = ranked["score"].null_count, ranked["unfamiliar"].to_pylist().count(True)
     data = {"path": given["out"], "scored": len(ranked) - failed, "unfamiliar": unfamiliar, "failed": failed}
     return Output(data, ["{scored:,} scored ({unfamiliar:,} unfamiliar), {failed:,} failed: {path}".format(**data)])
+
+
+def show_pick(ranked: "pa.Table", given: Given) -> Output:
+    covers, failed = ranked["rank"].to_pylist().count(1), ranked["rank"].null_count
+    data = {"path": given["out"], "covers": covers, "images": len(ranked) - failed, "failed": failed}
+    return Output(data, ["{covers:,} covers picked from {images:,} images, {failed:,} failed: {path}".format(**data)])

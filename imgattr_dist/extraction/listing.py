@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.storage.objects import Blocked, Entry, Objects
+from imgattr_dist.storage.parts import UNCATEGORISED
 
-UNCATEGORISED = "uncategorised"
 LISTING_SCHEMA = pa.schema([("image", pa.string()), ("token", pa.string()), ("bytes", pa.int64())])
 
 # The driver plans in memory, at about a gigabyte a million objects, and an Arrow column holds 2 GiB of text.

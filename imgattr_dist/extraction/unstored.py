@@ -1,5 +1,6 @@
 """Measuring images for the caller alone, with nothing stored: a listing on an engine, or files in this process."""
 
+import hashlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -62,7 +63,7 @@ def measure_listing(
 def load_picture(image: Image) -> Picture:
     """Decode a file or its bytes. Raises `InputError` if that fails."""
     try:
-        return _decoded(image)
+        return decode_safely(_bytes_of(image))
     except UnreadableImage as error:
         raise InputError(f"cannot read {'the image' if isinstance(image, bytes) else image}: {error}") from None
 
@@ -87,20 +88,32 @@ def measure_files(images: Mapping[str, Image], families: Sequence[Family]) -> It
     schema, held = schema_of(stored), ",".join(family.name for family in families)
     for name, image in images.items():
         try:
-            picture = _decoded(image)
+            data = _bytes_of(image)
+            picture = decode_safely(data)
         except UnreadableImage as error:
             row = {"status": [error.reason]}
         except (InputError, ObjectRefused) as error:
             log.warning("%s", error)
             row = {"status": [UNREADABLE]}
         else:
-            row = {"status": [OK], "families": [held]} | as_row(measure_picture(picture, families), stored)
+            row = {"status": [OK], "families": [held], "content_hash": [hashlib.sha256(data).hexdigest()]}
+            row |= as_row(measure_picture(picture, families), stored)
         yield conform(pa.table({"image": [name]} | row), schema)
+
+
+def measure_file(image: Image, families: Sequence[Family]) -> pa.Table:
+    """One such row. Raises `InputError` if the file cannot be read."""
+    data = _bytes_of(image)
+    facts = {
+        "image": ["" if isinstance(image, bytes) else str(image)],
+        "content_hash": [hashlib.sha256(data).hexdigest()],
+    }
+    return pa.table(facts | as_row(measure_picture(load_picture(image), families), [describe(one) for one in families]))
 
 
 def as_row(values: Mapping[str, Any], families: Sequence[StoredFamily]) -> dict[str, pa.Array]:
     return {c.name: to_column(np.array([values[c.name]]), c) for family in families for c in family.columns}
 
 
-def _decoded(image: Image) -> Picture:
-    return decode_safely(image if isinstance(image, bytes) else read_file(image, MAX_BYTES))
+def _bytes_of(image: Image) -> bytes:
+    return image if isinstance(image, bytes) else read_file(image, MAX_BYTES)

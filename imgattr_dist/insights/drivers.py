@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats
-from imgattr_dist.attributes.naming import follows_its_name, is_count, measure_is_of_the_shot
+from imgattr_dist.attributes.naming import is_count, measure_is_of_the_shot
 from imgattr_dist.insights.findings import INTERVAL
-from imgattr_dist.insights.wording import Contrast, amount, sentence
+from imgattr_dist.insights.wording import Contrast, amount, noun_of, sentence
 from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.learning.data.dataset import Dataset
-from imgattr_dist.learning.drivers.effects import Effect
+from imgattr_dist.learning.drivers.effects import Effect, may_be_named
+from imgattr_dist.learning.drivers.rows import Rows
+from imgattr_dist.learning.drivers.scopes import ALL, BETWEEN, OTHER_CATEGORIES, WITHIN
 from imgattr_dist.learning.drivers.shapes import FALLS, PEAK, PRESENT, RISES, VALLEY
 from imgattr_dist.learning.drivers.terms import SHOWN, STEP, Term
 from imgattr_dist.learning.fitting.choice import ModelChoice
@@ -21,8 +22,10 @@ class Driver(Record):
     `effect`, `low` and `high` are in the target's units: from the attribute's 10th percentile to its 90th, from
     absent to present, or from the further end to a peak or valley. `best` is the attribute's value at a peak. `lift`
     is the effect as a share of the mean, for rates and amounts. `images` counts those that show it or, for a measure,
-    have a value. `alternatives` are the attributes that the data cannot tell from it. `scope` is "within" if it holds
-    only among the images of a group.
+    have a value. `alternatives` are the attributes that the data cannot tell from it.
+
+    One that differs by `category`, or whose `scope` is "within" and "between" groups, has a record for each, of one
+    `rank`. In some of those it may have no effect that `is_clear`.
     """
 
     rank: int
@@ -35,6 +38,7 @@ class Driver(Record):
     high: float
     lift: float | None
     images: int
+    category: str | None
     scope: str
     outcome: str
     sentence: str
@@ -42,12 +46,18 @@ class Driver(Record):
     alternative_labels: list[str]
     # Whether a photographer can change it and keep the subject.
     is_of_the_shot: bool
+    is_clear: bool
 
 
-def drivers_of(data: Dataset, final: ModelChoice, weights: Floats) -> list[Driver]:
-    """In the order of the model's terms: the one that accounts for most variation first."""
-    scaled = final.scaler.transform(data.values)
-    return [_driver(rank, effect, data, final, scaled, weights) for rank, effect in enumerate(final.effects, 1)]
+def drivers_of(effects_by_driver: list[list[Effect]], rows: Rows, final: ModelChoice) -> list[Driver]:
+    """A record for each effect, in their order. `rows` are all of the dataset's."""
+    drivers = []
+    for rank, effects in enumerate(effects_by_driver, 1):
+        own = [_driver(rank, effect, rows, final) for effect in effects]
+        if len(own) == 2 and own[1].scope == BETWEEN:
+            own[0] = _saying_both(own[0], own[1], effects[1], rows.data, final)
+        drivers += own
+    return drivers
 
 
 def attribute_of(term: Term, data: Dataset) -> Attribute:
@@ -57,29 +67,42 @@ def attribute_of(term: Term, data: Dataset) -> Attribute:
     return thing.attribute.model_copy(update={"label": thing.phrase})
 
 
-def _driver(rank: int, effect: Effect, data: Dataset, final: ModelChoice, scaled: Floats, weights: Floats) -> Driver:
-    term, output, fitted = effect.found.term, effect.found.output, effect.fitted
-    attribute, levels, observed = attribute_of(term, data), term.levels(scaled, data.shown), data.observed[:, output]
-    rest = final.transform.working(data.observed)[:, output] - fitted.at(levels)[:, output]
+def alternatives_of(effect: Effect, data: Dataset) -> list[Attribute]:
+    return [attribute_of(other, data) for other in effect.found.alternatives if may_be_named(other, data)]
 
-    def mean_target(level: float, shift: float = 0) -> float:
-        """If every image were at this level. A line can leave the target's range, and a mean cannot."""
-        moved = final.transform.own_units(rest + fitted.at(np.array([level]))[0, output] + shift)
-        return float(np.clip(np.average(moved, 0, weights), observed.min(), observed.max()))
 
-    margin = float(effect.change.margin(INTERVAL)[0])
-    start, end = mean_target(effect.shape.start), mean_target(effect.shape.end)
-    low, high = (mean_target(effect.shape.end, shift) for shift in (-margin, margin))
-    shape, clause, than = _words(effect, attribute, data, final)
+class MeanTarget:
+    """Its mean in an effect's scope, in its own units, if every image there were at one level of the attribute."""
+
+    def __init__(self, effect: Effect, rows: Rows, final: ModelChoice) -> None:
+        found, own = effect.found, effect.found.scope.of(rows)
+        part = found.scope.applied(effect.fitted.at(found.term.levels(rows.scaled, rows.shown)), rows)
+        self._fitted, self._output, self._transform = effect.fitted, found.output, final.transform
+        self._rest, self._weights = (rows.target - part)[own, found.output], rows.weights[own]
+        self._observed = rows.data.observed[:, found.output]
+        self.as_it_is = float(np.average(self._observed[own], 0, self._weights))
+
+    def at(self, level: float, shift: float = 0) -> float:
+        moved = self._transform.own_units(self._rest + self._fitted.at(np.array([level]))[0, self._output] + shift)
+        # A line can leave the target's range, and a mean cannot.
+        return float(np.clip(np.average(moved, 0, self._weights), self._observed.min(), self._observed.max()))
+
+
+def _driver(rank: int, effect: Effect, rows: Rows, final: ModelChoice) -> Driver:
+    data, term, scope, mean = rows.data, effect.found.term, effect.found.scope, MeanTarget(effect, rows, final)
+    attribute, margin = attribute_of(term, data), float(effect.change.margin(INTERVAL)[0])
+    start, end = mean.at(effect.shape.start), mean.at(effect.shape.end)
+    low, high = (mean.at(effect.shape.end, shift) for shift in (-margin, margin))
+    shape, clause, than = words_of(effect, data, final)
     contrast = Contrast(clause, than, end, start)
     if effect.shape.extreme is not None:
-        contrast = Contrast(clause, than, mean_target(effect.shape.extreme), mean_target(fitted.percentiles[50]))
-    images = int(levels.sum() if shape == PRESENT else np.isfinite(data.values[:, term.column]).sum())
-    is_amount, outcome = data.target.is_amount(data.observed), data.target.outcomes[output]
+        contrast = Contrast(clause, than, mean.at(effect.shape.extreme), mean.at(effect.fitted.percentiles[50]))
+    counted = term.levels(rows.scaled, rows.shown) > 0 if shape == PRESENT else np.isfinite(data.values[:, term.column])
+    images = len(set(data.images[scope.of(rows) & counted]))
+    is_amount, outcome = data.target.is_amount(data.observed), data.target.outcomes[effect.found.output]
     said = sentence(contrast, data.target, outcome, is_amount=is_amount, images=images if shape == PRESENT else None)
-    thing = data.presence.things[term.column] if term.form == SHOWN else None
-    others = [attribute_of(other, data) for other in effect.found.alternatives]
-    others = [other for other in others if follows_its_name(other.name)]
+    thing, others = data.presence.things[term.column] if term.form == SHOWN else None, alternatives_of(effect, data)
+    is_within = scope.part == ALL and (effect.is_within or data.question.is_within)
     return Driver(
         rank=rank,
         attribute=attribute.name,
@@ -89,28 +112,60 @@ def _driver(rank: int, effect: Effect, data: Dataset, final: ModelChoice, scaled
         effect=end - start,
         low=low - start,
         high=high - start,
-        lift=(end - start) / float(np.average(observed, 0, weights)) if is_amount else None,
+        lift=(end - start) / mean.as_it_is if is_amount and mean.as_it_is else None,
         images=images,
-        scope="within" if effect.is_within else "all",
+        category=scope.category,
+        scope=WITHIN if is_within else scope.part,
         outcome=outcome,
-        sentence=_qualified(said, effect),
+        sentence=_qualified(said, attribute.label, effect, data),
         label=attribute.label,
         alternative_labels=[other.label for other in others],
         is_of_the_shot=thing.is_of_the_shot if thing else measure_is_of_the_shot(attribute.name),
+        is_clear=effect.is_clear,
     )
 
 
-def _qualified(said: str, effect: Effect) -> str:
-    if effect.shape.extreme is not None:
+def _qualified(said: str, label: str, effect: Effect, data: Dataset) -> str:
+    """The sentence, after the words for where it holds."""
+    scope, question, noun = effect.found.scope, data.question, noun_of(data.question.sets)
+    if not effect.is_clear:
+        said = f"No clear difference goes with {label}."
+    elif effect.shape.extreme is not None:
         said += " Elsewhere it matters little."
+    openings = [f"since {question.latest_start}"] if scope.is_latest else []
+    if scope.category is not None:
+        openings.append("in the other categories" if scope.category == OTHER_CATEGORIES else f"in {scope.category}")
+    if scope.part == BETWEEN:
+        openings.append(f"from one {noun} to another")
+    elif scope.part == WITHIN or effect.is_within or (question.is_within and data.wins is None):
+        openings.append(f"within one {noun}")
     if effect.is_masked:
-        return f"With the other drivers held equal, i{said[1:]}"
-    return f"Within a group, i{said[1:]}" if effect.is_within else said
+        openings.append("with the other drivers held equal")
+    whole = ", ".join([*openings, _after_a_comma(said)])
+    return whole[0].upper() + whole[1:]
 
 
-def _words(effect: Effect, attribute: Attribute, data: Dataset, final: ModelChoice) -> tuple[str, str, str]:
+def _saying_both(within: Driver, between: Driver, of_between: Effect, data: Dataset, final: ModelChoice) -> Driver:
+    """The sentence on one group's images opens with what the groups do, as that is what a reader would have guessed."""
+    opening = between.sentence.removesuffix(".")
+    if between.is_clear:
+        change = data.target.change("higher" if between.effect > 0 else "lower", between.outcome)
+        clause = words_of(of_between, data, final)[1]
+        opening = f"From one {noun_of(data.question.sets)} to another, images {clause} have {change}"
+    agree = within.is_clear and between.is_clear and within.effect * between.effect > 0
+    return within.model_copy(
+        update={"sentence": f"{opening}, {'and' if agree else 'but'} {_after_a_comma(within.sentence)}"}
+    )
+
+
+def _after_a_comma(said: str) -> str:
+    return said[0].lower() + said[1:]
+
+
+def words_of(effect: Effect, data: Dataset, final: ModelChoice) -> tuple[str, str, str]:
     """The shape, the clause for the images that the sentence is about, and the words for the others."""
-    term, shape, label = effect.found.term, effect.shape, attribute.label
+    term, shape, attribute = effect.found.term, effect.shape, attribute_of(effect.found.term, data)
+    label = attribute.label
     if term.form == SHOWN:
         clause = data.presence.things[term.column].clause
         return PRESENT, clause.replace("that ", "that clearly ", 1) if term.is_only_the_clearest else clause, ""

@@ -78,7 +78,7 @@ def slopes_of(data: Dataset, final: ModelChoice, weights: Floats) -> list[Slope]
         for column, attribute in enumerate(data.attributes)
         if attribute.name in named or (measures[column] and unusual_images(data.values[:, column]) >= MIN_SHOWING)
     ]
-    baseline = Baseline(data.categories, data.controls, weights)
+    baseline = Baseline(data.held_equal, weights)
     units = final.transform.scale.slope(data.observed) if final.transform.scale else 1
     tests = list(_tests(_sample(data, final, baseline, weights, columns), data, baseline))
     q_values = false_discovery_control([p for *_, p in tests]) if tests else []
@@ -95,7 +95,7 @@ def findings_of(slopes: list[Slope], data: Dataset, final: ModelChoice, weights:
     if not passed:
         return []
     columns = sorted({slope.column for slope in slopes})
-    sample = _sample(data, final, Baseline(data.categories, data.controls, weights), weights, columns)
+    sample = _sample(data, final, Baseline(data.held_equal, weights), weights, columns)
     values, spreads = sample.values, sample.values.std(0)
     values /= np.where(spreads > 1e-3, spreads, np.inf).astype(values.dtype)
     shares, found = _selected_shares(sample, seed), sorted({columns.index(slope.column) for slope in passed})
@@ -140,10 +140,11 @@ def clusters_of(found: Sequence[Finding]) -> list[list[Finding]]:
 
 def _tests(sample: Sample, data: Dataset, baseline: Baseline) -> Iterator[tuple[int, str, Floats, float]]:
     """Regress each outcome on each attribute alone: its position, the outcome, slope and interval, and p."""
+    inflation = baseline.inflation(sample.groups)
     for output, target in zip(data.target.stated_outcomes, sample.target.T, strict=True):
         for start in range(0, sample.values.shape[1], _BLOCK_COLUMNS):
             block = sample.values[:, start : start + _BLOCK_COLUMNS]
-            slopes = group_robust_slopes(block, target, sample.weights, sample.groups, baseline.parameters)
+            slopes = group_robust_slopes(block, target, sample.weights, sample.groups, baseline.parameters, inflation)
             margins, p_values = slopes.margin(INTERVAL), slopes.p
             for i in np.flatnonzero(np.isfinite(margins) & (slopes.freedom >= _LEAST_GROUPS)).tolist():
                 figures = slopes.slope[i] + margins[i] * np.array([0, -1, 1])

@@ -33,7 +33,7 @@ def results_of(analysis: Analysis) -> list[Result]:
     data = analysis.data
     things = {thing.attribute.name: thing for thing in data.presence.things.values()}
     ranks = {name: driver.rank for driver in reversed(analysis.drivers) for name in driver.alternatives}
-    leads = {driver.attribute: driver for driver in analysis.drivers}
+    leads = {driver.attribute: driver for driver in reversed(analysis.drivers)}
     slopes = {slope.attribute.name: slope for slope in sorted(analysis.slopes, key=lambda slope: -slope.q)}
     stated = dict.fromkeys(slopes, NO_EVIDENCE) | {finding.attribute.name: FINDING for finding in analysis.findings}
     stated |= dict.fromkeys(ranks, ALTERNATIVE) | dict.fromkeys(leads, DRIVER)
@@ -45,7 +45,9 @@ def results_of(analysis: Analysis) -> list[Result]:
         # Without a signal, one attribute's small q would only mislead.
         slope = slopes.get(name) if analysis.verdict.is_signal else None
         rank = leads[name].rank if name in leads else ranks.get(name)
-        results.append(Result(attribute, result, thing.images if thing else None, rank, leads.get(name, slope)))
+        # One that differs by category has no figures for all.
+        figures = None if name in leads and leads[name].category else leads.get(name, slope)
+        results.append(Result(attribute, result, thing.images if thing else None, rank, figures))
     return results
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgattr_dist.arrays import Floats, codes_of
-from imgattr_dist.learning.data.controls import Baseline
+from imgattr_dist.learning.data.controls import Baseline, Controls
 from imgattr_dist.learning.data.dataset import Dataset, follows_category
-from imgattr_dist.learning.fitting.choice import ModelChoice
-from imgattr_dist.learning.validation.cross_validation import HeldOut
+from imgattr_dist.learning.validation.held_out import HeldOut
 from imgattr_dist.learning.validation.metrics import pearson
 from imgattr_dist.learning.validation.slopes import group_robust_slopes
 
@@ -22,10 +21,11 @@ class Verdict:
     """`category_is_target` marks labels that only restate the folders, so that category could not be set aside.
 
     `p` tests the held-out predictions. A driver has passed a test of its own, which sees what a few images share long
-    before folds do, so it is a signal too.
+    before folds do, so it is a signal too. Where there are sets, `p_within` tests the choice within them alone.
     """
 
     p: float
+    p_within: float | None
     partial_correlation: float
     category_is_target: bool
     has_drivers: bool
@@ -42,17 +42,28 @@ class Verdict:
         return "signal" if self.is_signal else "no evidence"
 
 
-def judge(data: Dataset, held: HeldOut, final: ModelChoice, weights: Floats) -> Verdict:
-    """Regress the target on the held-out predictions, with category, controls and fold held equal."""
-    working, predicted = final.transform.working(data.observed), final.transform.working(held.predicted)
-    category_is_target = follows_category(data.observed, data.categories)
-    categories = np.zeros(len(data)) if category_is_target else data.categories
+def judge(data: Dataset, held: HeldOut, working: Floats, weights: Floats, *, has_drivers: bool) -> Verdict:
+    """Regress the `working` target on the held-out predictions, with category, controls and fold held equal."""
+    category_is_target = follows_category(data.observed, data.category_codes)
     # Each fold has its own model, whose level says nothing about images.
-    baseline = Baseline(categories, np.column_stack([data.controls, np.eye(held.fold.max() + 1)[held.fold]]), weights)
-    outputs = working.shape[1]
+    controls = (data.compared if category_is_target else data.held_equal).with_factor(held.fold)
+    p, correlation = _test(working, held.by_images, controls, weights, data)
+    if data.sets is None or data.question.is_within:
+        return Verdict(p, None if data.sets is None else p, correlation, category_is_target, has_drivers)
+    p_within, _ = _test(working, held.within, controls.with_factor(data.sets), weights, data)
+    # Either of two tests may pass, so each is held to half the level.
+    return Verdict(min(1, 2 * p, 2 * p_within), p_within, correlation, category_is_target, has_drivers)
+
+
+def _test(
+    working: Floats, predicted: Floats, controls: Controls, weights: Floats, data: Dataset
+) -> tuple[float, float]:
+    """The one-sided p, and the partial correlation."""
+    baseline, outputs, groups = Baseline(controls, weights), working.shape[1], codes_of(data.groups)
     truth, guess = (baseline.residuals(array / (array.std() or 1)).ravel() for array in (working, predicted))
-    row_weights, groups = np.repeat(weights, outputs), np.repeat(codes_of(data.groups), outputs)
-    slopes = group_robust_slopes(guess[:, None], truth, row_weights, groups, baseline.parameters * outputs)
+    row_weights, absorbed = np.repeat(weights, outputs), baseline.parameters * outputs
+    slopes = group_robust_slopes(
+        guess[:, None], truth, row_weights, np.repeat(groups, outputs), absorbed, baseline.inflation(groups)
+    )
     p = float(slopes.p[0] / 2 if slopes.slope[0] > 0 else 1 - slopes.p[0] / 2)
-    correlation = pearson(truth, guess, row_weights) if np.isfinite(slopes.error[0]) else 0.0
-    return Verdict(p, correlation, category_is_target, has_drivers=bool(final.effects))
+    return p, pearson(truth, guess, row_weights) if np.isfinite(slopes.error[0]) else 0.0

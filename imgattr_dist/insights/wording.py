@@ -1,6 +1,7 @@
 """Numbers and effects in words that need no statistics."""
 
 import math
+import re
 from typing import NamedTuple
 
 from imgattr_dist.learning.data.targets import Target
@@ -40,6 +41,11 @@ def interval(low: float, high: float, in_shares: bool) -> str:
     """With as many digits as it takes to tell its ends apart."""
     digits = 2 + int(math.log10(1 + min(max(abs(low), abs(high)) / (high - low or math.inf), 100)))
     return f"{difference(low, in_shares, digits).removesuffix(' points')} to {difference(high, in_shares, digits)}"
+
+
+def noun_of(column: str | None) -> str:
+    """What one value of a column of sets is called: `seller_id` holds sellers."""
+    return re.sub(r"([ _][Ii]|(?<=[a-z])I)[Dd]$", "", column or "group").replace("_", " ")
 
 
 def sentence(contrast: Contrast, target: Target, outcome: str, *, is_amount: bool, images: int | None) -> str:

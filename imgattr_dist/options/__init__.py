@@ -109,7 +109,7 @@ class DoctorOptions(Options):
 
 
 class JobOptions(Options):
-    """Extract, train and score from a TOML job file."""
+    """Extract, train, score and pick from a TOML job file."""
 
     job: types.Place
     dry_run: bool = False
@@ -124,10 +124,18 @@ class TrainOptions(Options):
     labels: types.Rows
     run: types.Place
     _: KW_ONLY
-    target: types.ColumnName
-    """numbers, classes, or several columns of votes as a,b,c"""
+    target: types.ColumnName | None = None
+    """numbers, classes, a rate as clicks/impressions, or several columns of votes as a,b,c"""
+    pairs: types.Pair = ()
+    """in place of --target: the two images of each vote"""
     group: types.ColumnName | None = None
-    """images that share this stay in one fold"""
+    """images that share this stay in one fold, and are also compared with each other"""
+    within: types.ColumnName | None = None
+    """compare only images that share this, such as a listing or an A/B test"""
+    time: types.ColumnName | None = None
+    """hold the period equal, and say what changed in the latest"""
+    category_column: types.ColumnName | None = None
+    """each image's category (default: the sheet's `category`, else the table's)"""
     controls: Annotated[types.Several, Flag("COLUMN", "--control", repeated=True)] = ()
     """account for this, as for category"""
     weight: types.ColumnName | None = None
@@ -160,8 +168,16 @@ class TrainOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (self.target.strip() and self.key.strip()):
+        if (self.target is None) != bool(self.pairs):
+            raise InputError("give either --target COLUMN or --pairs WINNER,LOSER")
+        if not ((self.pairs or (self.target or "").strip()) and self.key.strip()):
             raise InputError("--target and --key must each name a column")
+        if self.pairs and len(self.pairs) != 2:
+            raise InputError("--pairs takes two different columns, as WINNER,LOSER")
+        if self.pairs and (self.within or self.time or self.controls):
+            raise InputError("a vote already compares like with like: --pairs takes no --within, --time or --control")
+        if self.points and (self.within or self.pairs):
+            raise InputError("--points goes with neither --within nor --pairs")
         if self.points and self.concepts:
             raise InputError("--points compares models of the grid alone, so it does not go with --concepts")
 
@@ -170,19 +186,57 @@ class StudyOptions(TrainOptions):
     """Run the published protocol, without and with content attributes."""
 
 
-class ScoreOptions(ComputeOptions):
-    """Rank a folder, a prefix, a store or one file with a saved run."""
+class ScoringOptions(ComputeOptions):
+    """What the commands that apply a saved run to many images share."""
 
     run: types.Place
     images: types.Images
     out: Annotated[types.Place | None, Flag("OUT", "out")] = None
     _: KW_ONLY
-    best: Annotated[str, Flag("CLASS")] | None = None
-    """for classes or shares: the one to put first, and to score by"""
-    points: types.File | None = None
-    """clicks on these images, for a run trained with --points"""
+    category: Annotated[types.Text, Flag("NAME")] | None = None
+    """the category of all these images (default: their folder)"""
+    sheet: Annotated[types.Rows, Flag("FILE")] | None = None
+    """a sheet with a row for each image, which may give its category"""
+    key: types.ColumnName = "image"
+    """the sheet's column that names the image"""
+    category_column: types.ColumnName | None = None
+    """the sheet's column of categories (default: category)"""
     settings: types.Settings = field(default_factory=dict)
     """a family's setting, such as content.detector=FOLDER"""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.category_column and self.sheet is None:
+            raise InputError("--category-column needs --sheet")
+
+
+class ScoreOptions(ScoringOptions):
+    """Rank a folder, a prefix, a store or one file with a saved run."""
+
+    _: KW_ONLY
+    best: Annotated[str, Flag("CLASS")] | None = None
+    """for classes or shares: the one to put first, and to score by"""
+    key_pattern: Annotated[str, Flag("REGEX")] | None = None
+    """images whose paths give one key get one score, as the photos of a house do"""
+    points: types.File | None = None
+    """clicks on these images, for a run trained with --points"""
+
+
+class PickOptions(ScoringOptions):
+    """Rank the photos of each listing, with its cover first."""
+
+    _: KW_ONLY
+    key_pattern: Annotated[str, Flag("REGEX")] | None = None
+    """draws the listing out of each image's path"""
+    within: types.ColumnName | None = None
+    """or else: the sheet's column that names the listing"""
+    best: Annotated[str, Flag("CLASS")] | None = None
+    """the class or share to pick for; for a number, low or high"""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.key_pattern) == bool(self.within) or (self.within and self.sheet is None):
+            raise InputError("say which photos belong together: give --key-pattern, or else --sheet and --within")
 
 
 class ExplainOptions(Options):
@@ -194,6 +248,8 @@ class ExplainOptions(Options):
     _: KW_ONLY
     best: Annotated[str, Flag("CLASS")] | None = None
     """the class or share to advise towards; for a number, low or high"""
+    category: Annotated[types.Text, Flag("NAME")] | None = None
+    """the image's category (default: its folder)"""
     store: types.Place | None = None
     """look IMAGE up in this store (default: the one that the run learned from)"""
     settings: types.Settings = field(default_factory=dict)

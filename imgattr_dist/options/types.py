@@ -138,6 +138,7 @@ Count = Annotated[Number, at_least(1)]
 Seed = Annotated[Number, at_least(0)]
 # One text with commas, or a list.
 Names = Annotated[Sequence[str], Check(_split, "Before"), Check(name_list), Flag("A,B")]
+Pair = Annotated[Sequence[str], Check(_split, "Before"), Check(name_list), Flag("WINNER,LOSER")]
 # One text, or a list.
 Several = Annotated[Sequence[str], Check(_listed, "Before")]
 Point = Annotated[tuple[float, float], Check(_point, "Before")]

@@ -1,5 +1,6 @@
 """The images that illustrate a driver or a finding."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -22,20 +23,24 @@ class Strip(NamedTuple):
 
 
 class PicturedDriver(NamedTuple):
-    """`named` are the images that its sentence is about, and `others` those that it compares them with."""
+    """One driver's `records`. `named` are the images that they are about, and `others` those compared with them."""
 
-    driver: Driver
+    records: list[Driver]
     description: str
     named: Strip
     others: Strip
 
 
 def pictured_drivers(analysis: Analysis) -> list[PicturedDriver]:
-    pairs = zip(analysis.drivers, analysis.final.effects, strict=True)
-    return [_pictured(analysis, driver, effect) for driver, effect in pairs]
+    pairs = zip(analysis.drivers, analysis.effects, strict=True)
+    by_rank = [list(own) for _, own in groupby(pairs, lambda pair: pair[0].rank)]
+    return [
+        _pictured(analysis, *max(own, key=lambda pair: pair[1].variance), [driver for driver, _ in own])
+        for own in by_rank
+    ]
 
 
-def _pictured(analysis: Analysis, driver: Driver, effect: Effect) -> PicturedDriver:
+def _pictured(analysis: Analysis, driver: Driver, effect: Effect, records: list[Driver]) -> PicturedDriver:
     data, term = analysis.data, effect.found.term
     attribute = attribute_of(term, data)
     # The largest box of a kind is easier to see than the greatest number of them.
@@ -61,7 +66,7 @@ def _pictured(analysis: Analysis, driver: Driver, effect: Effect) -> PicturedDri
     else:
         strips = Strip("Most", most), Strip("Least", least)
     description = "As an image-text model judges it." if term.form == SHOWN else attribute.description
-    return PicturedDriver(driver, description, *strips)
+    return PicturedDriver(records, description, *strips)
 
 
 def lowest(data: Dataset, values: Floats, count: int) -> list[str]:

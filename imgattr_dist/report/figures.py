@@ -33,8 +33,9 @@ def _selectors(analysis: Analysis) -> dict[str, Any]:
 
 
 def _scatter(analysis: Analysis) -> Drawing:
-    rows, scale = sample_rows(len(analysis.data), 5000, 0), analysis.final.transform.scale
-    observed, predicted = analysis.data.observed[rows, 0], analysis.held_out.predicted[rows, 0]
+    held, scale = analysis.held_out, analysis.final.transform.scale
+    rows = np.flatnonzero(held.counted)[sample_rows(held.counted.sum(), 5000, 0)]
+    observed, predicted = held.levelled_observed[rows, 0], held.levelled_predicted[rows, 0]
     with drawing() as figure:
         axes = figure.axes
         axes.scatter(observed, predicted, s=12, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
@@ -54,7 +55,9 @@ def _scatter(analysis: Analysis) -> Drawing:
 
 def _confusion(analysis: Analysis) -> Drawing:
     names, held = analysis.final.transform.classes, analysis.held_out
-    counts = confusion_matrix(held.observed_class, held.predicted_class, labels=range(len(names)))
+    counts = confusion_matrix(
+        held.observed_class[held.counted], held.predicted_class[held.counted], labels=range(len(names))
+    )
     with drawing(height=4.4) as figure:
         figure.axes.imshow(counts, cmap="Blues", vmin=0)
         _label_grid(figure.axes, names)
@@ -81,8 +84,7 @@ def _comparison(analysis: Analysis) -> Drawing | None:
 def _path(analysis: Analysis) -> Drawing | None:
     if not (selectors := _selectors(analysis)):
         return None
-    transform, dropped = analysis.final.transform, set(analysis.final.dropped)
-    classes = transform.class_of(analysis.data.observed[[image not in dropped for image in analysis.data.images]])
+    transform, classes = analysis.final.transform, analysis.final.classes
     with drawing() as figure:
         axes = figure.axes
         for (name, model), colour in zip(selectors.items(), (BLUE, ORANGE), strict=False):

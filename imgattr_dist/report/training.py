@@ -17,6 +17,7 @@ from imgattr_dist.report.examples import lowest, lowest_of_distinct_groups, pict
 from imgattr_dist.report.figures import draw_figures
 from imgattr_dist.report.page import render
 from imgattr_dist.report.thumbnails import load_thumbnails
+from imgattr_dist.runs.remarks import headline_remarks
 from imgattr_dist.runs.summary import RunSummary
 from imgattr_dist.storage.store import Snapshot
 
@@ -55,6 +56,7 @@ def training_files(
         "training.html",
         analysis=analysis,
         summary=summary,
+        remarks=headline_remarks(summary, data.target, analysis.drivers),
         snapshot=snapshot,
         pictured_drivers=drivers,
         clusters=clusters,
@@ -87,13 +89,14 @@ def _illustrated(analysis: Analysis) -> list[list[Shown]]:
 
 
 def _worst_misses(analysis: Analysis) -> list[Miss]:
-    data, predicted, transform = analysis.data, analysis.held_out.predicted, analysis.final.transform
-    errors = analysis.sample_weights * ((transform.working(data.observed) - transform.working(predicted)) ** 2).sum(1)
+    data, transform = analysis.data, analysis.final.transform
+    observed, predicted = analysis.held_out.levelled_observed, analysis.held_out.levelled_predicted
+    errors = analysis.sample_weights * ((transform.working(observed) - transform.working(predicted)) ** 2).sum(1)
 
     def said(values: np.ndarray) -> str:
         label = data.target.as_label(values)
         return label if isinstance(label, str) else amount(label)
 
     rows = lowest_of_distinct_groups(data, -errors, _MISSES)
-    misses = [Miss(data.images[row], said(data.observed[row]), said(predicted[row])) for row in rows]
+    misses = [Miss(data.images[row], said(observed[row]), said(predicted[row])) for row in rows]
     return [miss for miss in misses if miss.observed != miss.predicted]

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from imgattr_dist.arrays import Floats
-from imgattr_dist.errors import InputError
-from imgattr_dist.learning.data.targets import Target
-from imgattr_dist.learning.drivers.terms import SHOWN
+from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.learning.drivers.scopes import BETWEEN, OTHER_CATEGORIES
+from imgattr_dist.learning.drivers.terms import SHOWN, FittedTerm
 from imgattr_dist.names import folded
 from imgattr_dist.runs.advice import Advice, Adviser
 from imgattr_dist.runs.model import Model
@@ -55,14 +55,22 @@ def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Expl
     """For one row of an attribute table. `best` names the class or share to explain, or is "low" or "high"."""
     values, transform = model.values_of(row), model.pipeline.outcome
     (predicted,) = model.predict_values(values, row)
-    output, better = _aim(model.target, best, predicted)
+    wanted, way = model.target.aim(best)
+    output, better = (int(predicted.argmax()), None) if wanted is None else (wanted, way)
     score = float(predicted[output])
     advice: list[Advice] = []
-    if model.pipeline.side is None:
+    if model.pipeline.drivers is None:
         average, contributions = _by_attribute(model, values, output)
     else:
-        average, advice = _advice(model, row, values, predicted, output, -1 if better == "lower" else 1)
-        contributions = _by_driver(model, values, advice, score - average)
+        inputs, intercept = model.inputs_of(values, row), model.pipeline.drivers.intercept
+        average, told = float(transform.own_units(intercept)[output]), _own_drivers(model, inputs.categories[0])
+        sign, working = -1 if better == "lower" else 1, transform.working(predicted)[output]
+        adviser = Adviser(model.pipeline.scaler, transform, output, sign, intercept[output], working)
+        advice = [
+            adviser.advice(driver, fitted, float(fitted.term.levels(inputs.scaled, inputs.shown)[0]), values[0])
+            for driver, fitted in told
+        ]
+        contributions = _by_driver(model, values, advice, [fitted for _, fitted in told], score - average)
     contributions.sort(key=lambda item: -abs(item["contribution"]))
     return Explanation(
         score=score,
@@ -73,46 +81,29 @@ def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Expl
         outcome=model.card.outcomes[output],
         in_shares=model.target.in_shares,
         better=better,
-        is_typical=bool(transform.scale and transform.scale.offset is not None),
-        has_drivers=model.pipeline.side is not None,
+        is_typical=transform.is_logged,
+        has_drivers=model.pipeline.drivers is not None,
         advice=advice,
     )
 
 
-def _aim(target: Target, best: str | None, predicted: Floats) -> tuple[int, str | None]:
-    """The output to explain, and which way is better."""
-    if not target.in_shares:
-        if best not in (None, "low", "high"):
-            raise InputError(f"{target.name} is a number, so --best is low or high")
-        return 0, "lower" if best == "low" else "higher"
-    wanted = target.best_outcome(best)
-    # "Yes" is as often the answer to "returned" as to "sold".
-    if wanted is None or (best is None and folded(target.outcomes[wanted]) in ("yes", "true")):
-        return int(predicted.argmax()), None
-    return wanted, "higher"
-
-
-def _advice(
-    model: Model, row: pa.Table, values: Floats, predicted: Floats, output: int, sign: int
-) -> tuple[float, list[Advice]]:
-    """With the score of an average image."""
-    pipeline, transform = model.pipeline, model.pipeline.outcome
-    assert pipeline.side
-    drivers, scaled = pipeline.side.drivers, pipeline.scaler.transform(values)
-    shown = pipeline.shown(model.embeddings_of(row))
-    average, working = drivers.intercept[output], transform.working(predicted)[output]
-    adviser = Adviser(pipeline.scaler, transform, output, sign, average, working)
-    advice = [
-        adviser.advice(driver, fitted, float(fitted.term.levels(scaled, shown)[0]), values[0])
-        for driver, fitted in zip(model.card.drivers, drivers.terms, strict=True)
+def _own_drivers(model: Model, category: str | None) -> list[tuple[Driver, FittedTerm]]:
+    """Those that hold for an image of this category. What sets groups apart says nothing of changing one photo."""
+    assert model.pipeline.drivers
+    listed, own = {folded(driver.category or "") for driver in model.card.drivers}, folded(category or OTHER_CATEGORIES)
+    fitting = ("", own if own in listed else OTHER_CATEGORIES)
+    return [
+        (driver, fitted)
+        for driver, fitted in zip(model.card.drivers, model.pipeline.drivers.terms, strict=True)
+        if driver.is_clear and driver.scope != BETWEEN and folded(driver.category or "") in fitting
     ]
-    return float(transform.own_units(drivers.intercept)[output]), advice
 
 
-def _by_driver(model: Model, values: Floats, advice: list[Advice], total: float) -> list[Contribution]:
-    assert model.pipeline.side
+def _by_driver(
+    model: Model, values: Floats, advice: list[Advice], terms: list[FittedTerm], total: float
+) -> list[Contribution]:
     (distances,), contributions = model.pipeline.scaler.transform(values, fenced=False).tolist(), []
-    for one, fitted in zip(advice, model.pipeline.side.drivers.terms, strict=True):
+    for one, fitted in zip(advice, terms, strict=True):
         value = np.nan if one.value is None else one.value
         if fitted.term.form == SHOWN:
             distance = (value - fitted.percentiles.mean()) / fitted.percentiles.std()

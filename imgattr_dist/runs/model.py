@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pydantic import Field, TypeAdapter
-from scipy import sparse
 
-from imgattr_dist.arrays import Floats, Mask, Sparse
+from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
 from imgattr_dist.errors import InputError
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.verdict import LEVEL
 from imgattr_dist.learning.data.attributes import (
     CUSTOM,
     POINTS,
@@ -25,18 +25,15 @@ from imgattr_dist.learning.data.attributes import (
     matrix_of,
 )
 from imgattr_dist.learning.data.dataset import Dataset
-from imgattr_dist.learning.data.lexicon import Lexicon
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases
 from imgattr_dist.learning.data.points import Clicks
-from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.data.targets import TARGET_OF_KIND, Target
-from imgattr_dist.learning.drivers.terms import SHOWN
-from imgattr_dist.learning.fitting.scaling import Scaler
-from imgattr_dist.learning.fitting.side_models import SideModels
-from imgattr_dist.learning.models.predictors import Predictor
-from imgattr_dist.learning.portable import Portable
+from imgattr_dist.learning.drivers.terms import SHOWN, DriverModel
+from imgattr_dist.learning.fitting.departures import Inputs
 from imgattr_dist.records import Record
 from imgattr_dist.runs.familiarity import Familiarity
+from imgattr_dist.runs.known_categories import KnownCategories
+from imgattr_dist.runs.pipeline import Pipeline
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import OK
 from imgattr_dist.storage.store import Snapshot
@@ -45,7 +42,8 @@ from imgattr_dist.storage.store import Snapshot
 class ModelCard(Record):
     """What a model is, in words. `families` are those that it needs, with their versions and settings.
 
-    `signal_is_only_drivers` marks a signal that held-out predictions did not bear out.
+    `signal_is_only_drivers` marks a signal that held-out predictions did not bear out, and `picks_by_chance` a model
+    that did not choose well within the sets that it was tested on. `category_depth` is that of its table.
     """
 
     target: str
@@ -59,38 +57,8 @@ class ModelCard(Record):
     phrases: list[str]
     drivers: list[Driver] = Field(default_factory=list)
     signal_is_only_drivers: bool = False
-
-
-@dataclass(frozen=True)
-class Pipeline(Portable, tag="parameters"):
-    """The fitted steps from attributes to a prediction.
-
-    `outcome` is the run format's name for the target's transform. `side` widens the matrix that the `predictor` takes;
-    a run of format 1 has none. `lexicon` is there if a driver is a thing that images show.
-    """
-
-    scaler: Scaler
-    outcome: TargetTransform
-    predictor: Predictor
-    familiarity: Familiarity
-    phrase_vectors: Floats | None
-    side: SideModels | None = None
-    lexicon: Lexicon | None = None
-
-    @property
-    def reads_embeddings(self) -> bool:
-        """Whether a prediction depends on them. An explanation also does wherever there is a `lexicon`."""
-        if self.side and self.side.embedding:
-            return True
-        return bool(self.lexicon and self.predictor.used(len(self.scaler.mean) + 1)[-1])
-
-    def shown(self, embeddings: Floats) -> Sparse:
-        return self.lexicon.shown(embeddings) if self.lexicon else sparse.csr_array((len(embeddings), 0))
-
-    def predict(self, values: Floats, embeddings: Floats) -> Floats:
-        scaled = self.scaler.transform(values)
-        inputs = self.side.widened(scaled, embeddings, self.shown(embeddings)) if self.side else scaled
-        return self.outcome.own_units(self.predictor.predict(inputs))
+    picks_by_chance: bool = False
+    category_depth: int = 1
 
 
 @dataclass(frozen=True)
@@ -102,17 +70,26 @@ class Model:
 
     @classmethod
     def of(cls, analysis: Analysis, snapshot: Snapshot) -> "Model":
-        data, final = analysis.data, analysis.final
-        predictor, attributes, outputs = final.predictor(final.chosen), len(data.attributes), len(data.target.outcomes)
-        inputs = predictor.used(attributes + 2 * outputs)
-        side = final.side if inputs[-outputs:].any() else replace(final.side, embedding=None)
-        if data.interest_block.any():  # Such a model neither uses drivers nor is explained by them.
-            side = replace(side, drivers=replace(side.drivers, terms=[]))
-        # The drivers' attributes are needed to explain a score, even where the predictor does without them.
-        of_drivers = side.drivers.used(attributes, data.shown.shape[1])
-        lexicon = data.presence.lexicon if of_drivers[attributes:].any() else None
-        used = inputs[:attributes] | of_drivers[:attributes]
-        names = _needed_families(data, used, with_embedding=bool(side.embedding or lexicon))
+        data, final, verdict = analysis.data, analysis.final, analysis.verdict
+        attributes, things = len(data.attributes), data.shown.shape[1]
+        # A model of interest points neither uses drivers nor is explained by them.
+        effects = [] if data.interest_block.any() else analysis.effects
+        told = DriverModel([effect.fitted for effect in effects], final.side.drivers.intercept)
+        predictor = final.predictor(final.chosen)
+        side = final.side.trimmed(predictor, attributes)
+        within, pooled = (
+            model and replace(model, side=model.side.trimmed(model.predictor, attributes))
+            for model in (final.within, final.pooled)
+        )
+        of_sets = [model for model in (within, pooled) if model]
+        # The drivers' attributes are needed to explain a score, even where the predictors do without them.
+        used = told.used(attributes, things) | side.used(predictor, attributes, things)
+        used[:attributes] |= final.departures.used(attributes)
+        for model in of_sets:
+            used |= model.used(attributes, things)
+        lexicon = data.presence.lexicon if used[attributes:].any() else None
+        with_embedding = bool(lexicon) or any(own.embedding for own in (side, *(model.side for model in of_sets)))
+        names = _needed_families(data, used[:attributes], with_embedding=with_embedding)
         columns = np.flatnonzero(block_of(data.attributes, *names - {POINTS}))
         familiarity = Familiarity.fit(final.scaler.transform(data.values, fenced=False), columns, data.groups, seed=0)
         families = snapshot.commit.families
@@ -123,16 +100,19 @@ class Model:
             kind=data.target.kind,
             outcomes=data.target.outcomes,
             model=final.chosen,
-            verdict=str(analysis.verdict),
+            verdict=str(verdict),
             snapshot=snapshot.path,
             families=[family for family in families if family.name in names],
             attributes=data.attributes,
             phrases=data.phrases.texts if data.phrases else [],
-            drivers=analysis.drivers if side.drivers.terms else [],
-            signal_is_only_drivers=analysis.verdict.is_signal and not analysis.verdict.model_predicts,
+            drivers=analysis.drivers if effects else [],
+            signal_is_only_drivers=verdict.is_signal and not verdict.model_predicts,
+            picks_by_chance=verdict.p_within is not None and verdict.p_within >= LEVEL,
+            category_depth=snapshot.commit.category_depth,
         )
         vectors = data.phrases.vectors if data.phrases else None
-        return cls(card, Pipeline(final.scaler, final.transform, predictor, familiarity, vectors, side, lexicon))
+        steps = (final.scaler, final.transform, predictor, familiarity, vectors, side, lexicon)
+        return cls(card, Pipeline(*steps, told, final.departures, within, pooled, KnownCategories.of(data)))
 
     @classmethod
     def restored(cls, card: dict[str, Any], pipeline: Pipeline) -> "Model":
@@ -142,6 +122,12 @@ class Model:
         values = model.values_of(row)
         predicted, transform = model.predict_values(values, row), pipeline.outcome
         model.unfamiliar(values)
+        inputs = model.inputs_of(values, row)
+        for other in (
+            pipeline.predict_within(inputs),
+            pipeline.predict_bags(pipeline.parts_of_bags(inputs), np.zeros(1, int)),
+        ):
+            other.reshape(predicted.shape)
         if not np.isfinite(transform.working(predicted).reshape(predicted.shape)).all():
             raise ValueError("its predictions are not numbers")
         if predicted.shape[1] != len(model.card.outcomes) or model.target.in_shares == bool(transform.scale):
@@ -153,12 +139,11 @@ class Model:
         return model
 
     def _check_attributes(self) -> None:
-        attributes, side = self.card.attributes, self.pipeline.side
-        terms = side.drivers.terms if side else []
+        attributes, told = self.card.attributes, self.pipeline.drivers
         needed = list(compress(attributes, self.pipeline.predictor.used(len(attributes))))
-        if side and side.drivers.intercept.shape != (len(self.card.outcomes),):
+        if told and told.intercept.shape != (len(self.card.outcomes),):
             raise ValueError("its drivers do not fit its outcomes")
-        for driver, fitted in zip(self.card.drivers, terms, strict=True):
+        for driver, fitted in zip(self.card.drivers, told.terms if told else [], strict=True):
             fitted.at(fitted.percentiles).reshape(101, len(self.card.outcomes))
             if fitted.term.form != SHOWN:
                 needed.append(attributes[fitted.term.column])
@@ -206,11 +191,15 @@ class Model:
         """A score for each row, or for classes and votes a row of shares each. NaN where a row was not measured.
 
         `rows` is an Arrow or pandas table of attributes, what `measure` returns for an image, or a list of those.
+        A `category` column, if there is one, gives each row its category's departures from the shared model.
 
         >>> load_model("run").predict(measure("photo.jpg"))
         array([4.61])
         """
-        table = self._as_table(rows)
+        table, known = self._as_table(rows), self.pipeline.categories
+        if known and "category" in table.column_names:
+            names = pa.array(map(known.spelled, table["category"].cast(pa.string()).to_pylist()), pa.string())
+            table = table.drop_columns("category").append_column("category", names)
         predicted = self.predict_values(self.values_of(table), table)
         if {"status", "families"} <= set(table.column_names):
             predicted[~self.can_score(table)] = np.nan
@@ -229,7 +218,7 @@ class Model:
             raise InputError(
                 f"predict takes a table of attributes or what `measure` returns, not {type(rows).__name__}"
             )
-        needed = [*self.columns, "status", "families"]
+        needed = [*self.columns, "status", "families", "category"]
         try:
             table = pa.table(rows.filter(needed) if isinstance(rows, pd.DataFrame) else rows)
             self._check_columns(table.column_names)
@@ -249,7 +238,16 @@ class Model:
 
     def predict_values(self, values: Floats, table: pa.Table) -> Floats:
         """`values` are those of `table`."""
-        return self.pipeline.predict(values, self.embeddings_of(table))
+        return self.pipeline.predict(self.inputs_of(values, table))
+
+    def inputs_of(self, values: Floats, table: pa.Table) -> Inputs:
+        embeddings, pipeline = self.embeddings_of(table), self.pipeline
+        named = (
+            table["category"].cast(pa.string()).to_pylist() if "category" in table.column_names else [None] * len(table)
+        )
+        return Inputs(
+            pipeline.scaler.transform(values), embeddings, pipeline.shown(embeddings), np.array(named, object)
+        )
 
     def unfamiliar(self, values: Floats) -> Mask:
         return self.pipeline.familiarity.unfamiliar(self.pipeline.scaler.transform(values, fenced=False))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from imgattr_dist.arrays import Floats
-from imgattr_dist.runs.model import Pipeline
+from imgattr_dist.runs.pipeline import Pipeline
 
 _ORDERINGS = 8
 

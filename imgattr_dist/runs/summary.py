@@ -8,19 +8,24 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from imgattr_dist.arrays import Integers, codes_of
+from imgattr_dist.arrays import Integers
 from imgattr_dist.insights.analysis import Analysis
+from imgattr_dist.insights.changes import Change
 from imgattr_dist.insights.study import Arm, NoiseCheck
 from imgattr_dist.learning.data.dataset import Dataset
+from imgattr_dist.learning.data.labels import Question
 from imgattr_dist.learning.fitting.line_up import DRIVERS, EMBEDDING, SELECTORS
 from imgattr_dist.learning.models.cgs import GeneticSearch
 from imgattr_dist.learning.validation.comparison import Comparison, compare_models
-from imgattr_dist.learning.validation.cross_validation import HeldOut
-from imgattr_dist.learning.validation.metrics import Metrics, all_metrics, divergence, pearson
+from imgattr_dist.learning.validation.held_out import BY_CATEGORY, SINGLE, WITH_IMAGES, WITHOUT_IMAGES, HeldOut
+from imgattr_dist.learning.validation.metrics import Metrics, divergence, pearson, rare_metrics
+from imgattr_dist.learning.validation.picks import Picks, picks_of
 from imgattr_dist.records import FlatRecord, Record
 from imgattr_dist.sheets.sheet import LeftOut
 
 _MIN_CATEGORY_IMAGES = 10
+# The most that one of two classes may have of the rows, to count as rare.
+_RARE = 0.25
 
 
 class Beyond(Record):
@@ -69,10 +74,23 @@ class ArmSummary(FlatRecord):
     noise_check: NoiseCheck
 
 
+class Forwards(FlatRecord):
+    """Models of the earlier periods, on unseen images of the latest period, from `start`, and of the `earlier`."""
+
+    start: str
+    images: int
+    metrics: Metrics
+    within: Picks | None
+    earlier: Metrics
+    earlier_within: Picks | None
+
+
 class RunSummary(FlatRecord):
     """`metrics` are those of the whole procedure, out of fold and averaged over the repeats.
 
-    `alone` has the same of the drivers and, if the table has embeddings, of ridge on those.
+    `alone` has the same of the drivers and, if the table has embeddings, of ridge on those. `baselines` has them for
+    what is `held_equal`, without the images and with them. With several images to a label, `metrics` are of the
+    `labels`, and `single` is of one image alone. `changed` counts the `changes`.
     """
 
     target: str
@@ -98,7 +116,33 @@ class RunSummary(FlatRecord):
     drivers: int
     drivers_pearson: float | None
     alone: dict[str, Metrics]
+    held_equal: list[str]
+    baselines: dict[str, Metrics]
+    question: Question = Field(exclude=True)
+    within: Picks | None
+    labels: int | None = None
+    single: Metrics | None = None
+    latest: Forwards | None = None
+    changed: int | None = None
+    changes: list[Change] | None = None
     study: dict[str, ArmSummary] | None = None
+
+    @property
+    def named_baselines(self) -> dict[str, Metrics]:
+        """By what they know."""
+        known = " and ".join(self.held_equal)
+        names = {BY_CATEGORY: "category alone", WITHOUT_IMAGES: f"{known} alone", WITH_IMAGES: f"images with {known}"}
+        return {names[name]: metrics for name, metrics in self.baselines.items()}
+
+    @property
+    def fair_rival(self) -> tuple[str, Metrics] | None:
+        """The baseline that sees no image, unless it tells nothing: guessing by it then does worse than chance."""
+        name, metrics = next(iter(self.named_baselines.items()), ("", Metrics()))
+        return (
+            (name, metrics)
+            if (metrics.pearson or 0) > 0 or (metrics.auc or 0) > 0.5 or (metrics.kl or 1) < (metrics.kl_of_mean or 0)
+            else None
+        )
 
     @property
     def drivers_miss_most(self) -> bool:
@@ -118,8 +162,7 @@ class RunSummary(FlatRecord):
 def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> RunSummary:
     """`snapshot` is the path of the table that was learned from, and `arms` are those of a study."""
     data, options, verdict, held_out = analysis.data, analysis.options, analysis.verdict, analysis.held_out
-    errors = (held_out.error_of_mean, held_out.error_without_images, held_out.error_with_images)
-    total, without_images, with_images = np.array(errors) @ analysis.sample_weights
+    total, without_images, with_images = analysis.sample_weights @ held_out.errors
     beyond = Beyond(
         r2_without_images=1 - without_images / total,
         r2_with_images=1 - with_images / total,
@@ -127,9 +170,9 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
     )
     alone = {name: _headline(analysis, name) for name in (DRIVERS, EMBEDDING) if name in analysis.final.candidates}
     summary = RunSummary(
-        target=options.target,
+        target=data.target.name,
         snapshot=snapshot,
-        images=len(data),
+        images=data.image_count,
         groups=len(np.unique(data.groups)),
         attributes=len(data.attributes),
         kind=data.target.kind,
@@ -147,37 +190,80 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
         comparison=compare_models(analysis.validation.folds, data.target.main_metric),
         outliers=_outliers(analysis),
         left_out=data.left_out,
-        drivers=len(analysis.drivers),
+        drivers=len({driver.rank for driver in analysis.drivers}),
         drivers_pearson=alone[DRIVERS].pearson,
         alone=alone,
+        held_equal=["category"] * _has_categories(analysis) + data.question.controls,
+        question=data.question,
+        baselines={name: _headline(analysis, name) for name in _baselines(analysis)},
+        within=picks_of(data, held_out, analysis.sample_weights),
     )
-    return summary.model_copy(update={"study": {arm.name: _arm(arm) for arm in arms}}) if arms else summary
+    extras: dict[str, Any] = {"study": {arm.name: _arm(arm) for arm in arms}} if arms else {}
+    if data.bags is not None:
+        every_image = analysis.validation.held_out(0, SINGLE)._replace(counted=np.ones(len(data), bool))
+        extras |= {"labels": len(np.unique(data.bags)), "single": _metrics(data, every_image)}
+    if data.latest is not None:
+        extras |= {"latest": _forwards(analysis), "changed": len(analysis.changes), "changes": analysis.changes}
+    return summary.model_copy(update=extras)
+
+
+def _baselines(analysis: Analysis) -> list[str]:
+    """A score's own figures are net of the controls. Those of classes cannot be, so they are shown with them."""
+    data = analysis.data
+    if data.target.in_shares and data.controls:
+        return [WITHOUT_IMAGES, WITH_IMAGES]
+    return [BY_CATEGORY] if _has_categories(analysis) and not data.question.is_within else []
+
+
+def _has_categories(analysis: Analysis) -> bool:
+    return bool(np.ptp(analysis.data.category_codes)) and not analysis.verdict.category_is_target
+
+
+def _forwards(analysis: Analysis) -> Forwards | None:
+    data, held, weights = analysis.data, analysis.forwards, analysis.sample_weights
+    if held is None or data.latest is None:
+        return None
+    return Forwards(
+        start=data.question.latest_start or "",
+        images=len(set(data.images[data.latest])),
+        metrics=_metrics(data, held, np.flatnonzero(data.latest)),
+        within=picks_of(data, held, weights, data.latest),
+        earlier=_metrics(data, held, np.flatnonzero(~data.latest)),
+        earlier_within=picks_of(data, held, weights, ~data.latest),
+    )
 
 
 def _headline(analysis: Analysis, candidate: str | None = None) -> Metrics:
-    validation = analysis.validation
-    repeats = [_metrics(analysis.data, validation.held_out(r, candidate)) for r in range(analysis.options.repeats)]
+    held_out = [analysis.validation.held_out(repeat, candidate) for repeat in range(analysis.options.repeats)]
+    if candidate == DRIVERS and analysis.split_alone:
+        held_out = [analysis.split_alone]
+    repeats = [_metrics(analysis.data, one) for one in held_out]
     # These two are written for every kind of target, as null if need be.
     return Metrics(pearson=None, spearman=None) | Metrics.across(repeats)
 
 
-def _metrics(data: Dataset, held_out: HeldOut, rows: Integers | slice = slice(None)) -> Metrics:
-    observed, predicted, classes = data.observed[rows], held_out.predicted[rows], held_out.observed_class[rows]
-    metrics = all_metrics(data.target, observed, predicted, classes, held_out.predicted_class[rows])
-    metrics |= Metrics(chance=np.bincount(classes).max() / len(classes))
+def _metrics(data: Dataset, held_out: HeldOut, rows: Integers | None = None) -> Metrics:
+    rows = held_out.counted_among(np.arange(len(data)) if rows is None else rows)
+    observed, predicted = held_out.levelled_observed[rows], held_out.levelled_predicted[rows]
+    classes = held_out.observed_class[rows]
+    shares = np.bincount(classes) / len(classes)
+    metrics = held_out.metrics(data.target, rows) | Metrics(chance=shares.max())
     if metrics.kl is not None:
         metrics |= Metrics(kl_of_mean=divergence(observed, held_out.mean[rows]).mean())
     if metrics.pearson is not None and data.weights is not None:
         metrics |= Metrics(weighted_pearson=pearson(observed[:, 0], predicted[:, 0], data.weights[rows]))
+    if held_out.observed_class.max() == 1 and len(shares) == 2 and 0 < shares.min() <= _RARE:
+        rare = shares.argmin()
+        metrics |= rare_metrics(classes == rare, predicted[:, -1] * (1 if rare else -1))
     return metrics
 
 
 def _categories(analysis: Analysis) -> list[CategorySummary]:
-    data, summaries = analysis.data, []
-    codes = codes_of(data.categories)
-    for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
-        metrics = _metrics(data, analysis.held_out, rows) if len(rows) >= _MIN_CATEGORY_IMAGES else Metrics()
-        summaries.append(CategorySummary(category=data.categories[rows[0]], images=len(rows), metrics=metrics))
+    data, codes, summaries = analysis.data, analysis.data.category_codes, []
+    for rows in filter(len, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])):
+        images = len(set(data.images[rows]))
+        metrics = _metrics(data, analysis.held_out, rows) if images >= _MIN_CATEGORY_IMAGES else Metrics()
+        summaries.append(CategorySummary(category=data.categories[rows[0]], images=images, metrics=metrics))
     return summaries
 
 

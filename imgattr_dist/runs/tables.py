@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from imgattr_dist.arrays import Floats, codes_of, paired
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.results import results_of
+from imgattr_dist.learning.data.sets import pooled
 from imgattr_dist.learning.models.predictors import Linear, OnColumns
 from imgattr_dist.runs.summary import ArmSummary, RunSummary
 from imgattr_dist.sheets.writer import csv_bytes
@@ -18,30 +20,51 @@ def run_tables(analysis: Analysis, summary: RunSummary) -> dict[str, bytes]:
     files |= {"drivers.csv": _drivers(analysis), "attributes.csv": _attributes(analysis)}
     if "lasso+ols" in analysis.final.candidates:
         files["coefficients.csv"] = _coefficients(analysis)
+    if analysis.data.latest is not None:
+        files["changes.csv"] = _changes(analysis)
     if summary.study:
         files["study.csv"] = _study(summary.study)
     return {name: csv_bytes(rows) for name, rows in files.items()}
 
 
 def _predictions(analysis: Analysis) -> Iterator[list[Any]]:
+    """A row an image, or with --within for each of its sets. One with a label in each period has their mean."""
     data, held_out, target = analysis.data, analysis.held_out, analysis.data.target
     classes, outcomes = analysis.final.transform.classes, target.outcomes if target.in_shares else []
     shares = [f"{side}_{outcome}" for side in ("observed", "predicted") for outcome in outcomes]
-    yield ["image", "fold", "observed", "predicted", "observed_class", "predicted_class", *shares]
-    for row, (image, observed, predicted) in enumerate(
-        zip(data.images, data.observed, held_out.predicted, strict=True)
-    ):
-        cells = [image, held_out.fold[row], target.as_label(observed), target.as_label(predicted)]
+    last = ["group", *(["predicted_within"] if data.sets is not None else [])]
+    yield ["image", "fold", "observed", "predicted", "observed_class", "predicted_class", *shares, *last]
+
+    by_set = [data.sets] if data.sets is not None and data.question.is_within else []
+    codes = paired(codes_of(data.images), *by_set)
+
+    def means(values: Floats) -> Floats:
+        return values if codes.max() + 1 == len(data) else pooled(values, codes, data.weights)
+
+    observed, predicted, within = map(means, (data.observed, held_out.predicted, held_out.within))
+    for row in np.unique(codes, return_index=True)[1]:
+        cells = [data.images[row], held_out.fold[row], target.as_label(observed[row]), target.as_label(predicted[row])]
         cells += [classes[held_out.observed_class[row]], classes[held_out.predicted_class[row]]]
-        yield [*cells, *observed, *predicted] if shares else cells
+        cells += [*observed[row], *predicted[row]] if shares else []
+        cells.append(data.group_names[row])
+        if data.sets is not None:
+            cells.append(target.as_label(within[row]) if target.merit is None else float(within[row, target.merit]))
+        yield cells
+
+
+def _changes(analysis: Analysis) -> Iterator[list[Any]]:
+    figures = ["before", "after", "q", *(["outcome"] if analysis.data.target.in_shares else [])]
+    yield ["attribute", "alternatives", *figures]
+    for change in analysis.changes:
+        yield [change.attribute, ";".join(change.alternatives), *(getattr(change, name) for name in figures)]
 
 
 def _drivers(analysis: Analysis) -> Iterator[list[Any]]:
-    figures = ["shape", "best", "effect", "low", "high", "lift", "images"]
-    yield ["rank", "attribute", "alternatives", *figures, "category", "scope", "outcome", "sentence"]
+    figures = ["shape", "best", "effect", "low", "high", "lift", "images", "category", "scope"]
+    yield ["rank", "attribute", "alternatives", *figures, "outcome", "sentence"]
     for driver in analysis.drivers:
         cells = [driver.rank, driver.attribute, ";".join(driver.alternatives), *(getattr(driver, n) for n in figures)]
-        yield [*cells, "", driver.scope, driver.outcome if analysis.data.target.in_shares else "", driver.sentence]
+        yield [*cells, driver.outcome if analysis.data.target.in_shares else "", driver.sentence]
 
 
 def _attributes(analysis: Analysis) -> Iterator[list[Any]]:

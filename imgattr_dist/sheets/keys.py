@@ -54,13 +54,18 @@ def join_keys(sheet: Sheet, column: str, images: Sequence[str], source: str = ""
     return Joined(keys, [[] if key in ambiguous else found.get(key, []) for key in keys.distinct], left_out)
 
 
-def _by_pattern(keys: list[str], images: Sequence[str], pattern: str) -> dict[str, list[int]]:
+def drawn_keys(images: Sequence[str], pattern: str) -> list[tuple[int, str]]:
+    """The position and key of each image that matches: the pattern's first group, or else the whole match."""
     try:
         expression = re.compile(pattern)
     except re.error as error:
         raise InputError(f"--key-pattern is not a regular expression: {error}") from None
     drawn = ((position, expression.search(image)) for position, image in enumerate(images))
-    names = [(position, match[min(1, expression.groups)] or "") for position, match in drawn if match]
+    return [(position, match[min(1, expression.groups)] or "") for position, match in drawn if match]
+
+
+def _by_pattern(keys: list[str], images: Sequence[str], pattern: str) -> dict[str, list[int]]:
+    names = drawn_keys(images, pattern)
     found: dict[str, list[int]] = {}
     for spell in _spellings(keys):
         index = _grouped((spell(name), position) for position, name in names)

@@ -17,6 +17,7 @@ from imgattr_dist.errors import JobError
 from imgattr_dist.storage.commit import StoredColumn, StoredFamily
 from imgattr_dist.storage.objects import ObjectRefused, Objects
 
+UNCATEGORISED = "uncategorised"
 OK = "ok"
 # The status of a file that is no image. It has no row: a part's footer remembers it, so that it is not read again.
 NOT_AN_IMAGE = "not an image"

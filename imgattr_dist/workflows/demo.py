@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import skimage.data
@@ -16,6 +17,7 @@ from imgattr_dist.options.fields import command
 from imgattr_dist.sheets.writer import csv_bytes
 from imgattr_dist.storage.locations import normalise
 from imgattr_dist.workflows.extract import extract
+from imgattr_dist.workflows.pick import pick
 from imgattr_dist.workflows.score import score
 from imgattr_dist.workflows.table import read_table
 from imgattr_dist.workflows.train import Run, train
@@ -33,15 +35,19 @@ NOTE = (
 
 @dataclass(frozen=True)
 class Demo:
-    """`recovered` says for each planted edit whether its attribute is a rising driver, or an alternative to one."""
+    """`recovered` says for each planted edit whether its attribute is a rising driver, or an alternative to one.
+
+    `cover` has the rows of `pick` for the first crop, whose edits stand for the photos of a listing.
+    """
 
     run: Run
     recovered: dict[str, bool]
+    cover: list[dict[str, Any]]
 
 
 @command(DemoOptions)
 def demo(options: DemoOptions) -> Demo:
-    """Make the images in the folder `out`, then extract, train and score there."""
+    """Make the images in the folder `out`, then extract, train, score and pick there."""
     if "://" in (url := normalise(options.out)):
         raise InputError("the demo needs a local folder")
     folder = Path(url)
@@ -57,8 +63,9 @@ def demo(options: DemoOptions) -> Demo:
         store, folder / "labels.csv", folder / "run", target="score", group="crop", note=NOTE, progress=progress
     )
     score(folder / "run", store, folder / "scores.csv")
+    covers = pick(folder / "run", store, folder / "covers.csv", sheet=folder / "labels.csv", within="crop")
     rising = {name for one in run.drivers if one.shape == RISES for name in (one.attribute, *one.alternatives)}
-    return Demo(run, {edit: attribute in rising for edit, attribute in PLANTED.items()})
+    return Demo(run, {edit: attribute in rising for edit, attribute in PLANTED.items()}, covers[:_EDITS].to_pylist())
 
 
 def _labels(store: Path, crops: dict[str, str], seed: int = 0) -> list[Sequence[object]]:

@@ -97,7 +97,7 @@ def _location(location: Location) -> str:
 
 def _run_folder(url: str, purpose: str) -> str:
     from imgattr_dist.workflows.recommend import load_recommender
-    from imgattr_dist.workflows.score import load_model
+    from imgattr_dist.workflows.scoring_inputs import load_model
 
     (load_model if purpose == "train" else load_recommender)(url)
     foreign = RunFolder(url).foreign_files()

@@ -1,4 +1,4 @@
-"""`run`: extract, train and score as one job, from a TOML file that is checked before any work starts."""
+"""`run`: extract, train, score and pick as one job, from a TOML file that is checked before any work starts."""
 
 import os
 import tomllib
@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 from imgattr_dist.errors import InputError, message_of
 from imgattr_dist.learning.fitting.line_up import check_model_names
-from imgattr_dist.options import ComputeOptions, ExtractOptions, GcOptions, JobOptions, ScoreOptions, TrainOptions
+from imgattr_dist.options import (
+    ComputeOptions,
+    ExtractOptions,
+    GcOptions,
+    JobOptions,
+    PickOptions,
+    ScoreOptions,
+    TrainOptions,
+)
 from imgattr_dist.options.fields import Declared, Options, checked, command, public_options
 from imgattr_dist.options.types import Place
 from imgattr_dist.records import json_bytes
@@ -17,12 +25,15 @@ from imgattr_dist.storage.store import now
 from imgattr_dist.text import text_of
 from imgattr_dist.workflows.extract import extract
 from imgattr_dist.workflows.operate import gc
+from imgattr_dist.workflows.pick import pick
 from imgattr_dist.workflows.score import score
 from imgattr_dist.workflows.train import train
 
-_SECTIONS = ("compute", "extract", "train", "score", "gc")
+_SECTIONS = ("compute", "extract", "train", "score", "pick", "gc")
 # Options that a command can do without, and a job cannot.
-_NEEDED = {("score", "out"), ("gc", "keep")}
+_NEEDED = {("score", "out"), ("pick", "out"), ("gc", "keep")}
+# What the summary keeps of metrics.json, beside its plain figures.
+_NESTED = ("within", "changes")
 
 
 class _TopLevel(Options):
@@ -38,6 +49,7 @@ class Job(NamedTuple):
     extract: ExtractOptions
     train: TrainOptions | None
     score: ScoreOptions | None
+    pick: PickOptions | None
     gc: GcOptions | None
 
 
@@ -87,18 +99,23 @@ def read_job(location: Location, *, dry_run: bool = False) -> Job:
     top, compute = file.read("", _TopLevel, {}), vars(file.read("compute", ComputeOptions, {}))
     places = {"images": top.images, "store": top.store}
     extracting = file.read("extract", ExtractOptions, places | compute | {"dry_run": dry_run})
-    training = scoring = tidying = None
+    training = tidying = None
     if "train" in file.sections:
         training = file.read("train", TrainOptions, {"store": top.store})
         check_model_names(training.models)
-    if "score" in file.sections:
-        if "run" not in file.sections["score"] and not training:
-            raise InputError(f"{location}: [score] needs a run, or a [train] section that makes one")
+
+    def applying(name: str, declaration: type[Declared]) -> Declared | None:
+        if name not in file.sections:
+            return None
+        if "run" not in file.sections[name] and not training:
+            raise InputError(f"{location}: [{name}] needs a run, or a [train] section that makes one")
         fixed = compute | {"settings": extracting.settings}
-        scoring = file.read("score", ScoreOptions, fixed, images=top.store, run=training and training.run)
+        return file.read(name, declaration, fixed, images=top.store, run=training and training.run)
+
+    scoring, picking = applying("score", ScoreOptions), applying("pick", PickOptions)
     if "gc" in file.sections:
         tidying = file.read("gc", GcOptions, {"store": top.store, "dry_run": dry_run})
-    return Job(top.summary, extracting, training, scoring, tidying)
+    return Job(top.summary, extracting, training, scoring, picking, tidying)
 
 
 @command(JobOptions)
@@ -112,10 +129,15 @@ def run_job(options: JobOptions) -> dict[str, Any]:
         if job.train and not options.dry_run:
             run = train(**vars(job.train) | reports)
             figures = {name: value for name, value in run.metrics.items() if not isinstance(value, list | dict)}
-            steps["train"] = {"path": run.path} | figures
+            steps["train"] = (
+                {"path": run.path} | figures | {name: run.metrics[name] for name in _NESTED if name in run.metrics}
+            )
         if job.score and not options.dry_run:
             ranked = score(**vars(job.score) | reports)
             steps["score"] = {"path": job.score.out, "images": len(ranked), "failed": ranked["score"].null_count}
+        if job.pick and not options.dry_run:
+            ranks = pick(**vars(job.pick) | reports)["rank"]
+            steps["pick"] = {"path": job.pick.out, "covers": ranks.to_pylist().count(1), "failed": ranks.null_count}
         if job.gc:
             steps["gc"] = asdict(gc(**vars(job.gc)))
         steps["ok"] = True

@@ -58,6 +58,13 @@ def find_groups(
     return groups
 
 
+def small_sets(rows: Integers, sets: Integers, largest_share: float) -> tuple[Integers, Integers]:
+    """The link for the sets that can stay whole in a fold. One photo that is in every test chains them all together."""
+    chains = _components(rows.max() + 1, [_chained(rows, sets)])
+    is_small = (np.bincount(chains)[chains] <= largest_share * len(chains))[rows]
+    return rows[is_small], sets[is_small]
+
+
 def _added_by_likeness(groups: Integers, known: Integers) -> Integers:
     """For each row, how many rows its group has beyond the largest of the `known` groups in it."""
     largest = np.zeros(groups.max() + 1, int)

@@ -1,169 +1,199 @@
-"""From a sheet's rows to one label an image."""
+"""From a sheet's rows to labels: one for each image, or for each set, category and period that it has rows in."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
 
-from imgattr_dist.arrays import Floats, Integers
+from imgattr_dist.arrays import Floats, Integers, Mask, Sparse, paired
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.data.targets import Classes, Distribution, Score, Target
-from imgattr_dist.names import folded, name_list
+from imgattr_dist.learning.data.control_columns import Control, Levels, read_control
+from imgattr_dist.learning.data.controls import Controls
+from imgattr_dist.learning.data.label_columns import Columns, read_columns, read_target
+from imgattr_dist.learning.data.periods import holds_dates, periods_of, times_of
+from imgattr_dist.learning.data.pooling import Pool
+from imgattr_dist.learning.data.row_effects import added_effects, multiplying_effects, unsettled
+from imgattr_dist.learning.data.targets import Target
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.sheets.keys import join_keys
-from imgattr_dist.sheets.missing import is_missing_class, is_missing_name
-from imgattr_dist.sheets.numbers import is_numeric, read_numbers
-from imgattr_dist.sheets.reader import read_sheet
-from imgattr_dist.sheets.sheet import LeftOut, Sheet, Texts
+from imgattr_dist.sheets.sheet import LeftOut, Sheet
+from imgattr_dist.storage.parts import UNCATEGORISED
 
-MAX_CLASSES = 100
-MAX_CONTROL_LEVELS = 200
-# As a group or a control, this names the table's own column unless the sheet has one.
-CATEGORY = "category"
+log = logging.getLogger(__name__)
+
+# Each label holds a copy of its image's attributes.
+MAX_REPEATS = 1_000_000
+# An identifier that adds no more labels than this to one an image is the image's own, such as its seller.
+_FEW_MORE = 1.25
+
+
+@dataclass(frozen=True)
+class Question:
+    """How a run was asked, in the sheet's own words.
+
+    `sets` is the column whose images are compared with each other, and with `is_within` only with each other.
+    `latest_start` says when the latest period of the column `time` began. `has_own_categories` is false where
+    they are the table's.
+    """
+
+    sets: str | None = None
+    is_within: bool = False
+    controls: list[str] = field(default_factory=list)
+    weight: str | None = None
+    time: str | None = None
+    latest_start: str | None = None
+    has_own_categories: bool = False
 
 
 @dataclass(frozen=True)
 class Labels:
     """`images` are positions in the table. `observed` has a column for each of the target's outcomes.
 
-    `weights` are the sums of the `--weight` column, if there is one. `links` pairs positions in `images` with codes:
-    images that share a code belong to one group.
+    `weights` are the sums of the `--weight` column, if there is one. `links` pairs labels with codes: those that share
+    a code belong to one group. Images that share a code in `sources` got their label from the same rows. `sets` and
+    `categories` are names, `latest` marks the latest period, and `wins` counts votes as (winners, losers).
     """
 
     target: Target
+    question: Question
     images: Integers
     observed: Floats
     weights: Floats | None
-    controls: Floats
+    controls: Controls
+    sources: Integers
     links: list[tuple[Integers, Integers]]
     group_by_category: bool
     left_out: list[LeftOut]
-
-
-class _Pool:
-    """Averages a sheet's rows for each image, by weight. It adds them up by key first, as keys are few.
-
-    It takes over the arrays of `keys` and `weights`, which may be hundreds of megabytes each.
-    """
-
-    def __init__(self, keys: Integers, images_of_key: list[list[int]], weights: Floats) -> None:
-        # A column for each row of the sheet, which holds the row's weight at its key.
-        self._by_key = sparse.csc_array((weights, keys, np.arange(len(keys) + 1, dtype=np.int32)))
-        self._by_key.eliminate_zeros()  # So that a row without weight may hold NaN.
-        key_weights = self._by_key.sum(1)
-        pairs = [(key, image) for key in np.flatnonzero(key_weights) for image in images_of_key[key]]
-        key_of_pair, images = np.array(pairs).T
-        self.images, image_of_pair = np.unique(images, return_inverse=True)
-        self.same_key = (image_of_pair, key_of_pair)
-        self._by_image = sparse.csr_array((np.ones(len(pairs)), self.same_key), (len(self.images), len(key_weights)))
-        self.weights = self._by_image @ key_weights
-
-    def mean(self, values: Floats | sparse.sparray) -> Floats:
-        """From (rows, columns) to (images, columns)."""
-        sums = self._by_image @ (self._by_key @ values)
-        return (sums.toarray() if sparse.issparse(sums) else sums) / self.weights[:, None]
-
-    def links(self, flags: sparse.sparray) -> tuple[Integers, Integers]:
-        """Each image, with each column that one of its rows flags."""
-        return (self._by_image @ (self._by_key @ flags)).nonzero()
-
-    def last_row(self, image: int) -> int:
-        return (self._by_image[[image]] @ self._by_key).nonzero()[1].max()
+    sets: np.ndarray | None = None
+    categories: np.ndarray | None = None
+    latest: Mask | None = None
+    wins: Sparse | None = None
 
 
 def read_labels(options: TrainOptions, images: Sequence[str], source: str = "") -> Labels:
     """Read `options.labels` for the table's `images`, which lie in the folder or prefix `source`."""
-    # A target with commas may be one column or several, which only the header can tell.
-    required = [options.key] if "," in options.target else [options.key, options.target]
-    others = [options.target, *name_list(options.target), *options.controls, options.group, options.weight]
-    sheet = read_sheet(options.labels, required, list(filter(None, others)))
-    targets = _target_columns(sheet, options.target)
-    controls = [name for name in options.controls if sheet.has(name) or folded(name) != CATEGORY]
-    group_by_category = folded(options.group or "") == CATEGORY and not sheet.has(CATEGORY)
-    group = None if group_by_category else options.group
-    for name in filter(None, [*targets, *controls, group, options.weight]):
-        sheet.place(name)
-    if both := set(map(folded, targets)) & set(map(folded, controls)):
-        raise InputError(f"{both.pop()!r} cannot be both the target and a control")
-
+    sheet, columns = read_columns(options)
     joined = join_keys(sheet, options.key, images, source, options.key_pattern)
     matched = joined.image_of_rows() >= 0
-    sheet = sheet.rows(matched)
-    target, values = _read_target(sheet, options.target, targets)
-    weights = _counts(sheet, options.weight) if options.weight else np.ones(len(sheet))
-    weights[target.is_missing(values)] = 0
-    if not weights.any():
+    sheet, keys = sheet.rows(matched), joined.keys.codes[matched]
+    target, values, weights = read_target(sheet, columns)
+    time = options.time or _repeated_date(sheet, columns.controls, keys)
+    usable, blank = _usable_rows(sheet, weights, options, time)
+    if not usable.all():
+        sheet, keys, values, weights = sheet.rows(usable), keys[usable], values[usable], weights[usable]
+
+    sets, categories, groups = (_levels(sheet, name) for name in (columns.sets, columns.category, columns.group))
+    contexts = [levels.codes for levels in (sets, categories) if levels]
+    periods = periods_of(times_of(sheet, time), time) if time else None
+    units = keys if groups is None else np.where(groups.codes < 0, -1 - keys, groups.codes)
+    scores = values @ np.arange(1, values.shape[1] + 1) if columns.controls else weights
+    controls = [read_control(sheet, name, scores, units) for name in columns.controls]
+    if time and periods:
+        contexts.append((periods.ages == 0).astype(int))
+        controls.append(Control.of_levels(time, periods.ages))
+    factors, varying = _own_and_varying(controls, paired(keys, *contexts)) if controls else ([], None)
+    pool = Pool(keys, joined.images, [*contexts, *factors], weights)
+    _check_pool(pool, controls, columns)
+
+    means, held = _averaged(pool, target, values, weights, varying)
+    first = pool.first_rows
+    links = [pool.links(keys), *([pool.links(groups.codes)] if groups else [])]
+    question = Question(
+        sets=columns.sets,
+        is_within=bool(options.within),
+        controls=list(dict.fromkeys(control.name for control in controls)),
+        weight=columns.weight,
+        time=time,
+        latest_start=periods.start if periods else None,
+        has_own_categories=categories is not None,
+    )
+    return Labels(
+        target=target,
+        question=question,
+        images=pool.images,
+        observed=target.pooled(means, lambda label, problem: sheet.error(first[label], problem)),
+        weights=pool.weights if columns.weight else None,
+        controls=Controls([*held.factors, *(codes[first] for codes in factors)], held.regressors),
+        sources=pool.slots[first],
+        links=links,
+        group_by_category=columns.group_by_category,
+        left_out=joined.left_out + blank,
+        sets=sets.at(first) if sets else None,
+        categories=categories.at(first, UNCATEGORISED) if categories else None,
+        latest=periods.ages[first] == 0 if periods else None,
+    )
+
+
+def _repeated_date(sheet: Sheet, controls: list[str], keys: Integers) -> str | None:
+    """Where images have rows on several dates, averaging over a date control could hide an effect that turned round."""
+    for name in controls:
+        if holds_dates(sheet, name) and paired(keys, sheet.texts(name).codes).max() > 1.5 * len(np.unique(keys)):
+            log.info("images have rows on several dates, so the control %r also serves as --time", name)
+            return name
+    return None
+
+
+def _usable_rows(sheet: Sheet, weights: Floats, options: TrainOptions, time: str | None) -> tuple[Mask, list[LeftOut]]:
+    usable = weights > 0
+    if not usable.any():
         raise InputError(f"no row of {sheet.name} that names an image has a value for {options.target!r}")
-    blank = sheet.left_out("rows have no target value, no votes or a weight of 0", weights == 0)
-
-    pool = _Pool(joined.keys.codes[matched], joined.images, weights)
-    observed = target.pooled(pool.mean(values), lambda image, problem: sheet.error(pool.last_row(image), problem))
-    links: list[tuple[Integers, Integers]] = [pool.same_key]
-    if group:
-        links.append(pool.links(_levels(sheet.texts(group), is_missing_name)[1]))
-        if not len(links[-1][0]):
-            raise InputError(f"the group column {group!r} of {sheet.name} is empty")
-    regressors = [pool.mean(columns) for name in controls for columns in _regressors(sheet, name)]
-    design = np.hstack([np.empty((len(observed), 0)), *regressors])
-    summed = pool.weights if options.weight else None
-    return Labels(target, pool.images, observed, summed, design, links, group_by_category, joined.left_out + blank)
+    left_out, blanks = sheet.left_out("rows have no target value, no votes or a weight of 0", ~usable), {}
+    if options.within and sheet.has(options.within):
+        blanks[options.within] = Levels.of(sheet.texts(options.within)).codes < 0
+    if time:
+        blanks[time] = np.isnan(times_of(sheet, time))
+    for name, blank in blanks.items():
+        left_out += sheet.left_out(f"rows have no {name}", usable & blank)
+        usable &= ~blank
+        if not usable.any():
+            raise InputError(f"no row of {sheet.name} that has a target value has one in {name!r}")
+    return usable, left_out
 
 
-def _target_columns(sheet: Sheet, target: str) -> list[str]:
-    columns = [target] if sheet.has(target) else name_list(target) or [target]
-    if len(set(map(folded, columns))) < len(columns) or (len(columns) == 1 and columns != [target]):
-        raise InputError(f"--target {target} must name one column, or several different ones")
-    return columns
+def _levels(sheet: Sheet, column: str | None) -> Levels | None:
+    return Levels.of(sheet.texts(column)) if column and sheet.has(column) else None
 
 
-def _read_target(sheet: Sheet, name: str, columns: list[str]) -> tuple[Target, Floats | sparse.sparray]:
-    """The kind of target that the columns hold, and each row's value for each outcome."""
-    if len(columns) > 1:
-        return Distribution(name, columns), np.column_stack([_counts(sheet, c) for c in columns])
-    if is_numeric(sheet, name):
-        return Score(name, columns), read_numbers(sheet, name)[:, None]
-    texts = sheet.texts(name)
-    signs = {"-", "\u2013"} if "+" in texts.distinct else set()
-    classes, flags = _levels(texts, lambda cell: is_missing_class(cell) and cell not in signs)
-    _check_levels(name, classes, MAX_CLASSES)
-    return Classes(name, classes), flags
+def _own_and_varying(controls: list[Control], slots: Integers) -> tuple[list[Integers], Sparse | None]:
+    """The identifiers that an image keeps over its rows, and the columns of all the other controls."""
+    own, varying = [], []
+    for control in controls:
+        if control.codes is not None and paired(slots, control.codes).max() + 1 <= _FEW_MORE * (slots.max() + 1):
+            own.append(control.codes)
+        else:
+            varying.append(control.columns)
+    return own, sparse.hstack(varying, "csr") if varying else None
 
 
-def _counts(sheet: Sheet, column: str) -> Floats:
-    """Empty cells count as 0: people leave the cell of an emotion that got no vote empty."""
-    values = read_numbers(sheet, column)
-    sheet.refuse(values < 0, column, "is negative, which weights, votes and shares cannot be")
-    return np.fmax(values, 0)
+def _check_pool(pool: Pool, controls: list[Control], columns: Columns) -> None:
+    images, labels = len(np.unique(pool.images)), len(np.unique(pool.slots))
+    if len(pool) > images + MAX_REPEATS:
+        problem = f"{images:,} images have {len(pool):,} labels, one for each {columns.sets or 'category or period'}"
+        raise InputError(f"{problem} that they are in; the limit is {MAX_REPEATS:,} more labels than images")
+    for control in controls:
+        if control.codes is None:
+            continue
+        levels = control.columns.shape[1]
+        if levels > 0.9 * max(labels, 30) and paired(pool.slots, control.codes).max() < labels:
+            problem = f"the control {control.name!r} has {levels:,} values for {labels:,} labels"
+            raise InputError(f"{problem}, so hardly any two images could be compared: give it coarser values")
+        log.info("%r is held equal as %s levels", control.name, f"{levels:,}")
 
 
-def _levels(texts: Texts, is_missing: Callable[[str], bool]) -> tuple[list[str], sparse.sparray]:
-    """A text column's values, each in its commonest spelling, and a column of flags for each."""
-    spelling = {folded(cell): cell for cell, _ in reversed(texts.counts().most_common()) if not is_missing(cell)}
-    code_of = {name: code for code, name in enumerate(sorted(spelling))}
-    codes = texts.each(lambda cell: -1 if is_missing(cell) else code_of[folded(cell)], np.int32)
-    rows = np.flatnonzero(codes >= 0)
-    flags = sparse.csc_array((np.ones(len(rows), np.int8), (rows, codes[rows])), (len(codes), len(code_of)))
-    return [spelling[name] for name in code_of], flags
-
-
-def _check_levels(column: str, levels: list[str], most: int) -> None:
-    if len(levels) > most:
-        raise InputError(f"column {column!r} holds {len(levels):,} different texts; give numbers, or at most {most}")
-
-
-def _regressors(sheet: Sheet, control: str) -> Iterator[Floats | sparse.sparray]:
-    """A control's columns: a flag for each text, or a bent line, since age and price seldom act linearly."""
-    if not is_numeric(sheet, control):
-        levels, flags = _levels(sheet.texts(control), is_missing_name)
-        _check_levels(control, levels, MAX_CONTROL_LEVELS)
-        yield flags
-        return
-    values = read_numbers(sheet, control)[:, None]
-    missing = np.isnan(values)
-    if missing.all():
-        raise InputError(f"the control {control!r} has no values")
-    values = np.where(missing, np.median(values[~missing]), values)
-    for bend in np.unique(np.quantile(values, np.linspace(0, 1, 2 + min(5, len(values) // 50))[:-1])):
-        yield np.maximum(values - bend, 0)
-    yield missing
+def _averaged(
+    pool: Pool, target: Target, values: Floats | Sparse, weights: Floats, columns: Sparse | None
+) -> tuple[Floats, Controls]:
+    """Each label's mean, and what remains to be held equal of the controls' `columns`."""
+    means, held = pool.mean(values), Controls.none(len(pool))
+    means = means if isinstance(means, np.ndarray) else means.toarray()
+    if columns is None:
+        return means, held
+    if target.in_shares or pool.slots.max() + 1 == len(weights):
+        return means, held.with_regressors(pool.mean(columns))
+    if target.is_amount(means) and values.min() >= 0 and values.any():
+        means = means / pool.mean(multiplying_effects(values[:, 0], weights, pool.slots, columns)[:, None])
+    else:
+        means = means - pool.mean(added_effects(values[:, 0], weights, pool.slots, columns)[:, None])
+    return means, unsettled(columns, weights, pool.slots, pool.mean(columns))

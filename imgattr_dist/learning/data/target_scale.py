@@ -65,6 +65,10 @@ class TargetTransform(Portable, tag="outcome"):
     scale: ScoreScale | None = None
     cuts: Floats | None = None
 
+    @property
+    def is_logged(self) -> bool:
+        return self.scale is not None and self.scale.offset is not None
+
     def working(self, observed: Floats) -> Floats:
         return self.scale.forward(observed) if self.scale else observed
 

@@ -46,12 +46,24 @@ class Target:
             raise InputError(f"this run has no class {best!r}; {choices(best, self.outcomes)}")
         return names.index(folded(best))
 
+    def aim(self, best: str | None) -> tuple[int | None, str]:
+        """The outcome to steer by, if the user or its name tells, and whether "higher" or "lower" is better."""
+        wanted = self.best_outcome(best)
+        # "Yes" is as often the answer to "returned" as to "sold".
+        is_unsure = wanted is None or (best is None and folded(self.outcomes[wanted]) in ("yes", "true"))
+        return None if is_unsure else wanted, "higher"
+
     @property
     def stated_outcomes(self) -> list[int]:
         """Those that drivers and findings speak of. Of two, one says it all."""
         if len(self.outcomes) != 2:
             return list(range(len(self.outcomes)))
         return [0 if self.best_outcome() == 0 else 1]
+
+    @property
+    def merit(self) -> int | None:
+        """The outcome of which more is better, if there is one."""
+        return self.stated_outcomes[0] if len(self.outcomes) <= 2 else self.best_outcome()
 
     def is_missing(self, rows: Floats) -> Mask:
         """Which of a sheet's rows have no value."""
@@ -103,6 +115,11 @@ class Score(Target):
         if best is not None:
             raise InputError(f"--best names a class, but {self.name} is a number, and the highest is best")
         return 0
+
+    def aim(self, best: str | None) -> tuple[int, str]:
+        if best not in (None, "low", "high"):
+            raise InputError(f"{self.name} is a number, so --best is low or high")
+        return 0, "lower" if best == "low" else "higher"
 
     def is_missing(self, rows: Floats) -> Mask:
         return np.isnan(rows[:, 0])

@@ -146,7 +146,7 @@ class Design:
         gains, free = self._explained(self._target.products - products @ weights, products, inverse)
         freedom = len(self._rows) - self._rows.baseline.parameters - len(columns)
         alike = self._rows.likeness(self._target.group_sums - sums @ weights, left.sum())
-        rows = max(freedom - 1, 0) / np.maximum(1 + alike * (self._crowding - 1), 1)
+        rows = max(freedom - 1, 0) / np.maximum(1 + alike * (self._crowding * self._rows.inflation - 1), 1)
         return Additions((gains / left).clip(0, 1 - 1e-6), free, rows)
 
     def overlaps(self, term: int, output: int) -> Floats:

@@ -1,17 +1,20 @@
 """Each driver's effect, with the others held equal. Those too unsure or too small are dropped here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, sample_rows
+from imgattr_dist.arrays import Floats, sample_groups
 from imgattr_dist.attributes.naming import follows_its_name
 from imgattr_dist.learning.data.attributes import is_technical
+from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.drivers.regression import Regression
 from imgattr_dist.learning.drivers.rows import Rows
+from imgattr_dist.learning.drivers.scopes import BETWEEN, EVERYWHERE
 from imgattr_dist.learning.drivers.search import Found, search
 from imgattr_dist.learning.drivers.shapes import Shape, shape_of, with_best_knots
-from imgattr_dist.learning.drivers.terms import CURVE, SHOWN, DriverModel, FittedTerm
+from imgattr_dist.learning.drivers.terms import CURVE, SHOWN, DriverModel, FittedTerm, Term
 from imgattr_dist.learning.validation.slopes import Slopes
 
 # The search trusts a model of the errors. Each effect must also pass without one, at this level over all outputs.
@@ -43,6 +46,11 @@ class Effect:
     def size(self) -> float:
         return float(self.change.slope[0])
 
+    @property
+    def is_clear(self) -> bool:
+        """A driver's one effect always is, but one of several scopes may have none."""
+        return self.p < 0.05
+
 
 @dataclass(frozen=True)
 class FittedDrivers:
@@ -53,35 +61,48 @@ class FittedDrivers:
 
 
 def fit_drivers(rows: Rows, seed: int) -> FittedDrivers:
-    searched = sample_rows(len(rows), _MOST_SEARCHED_VALUES // max(1, int(rows.data.measures.sum())), seed)
-    effects = _upheld(rows, search(rows if len(searched) == len(rows) else rows.some(searched)))
+    searched = sample_groups(rows.groups, _MOST_SEARCHED_VALUES // max(1, int(rows.data.measures.sum())), seed)
+    effects = upheld(rows, search(rows if len(searched) == len(rows) else rows.some(searched)))
     effects.sort(key=lambda effect: -effect.variance)
     intercept = np.average(rows.target, 0, rows.weights)
     return FittedDrivers(DriverModel([effect.fitted for effect in effects], intercept), effects)
 
 
-def _upheld(rows: Rows, found: list[Found]) -> list[Effect]:
-    """Drop the least sure of those that fail, and refit, until none does."""
+def upheld(rows: Rows, found: list[Found], pieces: Sequence[Found] = ()) -> list[Effect]:
+    """Drop the least sure of those that fail, and refit, until none does. The `pieces` all stay, and come last."""
     if any(one.term.form == CURVE for one in found):
-        first = Regression(rows, [one.term for one in found])
+        first = regression_on(rows, [*found, *pieces])
         found = [replace(one, term=with_best_knots(first, place, one.output)) for place, one in enumerate(found)]
     target_deviations = rows.baseline.residuals(rows.target).std(0)
-    while found:
-        regression = Regression(rows, [one.term for one in found])
-        effects = [_effect(regression, position, one) for position, one in enumerate(found)]
-        least = np.maximum(_LEAST_OF_SIGNAL * np.sum(regression.parts, 0).std(0), _LEAST_OF_TARGET * target_deviations)
+    while found or pieces:
+        regression = regression_on(rows, [*found, *pieces])
+        effects = [effect_of(regression, position, one) for position, one in enumerate(found)]
+        # What sets the sets apart can dwarf all that matters within one.
+        parts = [
+            part for part, one in zip(regression.parts, [*found, *pieces], strict=True) if one.scope.part != BETWEEN
+        ]
+        least = np.maximum(_LEAST_OF_SIGNAL * np.sum(parts, 0).std(0), _LEAST_OF_TARGET * target_deviations)
         weak = [effect for effect in effects if not _passes(effect, rows, least)]
         if not weak:
-            return effects
+            return effects + [effect_of(regression, position, one) for position, one in enumerate(pieces, len(found))]
         weakest = max(weak, key=lambda effect: effect.p)
         found = [effect.found for effect in effects if effect is not weakest]
     return []
 
 
-def _effect(regression: Regression, position: int, found: Found) -> Effect:
+def regression_on(rows: Rows, found: Sequence[Found]) -> Regression:
+    return Regression(rows, [one.term for one in found], [one.scope for one in found])
+
+
+def may_be_named(term: Term, data: Dataset) -> bool:
+    """One that may not is searched all the same, so that none of its echoes takes its place."""
+    return term.form == SHOWN or follows_its_name(data.attributes[term.column].name)
+
+
+def effect_of(regression: Regression, position: int, found: Found) -> Effect:
     rows, output, fitted = regression.rows, found.output, regression.fitted(position)
     shape, part = shape_of(regression, position, output, fitted), regression.parts[position][:, output]
-    is_masked = not regression.agrees_alone(position, output)
+    is_whole, agrees = found.scope is EVERYWHERE, regression.agrees_alone(position, output)
     return Effect(
         found=found,
         fitted=fitted,
@@ -89,15 +110,14 @@ def _effect(regression: Regression, position: int, found: Found) -> Effect:
         change=regression.change(position, output, shape.start, shape.end),
         p=regression.p(position, output),
         variance=float(part.var()),
-        is_masked=is_masked,
-        is_within=not is_masked and bool((part * rows.weights) @ rows.target[:, output] < 0),
+        is_masked=is_whole and not agrees,
+        is_within=is_whole and agrees and bool((part * rows.weights) @ rows.target[:, output] < 0),
     )
 
 
 def _passes(effect: Effect, rows: Rows, least_sizes: Floats) -> bool:
     term, data = effect.found.term, rows.data
-    # It was searched all the same, so that none of its echoes takes its place.
-    if term.form != SHOWN and not follows_its_name(data.attributes[term.column].name):
+    if not may_be_named(term, data):
         return False
     # A technical measure that points against its own trend only cancels a quirk of another driver.
     if effect.is_masked and term.form != SHOWN and is_technical(data.attributes[term.column]):

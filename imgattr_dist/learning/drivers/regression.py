@@ -7,39 +7,53 @@ from scipy import stats
 
 from imgattr_dist.arrays import Floats
 from imgattr_dist.learning.drivers.rows import Rows
+from imgattr_dist.learning.drivers.scopes import BETWEEN, Scope
 from imgattr_dist.learning.drivers.terms import FittedTerm, Term
 from imgattr_dist.learning.validation.slopes import Slopes, group_robust_slopes
 
 
 class Regression:
-    """Methods take a term's `position`. Its `parts` are what it adds to each image, less category and controls."""
+    """Methods take a term's `position`. Its `parts` are what it adds to each image, less category and controls.
 
-    def __init__(self, rows: Rows, terms: Sequence[Term]) -> None:
-        self.rows, self.terms = rows, terms
+    `residuals` are on the scale of `Rows.left`, and `absorbed` counts all the parameters that were fitted.
+    """
+
+    def __init__(self, rows: Rows, terms: Sequence[Term], scopes: Sequence[Scope]) -> None:
+        self.rows, self.terms, self._scopes = rows, terms, scopes
         self.levels = [term.levels(rows.scaled, rows.shown) for term in terms]
         self._bases = [term.basis(levels) for term, levels in zip(terms, self.levels, strict=True)]
+        scoped = [scope.applied(basis, rows) for scope, basis in zip(scopes, self._bases, strict=True)]
         self._owner = np.repeat(np.arange(len(terms)), [basis.shape[1] for basis in self._bases])
-        self._columns, self._target = rows.left(np.hstack(self._bases)), rows.left(rows.target)
+        self._columns, self._target = rows.left(np.hstack([rows.target[:, :0], *scoped])), rows.left(rows.target)
         # A curve on a few distinct values has more columns than it can use.
-        lengths = np.linalg.norm(self._columns, axis=0) + 1e-12
+        lengths = np.linalg.norm(self._columns, axis=0)
+        lengths[lengths < 1e-6] = np.inf
         scaled = self._columns / lengths
         self._inverse = np.linalg.pinv(scaled.T @ scaled, rtol=1e-11, hermitian=True) / np.outer(lengths, lengths)
         self._weights = self._inverse @ (self._columns.T @ self._target)
-        self._residuals = self._target - self._columns @ self._weights
+        self.residuals = self._target - self._columns @ self._weights
+        self.absorbed = rows.baseline.parameters + len(self._owner)
         self.parts = [
             rows.baseline.residuals(basis @ self._weights[self._owner == position])
-            for position, basis in enumerate(self._bases)
+            for position, basis in enumerate(scoped)
         ]
 
+    def unexplained(self, columns: Floats) -> Floats:
+        """What the terms leave of other columns. Both are on the scale of `Rows.left`."""
+        return columns - self._columns @ (self._inverse @ (self._columns.T @ columns))
+
     def fitted(self, position: int) -> FittedTerm:
-        weights = self._weights[self._owner == position]
-        mean = np.average(self._bases[position], 0, self.rows.weights) @ weights
-        percentiles = np.percentile(self.levels[position], np.arange(101), method="nearest")
-        return FittedTerm(self.terms[position], weights, mean, percentiles)
+        """Its mean and percentiles are those of its category, if it has one, and between sets those of the sets."""
+        weights, scope, term = self._weights[self._owner == position], self._scopes[position], self.terms[position]
+        own, levels = slice(None) if scope.category is None else scope.of(self.rows), self.levels[position]
+        if scope.part == BETWEEN and not term.is_either_or:
+            levels = scope.applied(levels[:, None], self.rows)[:, 0]
+        mean = np.average(self._bases[position][own], 0, self.rows.weights[own]) @ weights
+        return FittedTerm(term, weights, mean, np.percentile(levels[own], np.arange(101), method="nearest"))
 
     def left_to(self, position: int, output: int) -> Floats:
         """What the other terms leave of an output, on the scale of `Rows.left`."""
-        return self._residuals[:, output] + self._own_part(position, output)
+        return self.residuals[:, output] + self._own_part(position, output)
 
     def agrees_alone(self, position: int, output: int) -> bool:
         """Whether the term points the same way with no other term held equal."""
@@ -63,13 +77,13 @@ class Regression:
 
     def _slope(self, position: int, output: int, combination: Floats) -> Slopes:
         """A combination of a term's weights, as the slope on the regressor that carries it."""
-        contrast = np.zeros(len(self._owner))
+        rows, contrast = self.rows, np.zeros(len(self._owner))
         contrast[self._owner == position] = combination
         influence = self._columns @ (self._inverse @ contrast)
         regressor = influence / (influence @ influence or np.inf)
-        target = self._residuals[:, output] + regressor * (contrast @ self._weights[:, output])
-        absorbed, size = self.rows.baseline.parameters + len(contrast) - 1, np.sqrt(np.mean(regressor**2)) or 1
+        target = self.residuals[:, output] + regressor * (contrast @ self._weights[:, output])
+        size, ones = np.sqrt(np.mean(regressor**2)) or 1, np.ones(len(target))
         slopes = group_robust_slopes(
-            regressor[:, None] / size, target, np.ones(len(target)), self.rows.groups, absorbed
+            regressor[:, None] / size, target, ones, rows.groups, self.absorbed - 1, rows.inflation
         )
         return Slopes(slopes.slope / size, slopes.error / size, slopes.freedom)

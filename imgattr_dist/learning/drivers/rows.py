@@ -53,7 +53,16 @@ class Rows:
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline(self.data.categories[self.chosen], self.data.controls[self.chosen], self.weights)
+        return Baseline(self.data.held_equal[self.chosen], self.weights)
+
+    @cached_property
+    def inflation(self) -> float:
+        return self.baseline.inflation(self.groups)
+
+    @cached_property
+    def sets(self) -> Integers:
+        assert self.data.sets is not None
+        return codes_of(self.data.sets[self.chosen])
 
     def left(self, values: Floats) -> Floats:
         """What category and the controls leave of some columns, on the scale where rows count as independent."""
@@ -67,7 +76,10 @@ class Rows:
     def likeness(self, group_sums: Floats, squares: float) -> float:
         """The correlation between two residuals of one group, from their sums by group and their sum of squares."""
         pairs = (self._sizes * (self._sizes - 1)).sum()
-        products = (group_sums**2).sum() - squares
+        # Levels that span groups took some of the groups' variation with them.
+        between = (group_sums**2).sum(1)
+        squares += (self.inflation - 1) * float(between @ (1 / self._sizes))
+        products = self.inflation * between.sum() - squares
         return float(np.clip(products / pairs / (squares / len(self)), 0, 1)) if pairs and squares else 0.0
 
     def _weighted_residuals(self, values: Floats) -> Floats:

@@ -15,22 +15,23 @@ from imgattr_dist.learning.data.attributes import CUSTOM, is_technical
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.drivers.design import Design
 from imgattr_dist.learning.drivers.rows import Rows
+from imgattr_dist.learning.drivers.scopes import EVERYWHERE, Scope
 from imgattr_dist.learning.drivers.terms import CURVE, LINE, SHOWN, STEP, Term
 
 MOST_DRIVERS = 12
 # The log Bayes factor that an effect needs, once all the attributes that were tried are allowed for.
 _LEAST_EVIDENCE = 2.0
-_CREDIBLE = 0.95
+CREDIBLE = 0.95
 # The prior: an effect's share of the variation that is left, and the odds of each form and sort of name.
 _SHARES = np.geomspace(0.001, 0.3, 6)
 _ODDS_OF_FORM = {LINE: 0.7, CURVE: 0.3, STEP: 0.7}
 _ODDS_OF_PLAIN, _ODDS_OF_THING, _ODDS_OF_OWN = 10, 5, 10
 # Shares of one term's effect that another could stand in for.
-_RELATED, _TWIN = 0.1, 0.9
+RELATED, TWIN = 0.1, 0.9
 # A term that the others nearly repeat would only cancel them, with a large effect that means nothing.
 _LEAST_FREE = 0.25
 # No term fits exactly, so however many rows there are, a lead of a few percent does not settle which name is right.
-_SUREST_FIT = 100
+SUREST_FIT = 100
 # An effect must add this share of what the earlier ones explain.
 _LEAST_ADDITION = 0.002
 
@@ -42,6 +43,7 @@ class Found:
     term: Term
     output: int
     alternatives: list[Term]
+    scope: Scope = EVERYWHERE
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,9 @@ def search(rows: Rows) -> list[Found]:
 
 class _Searcher:
     def __init__(self, design: Design, data: Dataset) -> None:
-        self._design, odds = design, np.array([_odds(term, data) for term in design.terms])
+        self._design, odds = design, np.array([prior_odds(term, data) for term in design.terms])
         self._log_priors = np.log(odds / odds.sum())
-        self._attributes = codes_of(np.array([2 * term.column + (term.form == SHOWN) for term in design.terms]))
+        self._attributes = codes_of(np.array([term.attribute for term in design.terms]))
 
     def effects(self) -> list[_Effect]:
         """Add the strongest effect, then let each earlier one change its lead or leave, until none is left to add."""
@@ -108,18 +110,18 @@ class _Searcher:
         gains, free, rows = design.additions(others)
         allowed: Mask = (free >= _LEAST_FREE) & ~np.isin(self._attributes, self._attributes[others])
         if near:
-            allowed &= design.overlaps(near.lead, near.output) >= _RELATED
+            allowed &= design.overlaps(near.lead, near.output) >= RELATED
             allowed[near.lead] = True  # Or a newcomer that overlaps it would force a worse lead on it.
         if not allowed.any():
             return _Effect(0, 0, -np.inf, 0, np.empty(0))
         log_odds = self._log_odds(gains, free, rows, allowed)
         first, output = (int(index) for index in np.unravel_index(log_odds.argmax(), log_odds.shape))
-        allowed &= design.overlaps(first, output) >= _RELATED
+        allowed &= design.overlaps(first, output) >= RELATED
         allowed[first] = True
         evidence = logsumexp(log_odds[allowed]) - np.log(gains.shape[1])
 
         # Rivals for one effect are judged on equal rows, or a poor stand-in would win by being spread over more groups.
-        equal_rows = min(rows[first], _SUREST_FIT / -np.log1p(-gains[first, output] - 1e-12))
+        equal_rows = min(rows[first], SUREST_FIT / -np.log1p(-gains[first, output] - 1e-12))
         chances = softmax(self._log_odds(gains, free, np.full(len(rows), equal_rows), allowed)[:, output])
         probabilities = sums_by(self._attributes, chances)
         lead = int(np.argmax(chances * (self._attributes == probabilities.argmax())))
@@ -138,14 +140,14 @@ class _Searcher:
     def alternatives(self, effect: _Effect) -> list[Term]:
         """The rest of the fewest attributes that hold the effect with 95% probability, then the lead's near twins."""
         order = np.argsort(-effect.probabilities, kind="stable")
-        credible = order[: 1 + np.searchsorted(np.cumsum(effect.probabilities[order]), _CREDIBLE)]
-        twins = self._attributes[self._design.overlaps(effect.lead, effect.output) >= _TWIN]
+        credible = order[: 1 + np.searchsorted(np.cumsum(effect.probabilities[order]), CREDIBLE)]
+        twins = self._attributes[self._design.overlaps(effect.lead, effect.output) >= TWIN]
         term_of = dict(zip(self._attributes.tolist(), self._design.terms, strict=True))
         others = dict.fromkeys([*credible.tolist(), *twins.tolist()])
         return [term_of[attribute] for attribute in others if attribute != self._attributes[effect.lead]]
 
 
-def _odds(term: Term, data: Dataset) -> float:
+def prior_odds(term: Term, data: Dataset) -> float:
     if term.form == SHOWN:
         odds = _ODDS_OF_OWN if data.presence.things[term.column].attribute.family == CUSTOM else _ODDS_OF_THING
         return odds / 2 if term.is_only_the_clearest else odds

@@ -35,6 +35,11 @@ class Term(Portable, tag="term"):
     knots: Floats = field(default_factory=lambda: np.empty(0))
 
     @property
+    def attribute(self) -> int:
+        """A number that the forms of one attribute share."""
+        return 2 * self.column + (self.form == SHOWN)
+
+    @property
     def is_either_or(self) -> bool:
         return self.form in (STEP, SHOWN)
 

@@ -74,8 +74,14 @@ def _configured(candidate: Candidate, attributes: list[Attribute], seed: int) ->
 
 
 def calibrated(fitted: FittedCandidate, sample: Sample) -> FittedCandidate:
-    """The candidate under a softmax, with the gain and biases of least log loss."""
-    outputs, shares = np.asarray(fitted.out_of_fold, float), sample.weights[:, None] / sample.weights.sum()
+    outputs = np.asarray(fitted.out_of_fold, float)
+    predictor = calibration(fitted.predictor, outputs, sample)
+    return replace(fitted, predictor=predictor, out_of_fold=predictor.shares_of(outputs))
+
+
+def calibration(predictor: Predictor, outputs: Floats, sample: Sample) -> Shares:
+    """The predictor under a softmax, with the gain and biases of least log loss for its out-of-fold `outputs`."""
+    shares = sample.weights[:, None] / sample.weights.sum()
     # A slight pull towards 0 keeps both finite where classes separate fully or one is missing.
     pull = 0.01 / len(sample)
 
@@ -87,5 +93,4 @@ def calibrated(fitted: FittedCandidate, sample: Sample) -> FittedCandidate:
 
     bounds = [(0, None)] + [(None, None)] * outputs.shape[1]
     gain, *bias = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    predictor = Shares(fitted.predictor, gain, np.array(bias))
-    return replace(fitted, predictor=predictor, out_of_fold=predictor.shares_of(outputs))
+    return Shares(predictor, gain, np.array(bias))

@@ -38,11 +38,17 @@ class Candidate:
         return isinstance(self.estimator, Classifier)
 
     @property
+    def is_linear(self) -> bool:
+        """Whether it adds up parts, so that what it says of a difference is the difference of what it says."""
+        return self.model in ("lasso", "ridge", "ols", "elastic-net", "pls", DRIVERS, EMBEDDING)
+
+    @property
     def name(self) -> str:
         return f"{self.selector or 'none'}+{self.model}" if self.classifies or self.selector else self.model
 
 
-_ANY_TARGET = [Candidate("lasso", Lasso()), Candidate("ridge", Ridge()), Candidate("lassonet", LassoNet())]
+LINEAR = [Candidate("lasso", Lasso()), Candidate("ridge", Ridge())]
+_ANY_TARGET = [*LINEAR, Candidate("lassonet", LassoNet())]
 _SIDE_MODELS = [Candidate(DRIVERS), Candidate(EMBEDDING)]
 _KERNELS = [Candidate("svr", models.SupportVectorRegression()), Candidate("gp", models.GaussianProcess())]
 _CLASSIFIERS = [
@@ -89,6 +95,8 @@ def line_up_for(data: Dataset, options: TrainOptions) -> list[Candidate]:
     if EMBEDDING in options.models and data.embeddings is None:
         raise InputError("the model 'embedding' needs every image's: run `imgattr extract` with --families concepts")
     candidates = line_up(data.target, options.models, points=bool(options.points))
+    if data.question.is_within and not any(candidate.is_linear for candidate in candidates):
+        raise InputError("a model for comparing within sets must be linear: add lasso or ridge to --models")
     return [c for c in candidates if c.model != EMBEDDING or data.learns_from_embeddings or options.models]
 
 

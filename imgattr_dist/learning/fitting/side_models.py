@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, Sparse, sample_rows
-from imgattr_dist.learning.drivers.effects import FittedDrivers, fit_drivers
+from imgattr_dist.arrays import Floats, Mask, Sparse, sample_groups
+from imgattr_dist.learning.drivers.effects import Effect, fit_drivers
 from imgattr_dist.learning.drivers.rows import Rows
-from imgattr_dist.learning.drivers.terms import DriverModel
+from imgattr_dist.learning.drivers.terms import SHOWN, DriverModel
 from imgattr_dist.learning.fitting.candidates import FittedCandidate
 from imgattr_dist.learning.fitting.line_up import DRIVERS, EMBEDDING, Candidate
+from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.models.base import Sample
 from imgattr_dist.learning.models.linear import UnitVectorRidge
 from imgattr_dist.learning.models.predictors import Linear, OnColumns, Predictor
@@ -35,34 +36,54 @@ class SideModels(Portable, tag="side models"):
             outputs.append(self.embedding.predict(embeddings))
         return np.hstack([scaled, *outputs], dtype=np.float32)
 
+    @property
+    def reads_embeddings(self) -> bool:
+        return bool(self.embedding) or any(fitted.term.form == SHOWN for fitted in self.drivers.terms)
+
+    def used(self, predictor: Predictor, attributes: int, things: int) -> Mask:
+        """Which attributes, and after them which things, can change a predictor on the widened matrix."""
+        own = predictor.used(attributes + 1)
+        return np.pad(own[:attributes], (0, things)) | (self.drivers.used(attributes, things) & own[attributes])
+
+    def trimmed(self, predictor: Predictor, attributes: int) -> "SideModels":
+        """Without what a predictor on the widened matrix makes no use of."""
+        of_drivers, of_embedding = np.split(
+            predictor.used(attributes + 2 * len(self.drivers.intercept))[attributes:], 2
+        )
+        drivers = self.drivers if of_drivers.any() else replace(self.drivers, terms=[])
+        return SideModels(drivers, self.embedding if of_embedding.any() else None)
+
 
 def fit_side_models(
-    rows: Rows, sample: Sample, seed: int, *, cross_fit: bool
-) -> tuple[SideModels, FittedDrivers, dict[str, FittedCandidate]]:
+    rows: Rows | None, embeddings: Floats | None, sample: Sample, view: View, seed: int
+) -> tuple[SideModels, list[Effect], dict[str, FittedCandidate]]:
     """Both models, the drivers' effects, and both as candidates on the widened matrix.
 
-    The embedding learns the target of `sample`. `cross_fit` asks for the drivers' out-of-fold predictions.
+    The drivers are sought in the `rows`, if there are any. The embedding learns the target of `sample`, which is in
+    the `view` already.
     """
-    drivers, outputs = fit_drivers(rows, seed), rows.target.shape[1]
+    attributes, outputs = sample.values.shape[1], sample.target.shape[1]
 
     def candidate(name: str, first_column: int, out_of_fold: Floats | None) -> FittedCandidate:
         predictor = OnColumns(first_column + np.arange(outputs), Linear(np.eye(outputs), np.zeros(outputs)))
         return FittedCandidate(Candidate(name), predictor, out_of_fold=out_of_fold)
 
-    attributes, embeddings = rows.scaled.shape[1], rows.data.embeddings
-    candidates = {DRIVERS: candidate(DRIVERS, attributes, _out_of_fold(rows, sample, seed) if cross_fit else None)}
+    model, effects, candidates = DriverModel([], np.zeros(outputs)), [], {}
+    if rows:
+        drivers = fit_drivers(rows, seed)
+        model, effects, candidates[DRIVERS] = drivers.model, drivers.effects, candidate(DRIVERS, attributes, None)
     if embeddings is None:
-        return SideModels(drivers.model, None), drivers, candidates
-    ridge = UnitVectorRidge(random_state=seed).fit_sample(replace(sample, values=embeddings))
+        return SideModels(model, None), effects, candidates
+    ridge = UnitVectorRidge(random_state=seed).fit_sample(replace(sample, values=view.of(embeddings)))
     candidates[EMBEDDING] = candidate(EMBEDDING, attributes + outputs, ridge.out_of_fold_)
-    return SideModels(drivers.model, ridge.predictor_), drivers, candidates
+    return SideModels(model, ridge.predictor_), effects, candidates
 
 
-def _out_of_fold(rows: Rows, sample: Sample, seed: int) -> Floats:
+def cross_fitted(drivers: FittedCandidate, rows: Rows, sample: Sample, view: View, seed: int) -> FittedCandidate:
     """The whole search is made again on each inner fold: drivers found on all rows would flatter themselves."""
     outputs = np.empty(rows.target.shape)
     for train, test in splits(sample.folds(seed)):
         training, held_out = np.flatnonzero(train), rows.some(test)
-        model = fit_drivers(rows.some(training[sample_rows(len(training), _INNER_ROWS, seed)]), seed).model
+        model = fit_drivers(rows.some(training[sample_groups(rows.groups[train], _INNER_ROWS, seed)]), seed).model
         outputs[test] = model.predict(held_out.scaled, held_out.shown)
-    return outputs
+    return replace(drivers, out_of_fold=view.of(outputs))

@@ -1,20 +1,21 @@
 """The one evaluation loop: a procedure is fitted on each fold's training rows, and scored on the rest."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
-from imgattr_dist.arrays import Floats, Integers, Mask
-from imgattr_dist.learning.data.controls import Baseline
-from imgattr_dist.learning.data.dataset import Dataset
+from imgattr_dist.arrays import Mask
+from imgattr_dist.learning.data.dataset import MIN_GROUPS, MIN_IMAGES, Dataset
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.data.weights import precision_weights
 from imgattr_dist.learning.validation.folds import assign_folds, splits
-from imgattr_dist.learning.validation.metrics import Metrics, all_metrics, class_metrics
+from imgattr_dist.learning.validation.held_out import HeldOut, Outputs, Tested, held_out_of
+from imgattr_dist.learning.validation.metrics import Metrics, class_metrics
+from imgattr_dist.learning.validation.yardstick import Yardstick
 from imgattr_dist.options import TrainOptions
 
 # Each fold in progress holds a few copies of the attribute matrix.
@@ -32,8 +33,7 @@ class Fitted(Protocol):
     classes_only: set[str]
     dropped: list[str]
 
-    def outputs(self, data: Dataset, names: Iterable[str]) -> dict[str, Floats]:
-        """The named candidates' predictions, on the working scale."""
+    def outputs(self, data: Dataset) -> Outputs: ...
 
     def used(self, data: Dataset) -> dict[str, Mask]:
         """Each candidate's attributes."""
@@ -42,51 +42,37 @@ class Fitted(Protocol):
 Final = TypeVar("Final", bound=Fitted)
 
 
-class HeldOut(NamedTuple):
-    """Predictions for rows that the procedure never saw.
-
-    `predicted` is in the target's own units, and `mean` is the training rows' mean. Errors are squared, and on the
-    working scale: of that mean, of category and controls alone, and of those with the images.
-    """
-
-    fold: Integers
-    predicted: Floats
-    mean: Floats
-    observed_class: Integers
-    predicted_class: Integers
-    error_of_mean: Floats
-    error_without_images: Floats
-    error_with_images: Floats
-
-
 @dataclass(frozen=True)
 class FoldResult:
-    """`predicted`, `metrics` and `used` (which attributes) are by candidate. `dropped` images were set aside."""
+    """`metrics` and `used` (which attributes) are by candidate. `dropped` images were set aside."""
 
-    rows: Integers
-    held_out: HeldOut
     chosen: str
-    predicted: dict[str, tuple[Floats, Integers]]
     metrics: dict[str, Metrics]
+    used: dict[str, Mask]
+    dropped: list[str]
+
+
+class _Run(NamedTuple):
+    tested: Tested
+    chosen: str
+    classes_only: set[str]
     used: dict[str, Mask]
     dropped: list[str]
 
 
 @dataclass(frozen=True)
 class CrossValidation(Generic[Final]):
-    """`folds` holds a list for each repeat; `final` is the procedure fitted on all rows."""
+    """`folds` and `tested` hold a list for each repeat; `final` is the procedure fitted on all rows."""
 
     folds: list[list[FoldResult]]
     final: Final
+    data: Dataset
+    yardstick: Yardstick
+    tested: list[list[Tested]]
 
     def held_out(self, repeat: int = 0, candidate: str | None = None) -> HeldOut:
-        """One repeat's predictions, in the dataset's order. The errors stay those of the chosen candidates."""
-        parts = []
-        for fold in self.folds[repeat]:
-            values, classes = fold.predicted[candidate or fold.chosen]
-            parts.append(fold.held_out._replace(predicted=values, predicted_class=classes))
-        order = np.argsort(np.concatenate([fold.rows for fold in self.folds[repeat]]))
-        return HeldOut(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
+        """One repeat's predictions by the whole procedure, or by one of its candidates."""
+        return held_out_of(self.data, self.tested[repeat], self.yardstick, candidate)
 
     @property
     def every_fold(self) -> list[FoldResult]:
@@ -98,45 +84,60 @@ def cross_validate(data: Dataset, fit: Callable[[Dataset], Final], options: Trai
     jobs = [delayed(fit)(data)]
     for repeat in range(options.repeats):
         folds = assign_folds(data.observed, data.groups, options.folds, options.seed + repeat)
-        jobs += [delayed(_run_fold)(data, fit, fold, test) for fold, (_, test) in enumerate(splits(folds))]
+        jobs += [delayed(_run_fold)(data, fit, train, test) for train, test in splits(folds)]
+    final, *rest = _side_by_side(jobs, options, "training")
+    runs = [rest[start : start + options.folds] for start in range(0, len(rest), options.folds)]
+    yardstick = Yardstick(
+        data, final.transform, precision_weights(final.transform.working(data.observed), data.weights)
+    )
+    results = [_results(data, own, yardstick) for own in runs]
+    return CrossValidation(results, final, data, yardstick, [[run.tested for run in own] for own in runs])
+
+
+def validate_again(
+    validation: CrossValidation, fit: Callable[[Dataset], Fitted], options: TrainOptions, stage: str, *, earlier: bool
+) -> HeldOut | None:
+    """Another procedure, on the folds of the first repeat. With `earlier`, it learns from the earlier periods alone.
+
+    None if that leaves a fold too little to learn from.
+    """
+    data, jobs = validation.data, []
+    for train, test in splits(validation.held_out().fold):
+        if earlier and data.latest is not None:
+            train &= ~data.latest
+            is_enough = train.sum() >= MIN_IMAGES and len(np.unique(data.groups[train])) >= MIN_GROUPS
+            if not (is_enough and np.ptp(data.observed[train], axis=0).any()):
+                return None
+        jobs.append(delayed(_run_fold)(data, fit, train, test))
+    return held_out_of(data, [run.tested for run in _side_by_side(jobs, options, stage)], validation.yardstick)
+
+
+def _side_by_side(jobs: Sequence[Any], options: TrainOptions, stage: str) -> list[Any]:
     results = []
-    options.progress("training", 0, len(jobs))
+    options.progress(stage, 0, len(jobs))
     # Threads share the data, and the solvers release the interpreter's lock.
     for result in Parallel(min(cpu_count(), _MAX_PARALLEL_FOLDS), "threading", return_as="generator")(jobs):
         results.append(result)
-        options.progress("training", len(results), len(jobs))
-    final, *rest = results
-    return CrossValidation([rest[start : start + options.folds] for start in range(0, len(rest), options.folds)], final)
+        options.progress(stage, len(results), len(jobs))
+    return results
 
 
-def _run_fold(data: Dataset, fit: Callable[[Dataset], Fitted], fold: int, is_held_out: Mask) -> FoldResult:
-    training, test = data.rows(~is_held_out), data.rows(is_held_out)
-    fitted = fit(training)
-    transform, used = fitted.transform, fitted.used(data)
-    classes, metrics, by_candidate = transform.class_of(test.observed), {}, {}
-    outputs = fitted.outputs(test, used)
-    for name, output in outputs.items():
-        if name in fitted.classes_only:
-            metrics[name] = class_metrics(classes, output.argmax(1))
-        else:
-            predicted = transform.own_units(output)
-            by_candidate[name] = predicted, transform.class_of(predicted)
-            metrics[name] = all_metrics(data.target, test.observed, predicted, classes, by_candidate[name][1])
-    predicted, called = by_candidate[fitted.chosen]
-    mean = np.broadcast_to(training.observed.mean(0), predicted.shape)
-    errors = _errors(fitted, training, test, outputs[fitted.chosen])
-    held_out = HeldOut(np.full(len(test), fold), predicted, mean, classes, called, *errors)
-    return FoldResult(np.flatnonzero(is_held_out), held_out, fitted.chosen, by_candidate, metrics, used, fitted.dropped)
-
-
-def _errors(fitted: Fitted, training: Dataset, test: Dataset, outputs: Floats) -> list[Floats]:
-    known, truth = fitted.transform.working(training.observed), fitted.transform.working(test.observed)
-    weights = precision_weights(known, training.weights)
-    baseline = Baseline(training.categories, training.controls, weights)
-    unexplained = known - fitted.outputs(training, [fitted.chosen])[fitted.chosen]
-    guesses = (
-        np.average(known, 0, weights),
-        baseline.predict(known, test.categories, test.controls),
-        baseline.predict(unexplained, test.categories, test.controls) + outputs,
+def _run_fold(data: Dataset, fit: Callable[[Dataset], Fitted], train: Mask, test: Mask) -> _Run:
+    fitted = fit(data.training_rows(train))
+    tested = Tested(
+        np.flatnonzero(test), fitted.transform, data.observed[train].mean(0), fitted.outputs(data.rows(test))
     )
-    return [((truth - guess) ** 2).sum(1) for guess in guesses]
+    return _Run(tested, fitted.chosen, fitted.classes_only, fitted.used(data), fitted.dropped)
+
+
+def _results(data: Dataset, runs: list[_Run], yardstick: Yardstick) -> list[FoldResult]:
+    tested, metrics = [run.tested for run in runs], [dict[str, Metrics]() for _ in runs]
+    whole = held_out_of(data, tested, yardstick)
+    for name in runs[0].used:
+        held = whole if name in runs[0].classes_only else held_out_of(data, tested, yardstick, name)
+        for own, fold in zip(metrics, tested, strict=True):
+            if name in runs[0].classes_only:
+                own[name] = class_metrics(held.observed_class[fold.rows], fold.outputs.candidates[name].argmax(1))
+            else:
+                own[name] = held.metrics(data.target, fold.rows)
+    return [FoldResult(run.chosen, own, run.used, run.dropped) for run, own in zip(runs, metrics, strict=True)]

@@ -5,18 +5,30 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from sklearn.metrics import accuracy_score, f1_score, r2_score, recall_score, roc_auc_score, root_mean_squared_error
+from sklearn.metrics import (
+    accuracy_score,
+    average_precision_score,
+    f1_score,
+    r2_score,
+    recall_score,
+    roc_auc_score,
+    root_mean_squared_error,
+)
 
-from imgattr_dist.arrays import Floats, Integers
+from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.learning.data.targets import Classes, Distribution, Score, Target
 from imgattr_dist.records import Record
 
 # Sparse predictions would otherwise make the divergence infinite.
 SHARE_FLOOR = 1e-6
+_TOP_SHARE = 0.1
 
 
 class Metrics(Record):
-    """Only those that suit the target are set. `chance` is the share of the largest class."""
+    """Only those that suit the target are set. `chance` is the share of the largest class.
+
+    Where one of two classes is rare, `rare_found` is the share of it in the tenth of the rows predicted likeliest.
+    """
 
     pearson: float | None = None
     spearman: float | None = None
@@ -32,6 +44,8 @@ class Metrics(Record):
     chance: float | None = None
     kl_of_mean: float | None = None
     weighted_pearson: float | None = None
+    rare_found: float | None = None
+    average_precision: float | None = None
 
     def __or__(self, other: "Metrics") -> "Metrics":
         return self.model_copy(update=other.model_dump(exclude_unset=True))
@@ -84,6 +98,14 @@ def auc_metrics(observed: Floats, predicted: Floats, classes: Integers) -> Metri
     """The area under the ROC curve of each class that occurs against the rest, averaged."""
     present = np.unique(classes)
     return Metrics(auc=roc_auc_score(classes[:, None] == present, predicted[:, present]) if len(present) > 1 else 0.5)
+
+
+def rare_metrics(is_rare: Mask, likelihood: Floats) -> Metrics:
+    """For a class so rare that always guessing the other is nearly as accurate as any model."""
+    edge = np.quantile(likelihood, 1 - _TOP_SHARE, method="higher")
+    above, tied = likelihood > edge, likelihood == edge
+    taken = above + tied * (_TOP_SHARE * len(likelihood) - above.sum()) / tied.sum()
+    return Metrics(rare_found=taken[is_rare].mean(), average_precision=average_precision_score(is_rare, likelihood))
 
 
 def distribution_metrics(observed: Floats, predicted: Floats, classes: Integers) -> Metrics:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from imgattr_dist.arrays import Floats, Integers, sums_by
+from imgattr_dist.arrays import Floats, Integers, paired, sums_by
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,14 @@ class Slopes:
         return stats.t.isf((1 - level) / 2, self.freedom) * self.error
 
 
-def group_robust_slopes(regressors: Floats, target: Floats, weights: Floats, groups: Integers, absorbed: int) -> Slopes:
+def group_robust_slopes(
+    regressors: Floats, target: Floats, weights: Floats, groups: Integers, absorbed: int, inflation: float = 1
+) -> Slopes:
     """The slope of `target` on each regressor alone, after `absorbed` parameters were taken out of both.
 
     The error is the larger of the leave-one-group-out jackknife and the classical one. The degrees of freedom are
-    those of the groups that really carry the regressor: few, for an attribute that few images show.
+    those of the groups that really carry the regressor: few, for an attribute that few images show. `inflation` is the
+    baseline's.
     """
     weighted = regressors * weights[:, None]
     spreads, products = sums_by(groups, weighted * regressors), sums_by(groups, weighted * target[:, None])
@@ -39,8 +42,27 @@ def group_robust_slopes(regressors: Floats, target: Floats, weights: Floats, gro
     testable &= len(target) > absorbed + 2
     spread, rest = np.where(testable, spread, 1), np.where(testable, rest, 1)
     slope = np.where(testable, product / spread, 0)
-    jackknife = (((product - products) / rest - slope) ** 2).sum(0)
+    jackknife = inflation * (((product - products) / rest - slope) ** 2).sum(0)
     classical = np.maximum(total - slope * product, 1e-12 * total) / max(1, len(target) - absorbed - 1) / spread
     error = np.where(testable, np.sqrt(np.maximum(jackknife, classical)), np.inf)
     carriers = 1 / np.where(testable, ((spreads / spread) ** 2).sum(0), 1)
     return Slopes(slope, error, np.clip(carriers, 1, max(1, len(target) - absorbed - 1)))
+
+
+def slopes_by_level(
+    regressors: Floats, target: Floats, levels: Integers, groups: Integers
+) -> tuple[Floats, Floats, Floats]:
+    """Each (levels, regressors): the slope of `target`, its variance, and the regressor's sum of squares.
+
+    The variance is the larger of the group-robust and the classical one. Both are taken as if there were no slope,
+    which keeps a level of a few groups from seeming sure. It is infinite where the regressor does not vary.
+    """
+    cells, sizes = paired(levels, groups), np.bincount(levels)[:, None]
+    of_cells, level_of_cell = sums_by(cells, regressors * target[:, None]), np.empty(cells.max() + 1, int)
+    level_of_cell[cells] = levels
+    spreads = sums_by(levels, regressors**2)
+    classical = spreads * np.bincount(levels, target**2)[:, None] / (sizes - 1).clip(1)
+    noise = np.maximum(sums_by(level_of_cell, of_cells**2), classical)
+    varies = (spreads > 1e-6 * sizes) & (noise > 0)
+    divisors = np.where(varies, spreads, np.inf)
+    return sums_by(level_of_cell, of_cells) / divisors, np.where(varies, noise / divisors**2, np.inf), spreads

@@ -1,0 +1,45 @@
+"""Averaging a sheet's rows: one label for each image in each context, such as a listing or a period."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from imgattr_dist.arrays import Floats, Integers, Sparse, codes_of, flags_of, paired
+
+
+class Pool:
+    """Averages by weight. A label's `images` entry is a position in the table, and `first_rows` has one of its rows.
+
+    Rows are added up by slot first, which is a key in a context, as slots are few and one key may name many images.
+    """
+
+    def __init__(
+        self, keys: Integers, images_of_key: list[list[int]], contexts: Sequence[Integers], weights: Floats
+    ) -> None:
+        context = paired(*contexts) if contexts else None
+        self.slots = codes_of(keys) if context is None else paired(keys, context)
+        self._by_slot = flags_of(self.slots, weights).T
+        row_of_slot = np.empty(self._by_slot.shape[0], int)
+        row_of_slot[self.slots] = np.arange(len(keys))
+
+        found = [images_of_key[key] for key in keys[row_of_slot].tolist()]
+        slot_of_pair = np.repeat(np.arange(len(found)), list(map(len, found)))
+        images = np.array([image for images in found for image in images])
+        label_of_pair = paired(images, *([] if context is None else [context[row_of_slot][slot_of_pair]]))
+        first = np.unique(label_of_pair, return_index=True)[1]
+        self.images, self.first_rows = images[first], row_of_slot[slot_of_pair[first]]
+        self._by_label = sparse.csr_array((np.ones(len(images)), (label_of_pair, slot_of_pair)))
+        self.weights = self._by_label @ self._by_slot.sum(1)
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def mean(self, values: Floats | Sparse) -> Floats | Sparse:
+        """From (rows, columns) to (labels, columns)."""
+        return sparse.diags_array(1 / self.weights) @ (self._by_label @ (self._by_slot @ values))
+
+    def links(self, codes: Integers) -> tuple[Integers, Integers]:
+        """Each label, with each code that one of its rows has. -1 is no code."""
+        labels, found = self.mean(flags_of(codes + 1)).nonzero()
+        return labels[found > 0], found[found > 0]

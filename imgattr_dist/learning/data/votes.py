@@ -1,0 +1,29 @@
+"""Votes between two images, as each image's chance of beating an average one (Bradley and Terry)."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+
+from imgattr_dist.arrays import Floats, Sparse
+
+WIN_RATE = "win rate"
+# The prior deviation of an image's log odds. It keeps those of an image that never lost finite.
+_SPREAD = 1.5
+
+
+def win_chances(wins: Sparse) -> Floats:
+    """From (winners, losers) counts, as one column. Unlike a share of wins, it allows for whom an image met."""
+    votes, images = wins.tocoo(), wins.shape[0]
+
+    def loss(strengths: Floats) -> tuple[float, Floats]:
+        leads = strengths[votes.row] - strengths[votes.col]
+        upsets, pull = votes.data * expit(-leads), strengths / _SPREAD**2
+        gradient = np.bincount(votes.col, upsets, images) - np.bincount(votes.row, upsets, images) + pull
+        return pull @ strengths / 2 - votes.data @ log_expit(leads), gradient
+
+    return expit(minimize(loss, np.zeros(images), jac=True, method="L-BFGS-B").x)[:, None]
+
+
+def votes_of(wins: Sparse) -> Floats:
+    """How many each image took part in."""
+    return wins.sum(0) + wins.sum(1)

@@ -1,0 +1,53 @@
+"""What a model sees of its rows, and of the target, so that it learns to answer the question asked."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from imgattr_dist.arrays import Floats, Integers
+from imgattr_dist.learning.data.controls import Baseline
+from imgattr_dist.learning.data.dataset import Dataset
+from imgattr_dist.learning.data.sets import levelled, pooled
+from imgattr_dist.learning.models import Ridge
+from imgattr_dist.learning.models.base import Sample
+
+
+@dataclass(frozen=True)
+class View:
+    """With `sets`, every set is moved to the mean of all. With `bags`, an image stands for the mean of its bag.
+
+    A linear model that learns from either view still applies to one image alone.
+    """
+
+    sets: Integers | None = None
+    bags: Integers | None = None
+    weights: Floats | None = None
+
+    @classmethod
+    def asked(cls, data: Dataset, weights: Floats | None = None) -> "View":
+        return cls(data.sets if data.question.is_within else None, None, weights)
+
+    def of(self, values: Floats) -> Floats:
+        values = values if self.sets is None else levelled(values, self.sets, self.weights)
+        return values if self.bags is None else pooled(values, self.bags)
+
+    def sample(self, sample: Sample) -> Sample:
+        """A bag counts once, however many images it has."""
+        weights = sample.weights if self.bags is None else sample.weights / np.bincount(self.bags)[self.bags]
+        return replace(
+            sample, values=self.of(sample.values), target=self.of(sample.target), weights=weights / weights.mean()
+        )
+
+
+def less_controls(data: Dataset, sample: Sample) -> Sample:
+    """The target less what the controls add to it, estimated beside the attributes.
+
+    Models learn the rest, so they neither credit an image with its listing's age nor need that age to score it.
+    """
+    if not data.controls:
+        return sample
+    baseline = Baseline(data.held_equal, sample.weights)
+    left = replace(sample, values=baseline.residuals(sample.values), target=baseline.residuals(sample.target))
+    unexplained = sample.target - Ridge().fit_sample(left).predictor_.predict(sample.values)
+    *of_factors, _of_category, of_regressors = baseline.parts(unexplained, data.held_equal)
+    return replace(sample, target=sample.target - sum(of_factors) - of_regressors)

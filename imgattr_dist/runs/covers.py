@@ -1,0 +1,46 @@
+"""Choosing among the photos of one set."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imgattr_dist.errors import InputError
+from imgattr_dist.runs.model import Model
+from imgattr_dist.storage.parts import OK, UNREADABLE
+
+
+class Chooser:
+    """Scores by the model for within sets, if the run has one. `best` is a class, or for a number "low" or "high".
+
+    `sign` is 1 where a higher score wins, and -1 where a lower one does.
+    """
+
+    def __init__(self, model: Model, best: str | None) -> None:
+        output, better = model.target.aim(best)
+        if output is None:
+            raise InputError(f"say which class the cover should be with --best: {', '.join(model.card.outcomes)}")
+        self._model, self._output, self.sign = model, output, -1 if better == "lower" else 1
+
+    def scored(self, rows: pa.Table) -> pa.Table:
+        """`image`, `category`, `score` and `faults`."""
+        model, unusable = self._model, ~self._model.can_score(rows)
+        scores = model.pipeline.predict_within(model.inputs_of(model.values_of(rows), rows))[:, self._output]
+        faults = pc.if_else(pc.equal(rows["status"], OK), pc.if_else(unusable, "not measured", ""), UNREADABLE)
+        columns = {"score": pa.array(scores, pa.float64(), mask=unusable), "faults": faults}
+        return pa.table({"image": rows["image"], "category": rows["category"]} | columns)
+
+
+def ranked_within(memberships: Sequence[tuple[str, str]], scored: pa.Table, sign: int) -> pa.Table:
+    """A row for each (set, image) whose image was `scored`. Sets are in order of name, and each has its best first."""
+    sets, images = zip(*memberships, strict=True)
+    rows = pa.table({"set": sets, "image": images}).join(scored, "image", join_type="inner")
+    rows = rows.sort_by(
+        [("set", "ascending"), ("score", "descending" if sign > 0 else "ascending"), ("image", "ascending")]
+    )
+    _, first, sizes = np.unique(
+        rows["set"].combine_chunks().dictionary_encode().indices, return_index=True, return_counts=True
+    )
+    ranks = pa.array(1 + np.arange(len(rows)) - np.repeat(first, sizes), mask=rows["score"].is_null().to_numpy())
+    return rows.select(["set", "image", "score", "faults"]).add_column(2, "rank", ranks)

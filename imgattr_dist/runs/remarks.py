@@ -1,0 +1,61 @@
+"""The sentences that say what a run's headline figures are of. The terminal and the report share them."""
+
+from collections.abc import Sequence
+
+from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.wording import amount, difference, noun_of
+from imgattr_dist.learning.data.targets import Target
+from imgattr_dist.learning.drivers.scopes import BETWEEN
+from imgattr_dist.learning.validation.metrics import Metrics
+from imgattr_dist.learning.validation.picks import VOTE, Picks
+from imgattr_dist.runs.summary import Forwards, RunSummary
+
+
+def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driver]) -> list[str]:
+    question, remarks = summary.question, []
+    if summary.within:
+        remarks.append(_of_picks(summary.within, target))
+    if any(driver.scope == BETWEEN for driver in drivers):
+        remarks.append(f"The drivers alone see all images of a {noun_of(question.sets)}, and the whole model only one.")
+    if summary.latest:
+        remarks.append(_of_latest(summary.latest))
+    elif question.time:
+        remarks.append("The earlier periods have too few images to train on, so no model was tested on the latest.")
+    if summary.labels:
+        remarks.append(
+            f"The figures are for {summary.labels:,} labels, each predicted from all the images that share it."
+        )
+    compared = [*question.controls, *([question.sets] if question.is_within and question.sets else [])]
+    if compared and not target.in_shares:
+        remarks.append(f"Correlations and accuracy are with {' and '.join(compared)} held equal.")
+    return remarks
+
+
+def _of_picks(picks: Picks, target: Target) -> str:
+    if picks.column == VOTE:
+        won = f"the model's pick won {picks.best_picked:.0%}"
+        return f"Of {picks.sets:,} votes between two unseen images, {won}; chance is 50%."
+    rate = f"{picks.best_picked:.0%} of the time ({picks.sets:,} tried; chance is {picks.chance:.0%})"
+    said = f"Within an unseen {noun_of(picks.column)}, the model picks the image with the best {target.name} {rate}."
+    gain, outcome = picks.gain or 0, target.outcomes[target.merit or 0]
+    if target.in_shares:
+        return f"{said} Its picks are {difference(gain, in_shares=True)} from a random pick in “{outcome}”."
+    size = amount(abs(gain), digits=2) if picks.lift is None else f"{abs(picks.lift):.0%}"
+    return f"{said} Its picks average {size} {'higher' if gain >= 0 else 'lower'} {target.name} than a random pick."
+
+
+def _of_latest(latest: Forwards) -> str:
+    opening = f"Trained before {latest.start} and tested on unseen images, the model"
+    if latest.within and latest.earlier_within:
+        now, before = f"{latest.within.best_picked:.0%}", f"{latest.earlier_within.best_picked:.0%}"
+        return f"{opening} picks the best {now} of the time since then, against {before} before."
+    name, words = _main_measure(latest.metrics)
+    now, before = (
+        f"{getattr(metrics, name):.2f}".replace("-", "\N{MINUS SIGN}") for metrics in (latest.metrics, latest.earlier)
+    )
+    return f"{opening} has {words} of {now} since then, against {before} before."
+
+
+def _main_measure(metrics: Metrics) -> tuple[str, str]:
+    measures = {"pearson": "a correlation", "kl": "a divergence", "auc": "an AUC"}
+    return next((name, words) for name, words in measures.items() if getattr(metrics, name) is not None)

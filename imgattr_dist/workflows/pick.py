@@ -1,0 +1,54 @@
+"""`pick`: the best photo of each listing."""
+
+import logging
+
+import pyarrow as pa
+
+from imgattr_dist.errors import InputError
+from imgattr_dist.options import PickOptions
+from imgattr_dist.options.fields import command
+from imgattr_dist.runs.covers import Chooser, ranked_within
+from imgattr_dist.workflows.score import write_ranking
+from imgattr_dist.workflows.scoring_inputs import (
+    categorised,
+    find_images,
+    keys_of_images,
+    read_facts,
+    usable_model,
+    warn_of_unknown_categories,
+)
+
+log = logging.getLogger(__name__)
+
+
+@command(PickOptions)
+def pick(options: PickOptions) -> pa.Table:
+    """Rank the photos of each set, and give `set`, `image`, `rank`, `score` and `faults` as an Arrow table.
+
+    Rank 1 is the cover, and a file that cannot be read has none. With `out`, also write the table there as CSV.
+
+    >>> pick("run", "photos", key_pattern="^([^/]+)/").to_pylist()[0]
+    {'set': 'sku1', 'image': 'sku1/3.jpg', 'rank': 1, 'score': 0.041, 'faults': ''}
+    """
+    model = usable_model(options.run)
+    chooser, images = Chooser(model, options.best), find_images(model, options)
+    if model.card.picks_by_chance and model.card.verdict == "signal":
+        log.warning("within the sets that it was tested on, this run's model did not pick clearly better than chance")
+    facts = read_facts(options, images, options.within)
+    memberships = facts.memberships
+    if options.key_pattern:
+        memberships = [(key, image) for image, key in keys_of_images(images.names(), options.key_pattern).items()]
+    if not memberships:
+        raise InputError(
+            f"no row of the sheet has both an image of {options.images!s} and a value in {options.within!r}"
+        )
+
+    wanted, given = {image for _, image in memberships}, options.category or facts.categories
+    scored = [chooser.scored(categorised(model, rows, images.source, given)) for rows in images.batches(wanted)]
+    if not sum(map(len, scored)):
+        raise InputError(f"there are no images in {options.images!s}")
+    scores = pa.concat_tables(scored)
+    warn_of_unknown_categories(model, scores["category"])
+    ranked = ranked_within(memberships, scores, chooser.sign)
+    write_ranking(ranked, options.out)
+    return ranked
