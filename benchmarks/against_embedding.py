@@ -11,6 +11,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from benchmarks.common import DATA, OUT, record
 from benchmarks.rated_sets import rated_sets
 from imgattr_dist.insights.analysis import analyse
+from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.validation.metrics import divergence, pearson
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.report.examples import pictured_drivers
@@ -20,13 +21,15 @@ CELL = (150, 125)
 
 
 def notebook(analysis):
-    """scikit-learn's own, on the target as it stands."""
-    data, folds = analysis.data, PredefinedSplit(analysis.held_out.fold)
+    """scikit-learn's own, on the target as it stands. Images that share a label are averaged into one row."""
+    data, rows = analysis.data, analysis.held_out.counted
+    embeddings = View(bags=data.bags).of(data.embeddings.astype(float))[rows]
+    observed, folds = data.observed[rows], PredefinedSplit(analysis.held_out.fold[rows])
     ridge = RidgeCV(np.geomspace(1e-3, 1e3, 25))
-    predicted = cross_val_predict(ridge, data.embeddings.astype(float), data.observed, cv=folds).reshape(len(data), -1)
+    predicted = cross_val_predict(ridge, embeddings, observed, cv=folds).reshape(len(observed), -1)
     if data.target.in_shares:
-        return divergence(data.observed, predicted).mean()
-    return pearson(data.observed[:, 0], predicted[:, 0])
+        return divergence(observed, predicted).mean()
+    return pearson(observed[:, 0], predicted[:, 0])
 
 
 def contact_sheet(analysis, images, path):
@@ -34,7 +37,7 @@ def contact_sheet(analysis, images, path):
     rows = pictured_drivers(analysis)
     sheet = Image.new("RGB", (8 * CELL[0], max(1, len(rows)) * CELL[1]), "white")
     for row, pictured in enumerate(rows):
-        ImageDraw.Draw(sheet).text((2, row * CELL[1]), pictured.driver.sentence, "black", font_size=12)
+        ImageDraw.Draw(sheet).text((2, row * CELL[1]), pictured.records[0].sentence, "black", font_size=12)
         for column, name in enumerate(pictured.named.images):
             image = Image.open(images / name).convert("RGB")
             image.thumbnail((CELL[0] - 2, CELL[1] - 16))

@@ -11,12 +11,6 @@ def mean_ratings():
     return pd.read_csv(DATA / "movies/ratings.csv").groupby("image", as_index=False).rating.mean()
 
 
-def shares_of_wins():
-    votes = pd.read_csv(DATA / "pairs/votes.csv")
-    results = pd.concat([pd.DataFrame({"image": votes[side], "wins": float(side == "winner")}) for side in votes])
-    return results.groupby("image", as_index=False).wins.mean()
-
-
 def rated_sets():
     """Each set's name, and a function that gives its store, its sheet and its options."""
 
@@ -31,6 +25,6 @@ def rated_sets():
         "savoias": arguments("savoias", "labels.csv", target="complexity"),
         "houses": arguments("houses", "listings.csv", target="price", key="house", key_pattern=r"^(\d+)_"),
         "abstract": arguments("abstract", "votes.csv", target=EMOTIONS),
-        "pairs": arguments("pairs", shares_of_wins, target="wins"),
+        "pairs": arguments("pairs", "votes.csv", pairs="winner,loser"),
         "movies": arguments("movies", mean_ratings, target="rating"),
     }

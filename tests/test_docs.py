@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from docs import generate
+from tests.support.clicks import clicks
 from tests.support.data import blotches, encoded
 from tests.support.running import BIN, ROOT
 from tests.support.stores import write_sheet
@@ -44,6 +45,21 @@ def test_the_first_job_page(desk, bucket):
     outputs = [run(language, code, desk) for language, code in blocks("docs/first-job.md")]
     assert "hats" in outputs[-1] and "Verdict: signal" in "".join(outputs)
     assert (desk / "scores.csv").read_text().count("001.jpg") == 1
+
+
+@pytest.mark.slow
+def test_the_clicks_page(tmp_path):
+    """Within a listing the brightest of three photos wins, in both months."""
+    random, rows = np.random.default_rng(0), np.arange(72)
+    keys = [f"shoes/sku{row // 3}-{row % 3}.jpg" for row in rows]
+    (tmp_path / "catalogue/shoes").mkdir(parents=True)
+    for row, key in enumerate(keys):
+        (tmp_path / "catalogue" / key).write_bytes(encoded(np.uint8(blotches(row) * (0.4 + row % 3 / 4)), "JPEG"))
+    rows = np.tile(rows, 2)
+    facts = {"listing": rows // 3, "seller_id": 10_000 + rows // 9, "date": np.repeat(["2026-11-15", "2026-12-15"], 72)}
+    write_sheet(tmp_path / "clicks.csv", image=keys * 2, **clicks(random, 0.4 * (rows % 3), **facts))
+    said = "".join(run(language, code, tmp_path) for language, code in blocks("docs/clicks.md"))
+    assert "24 covers picked" in said and "cover: sku12-2.jpg" in said and "No effect has clearly changed" in said
 
 
 @pytest.mark.slow

@@ -90,7 +90,7 @@ def _path(analysis: Analysis) -> Drawing | None:
         for (name, model), colour in zip(selectors.items(), (BLUE, ORANGE), strict=False):
             sizes = [step.used.sum() for step in model.path_]
             called = (transform.class_of(transform.own_units(step.out_of_fold)) for step in model.path_)
-            hits = [100 * np.mean(guesses == classes) for guesses in called]
+            hits = [100 * np.mean(guesses == classes[model.tuning_rows_]) for guesses in called]
             axes.plot(sizes, hits, color=colour, label=_NAMES[name])
             axes.plot(sizes[model.best_step_], hits[model.best_step_], "o", color=colour)
         axes.axhline(100 * np.bincount(classes).max() / len(classes), color=GREY, linestyle=":", label="chance")

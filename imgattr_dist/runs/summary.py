@@ -155,8 +155,11 @@ class RunSummary(FlatRecord):
             if whole.auc is not None
             else ("kl", whole.kl_of_mean)
         )
-        gain = getattr(whole, name) - chance
-        return bool((getattr(alone, name) - chance) * gain < gain**2 / 2)
+        gain, own = getattr(whole, name) - chance, getattr(alone, name) - chance
+        # The whole model also knows the category, which needs no name.
+        of_category = getattr(self.baselines[BY_CATEGORY], name) - chance if BY_CATEGORY in self.baselines else 0
+        of_images = gain**2 - of_category**2 * (of_category * gain > 0)
+        return bool(own**2 * (own * gain > 0) < of_images / 4)
 
 
 def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> RunSummary:

@@ -36,6 +36,7 @@ def browser():
 def test_the_demo_finds_what_was_planted(demo):
     result = json.loads((demo / "result.json").read_text())
     assert list(result["recovered"].values()) == [True] * 3 and result["pearson"] > 0.8
+    assert [row["rank"] for row in result["cover"]] == [1, 2] and result["within"]["best_picked"] > 0.8
 
 
 def test_scores_agree_from_the_model_a_store_and_raw_files(demo, cli, tmp_path):
@@ -46,7 +47,7 @@ def test_scores_agree_from_the_model_a_store_and_raw_files(demo, cli, tmp_path):
         with open(path, newline="") as file:
             rows = list(csv.DictReader(file))
         scores = [float(row["score"]) for row in rows]
-        assert list(rows[0]) == ["image", "score", "class", "unfamiliar", "status"] and len(rows) == count
+        assert list(rows[0]) == ["image", "score", "class", "unfamiliar", "status", "category"] and len(rows) == count
         assert (
             scores
             == sorted(scores, reverse=True)

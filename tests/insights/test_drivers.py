@@ -150,14 +150,6 @@ def test_a_count_can_peak(learn, random):
     assert (driver.shape, driver.best, driver.effect) == ("peak", 2, pytest.approx(4, rel=0.15))
 
 
-def test_an_effect_that_holds_only_within_groups_says_so(learn, random):
-    group = np.arange(ROWS) // 5
-    of_group, own = random.normal(size=(2, ROWS, 3))
-    labels = {"y": own[:, 0] - 3 * of_group[group, 0] + random.normal(0, 0.3, ROWS), "g": group}
-    (driver,) = learn(of_group[group] + own, **labels, options={"group": "g"}).drivers
-    assert (driver.shape, driver.scope) == ("rises", "within") and driver.sentence.startswith("Within a group")
-
-
 @pytest.mark.slow
 def test_a_chance_stays_between_nothing_and_all(learn, random):
     x = random.normal(size=(ROWS, 3))

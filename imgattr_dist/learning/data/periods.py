@@ -7,7 +7,8 @@ import numpy as np
 
 from imgattr_dist.arrays import Floats, Integers
 from imgattr_dist.errors import InputError
-from imgattr_dist.sheets.numbers import is_numeric, read_numbers
+from imgattr_dist.sheets.missing import is_missing_number
+from imgattr_dist.sheets.numbers import read_numbers
 from imgattr_dist.sheets.sheet import Sheet
 from imgattr_dist.sheets.times import date_of, read_times
 
@@ -16,6 +17,7 @@ _DAY = 86_400
 _PERIOD_DAYS = (28, 7)
 # Smaller numbers count weeks or years. Larger ones are Excel's days or Unix time.
 _LEAST_TIME = 10_000
+_COUNT = re.compile(r"\d{1,4}(\.0)?")
 _DATE = re.compile(r"\d{4}-\d\d\b|\d\d?[./-]\d\d?[./-]\d\d")
 
 
@@ -28,8 +30,8 @@ class Periods(NamedTuple):
 
 def times_of(sheet: Sheet, column: str) -> Floats:
     """Unix seconds, or the sheet's own numbers if they only count periods. NaN where a cell is empty."""
-    if is_numeric(sheet, column) and not (np.abs(counts := read_numbers(sheet, column)) >= _LEAST_TIME).any():
-        return counts
+    if all(_COUNT.fullmatch(cell) or is_missing_number(cell) for cell in sheet.texts(column).distinct):
+        return read_numbers(sheet, column)
     return read_times(sheet, column)
 
 

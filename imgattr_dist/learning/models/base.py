@@ -13,11 +13,13 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from imgattr_dist.arrays import Floats, Integers, Mask, codes_of, sample_rows, sums_by
+from imgattr_dist.arrays import Floats, Integers, Mask, codes_of, sample_groups, sample_rows, sums_by
 from imgattr_dist.learning.models.predictors import Linear, Predictor
 from imgattr_dist.learning.validation.folds import assign_folds, splits
 
 INNER_FOLDS = 5
+# Held-out rows enough to choose a step. The others are predicted once, at that step.
+_TUNING_ROWS, _TUNING_ROWS_A_TRAINING_ROW = 40_000, 4
 _FLOATS = [np.float64, np.float32]
 
 
@@ -71,7 +73,8 @@ class Estimator(BaseEstimator):
     """A subclass lists its settings as fields, and writes `_path`, which gives a predictor for each step in turn.
 
     A `tuned` one walks that path on each inner fold and on all rows, and keeps the step whose held-out loss is
-    least. It then has `path_`, `best_step_`, `folds_`, `out_of_fold_` and `fold_predictors_`. All have `predictor_`.
+    least. It then has `path_`, `best_step_`, `folds_`, `out_of_fold_` and `fold_predictors_`. The steps
+    were judged on the `tuning_rows_`. All estimators have `predictor_`.
     """
 
     random_state: int = field(default=0, kw_only=True)
@@ -125,20 +128,40 @@ class Estimator(BaseEstimator):
         parts = list(splits(self.folds_))
         if len(parts) < 2:
             raise ValueError("tuning needs at least two groups of rows, and there is one sample or one group")
-        held_out = [sample.values[test] for _, test in parts]
+        most = _TUNING_ROWS_A_TRAINING_ROW * self.max_rows if self.max_rows else _TUNING_ROWS
+        self.tuning_rows_ = rows = sample_groups(codes_of(sample.groups), most, self.random_state)
+        held_out, target, weights = _HeldOutRows(sample, self.folds_, rows), sample.target[rows], sample.weights[rows]
         self.path_: list[Step] = []
         least = np.inf
         for *on_folds, on_all in self._walk(sample, [*(train for train, _ in parts), np.ones(len(sample), bool)]):
-            out_of_fold = np.empty(sample.target.shape, np.float32)
-            for (_, test), values, predictor in zip(parts, held_out, on_folds, strict=True):
-                out_of_fold[test] = predictor.predict(values)
-            loss = float(self._loss(sample.target, out_of_fold) @ sample.weights)
+            out_of_fold = held_out.predicted(on_folds)
+            loss = float(self._loss(target, out_of_fold) @ weights)
             if loss < least or not self.path_:
                 least, self.best_step_, self.out_of_fold_ = loss, len(self.path_), out_of_fold
                 self.predictor_, self.fold_predictors_ = on_all, on_folds
             self.path_.append(Step(on_all.used(sample.values.shape[1]), out_of_fold))
             if self.patience and len(self.path_) - self.best_step_ > self.patience:
                 break
+        if len(rows) < len(sample):
+            self.out_of_fold_ = np.empty(sample.target.shape, np.float32)
+            for (_, test), predictor in zip(parts, self.fold_predictors_, strict=True):
+                self.out_of_fold_[test] = predictor.predict(sample.values[test])
+
+
+class _HeldOutRows:
+    """Some rows of a sample, laid out by the fold that holds them out."""
+
+    def __init__(self, sample: Sample, folds: Integers, rows: Integers) -> None:
+        self._places = [np.flatnonzero(folds[rows] == fold) for fold in range(folds.max() + 1)]
+        self._values = [sample.values[rows[places]] for places in self._places]
+        self._shape = (len(rows), sample.target.shape[1])
+
+    def predicted(self, by_fold: Sequence[Predictor]) -> Floats:
+        outputs = np.empty(self._shape, np.float32)
+        for places, values, predictor in zip(self._places, self._values, by_fold, strict=True):
+            if len(places):
+                outputs[places] = predictor.predict(values)
+        return outputs
 
 
 class Regressor(RegressorMixin, Estimator):

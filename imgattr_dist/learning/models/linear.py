@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import enet_path
 
-from imgattr_dist.arrays import Floats
+from imgattr_dist.arrays import Floats, Mask, paired, sums_by
 from imgattr_dist.learning.models.base import Regressor, Sample, Selector
-from imgattr_dist.learning.models.predictors import Linear
+from imgattr_dist.learning.models.predictors import Linear, Predictor
 
 _LASSO_STEPS = np.geomspace(1, 1e-3, 100)
 _RIDGE_PENALTIES = np.geomspace(1e3, 1e-4, 29)
 _UNIT_PENALTIES = np.geomspace(1, 1e-7, 71)
+_MANY_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,27 @@ class Moments:
             cross += values.T @ target[rows]
         few_rows = (values, target) if len(sample) == len(values) <= len(mean) else None
         return cls(mean, target_mean, gram, cross, target.T @ target, few_rows)
+
+    @classmethod
+    def merged(cls, parts: Sequence["Moments"], weights: Floats) -> "Moments":
+        """Of all the rows of some parts, each of which has this much of the weight."""
+
+        def mean(name: str) -> Floats:
+            return np.average([getattr(part, name) for part in parts], 0, weights)
+
+        roots = np.sqrt(weights / weights.sum())[:, None]
+        apart, target_apart = (
+            roots * ([getattr(part, name) for part in parts] - mean(name)) for name in ("mean", "target_mean")
+        )
+        gram, cross = mean("gram") + apart.T @ apart, mean("cross") + apart.T @ target_apart
+        return cls(
+            mean("mean"),
+            mean("target_mean"),
+            gram,
+            cross,
+            mean("target_covariance") + target_apart.T @ target_apart,
+            None,
+        )
 
     def rows(self) -> tuple[Floats, Floats]:
         """Attributes and target of rows whose products are these moments: the real ones, or fewer that fit alike."""
@@ -89,26 +111,45 @@ def ridge_path(moments: Moments, penalties: Sequence[float] | Floats) -> Iterato
     return (moments.predictor(axes @ (projected / (spread.clip(0) + penalty)[:, None])) for penalty in penalties)
 
 
-class Lasso(Selector):
+class _OnMoments(Regressor):
+    """A subclass writes `_along`. With many rows, each is read once, and not for every fold that trains on it."""
+
+    def _along(self, moments: Moments, whole: Sample) -> Iterator[Linear]:
+        raise NotImplementedError
+
+    def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
+        return self._along(Moments.of(sample), whole)
+
+    def _walk(self, sample: Sample, training: Sequence[Mask]) -> Iterator[Sequence[Predictor]]:
+        if len(sample) < _MANY_ROWS:
+            return super()._walk(sample, training)
+        codes = paired(*(mask.astype(int) for mask in training))
+        weights, first = sums_by(codes, sample.weights), np.unique(codes, return_index=True)[1]
+        parts = [Moments.of(sample.rows(codes == code)) for code in range(len(first))]
+        merged = (Moments.merged(parts, weights * mask[first]) for mask in training)
+        return zip(*(self._along(moments, sample) for moments in merged), strict=False)
+
+
+class Lasso(Selector, _OnMoments):
     """The Lasso, or with `l1_ratio` below 1 the elastic net, with its penalty chosen by cross-validation."""
 
     patience = 15
 
     l1_ratio: float = 1.0
 
-    def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
+    def _along(self, moments: Moments, whole: Sample) -> Iterator[Linear]:
         # The first step is past every fold's own largest penalty, so that "no attribute" is a candidate.
         penalties = largest_penalty(whole) * np.append(100, _LASSO_STEPS)
-        return lasso_path(Moments.of(sample), penalties, self.l1_ratio)
+        return lasso_path(moments, penalties, self.l1_ratio)
 
 
-class Ridge(Regressor):
+class Ridge(_OnMoments):
     """Ridge regression, with its penalty chosen by cross-validation."""
 
     tuned = True
 
-    def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
-        return ridge_path(Moments.of(sample), _RIDGE_PENALTIES)
+    def _along(self, moments: Moments, whole: Sample) -> Iterator[Linear]:
+        return ridge_path(moments, _RIDGE_PENALTIES)
 
 
 class UnitVectorRidge(Ridge):
@@ -116,8 +157,8 @@ class UnitVectorRidge(Ridge):
 
     patience = 15
 
-    def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
-        return ridge_path(Moments.of(sample), _UNIT_PENALTIES)
+    def _along(self, moments: Moments, whole: Sample) -> Iterator[Linear]:
+        return ridge_path(moments, _UNIT_PENALTIES)
 
 
 class LeastSquares(Regressor):

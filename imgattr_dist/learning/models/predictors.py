@@ -66,7 +66,15 @@ class Kernel(Predictor, tag="kernel"):
     intercept: Floats
 
     def _predict(self, values: Floats) -> Floats:
-        return np.exp(-self.gamma * squared_distances(values, self.centres)) @ self.weights + self.intercept
+        # With each side's squared length as a further column, one product gives all the exponents.
+        rows = np.asarray(values, np.float64)
+        exponents = np.column_stack([rows, (rows**2).sum(1), np.ones(len(rows))]) @ self._widened.T
+        return np.exp(exponents, out=exponents) @ self.weights + self.intercept
+
+    @property
+    def _widened(self) -> Floats:
+        centres = np.asarray(self.centres, np.float64)
+        return self.gamma * np.column_stack([2 * centres, -np.ones(len(centres)), -(centres**2).sum(1)])
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Picks(Record):
 
 
 def picks_of(data: Dataset, held: HeldOut, weights: Floats, rows: Mask | None = None) -> Picks | None:
-    """None where there is nothing to choose among. Only images that one fold held out together are compared."""
+    """None where there is nothing to choose among."""
     if data.wins is not None:
         return _of_votes(data, held)
     output = data.target.merit
@@ -40,7 +40,7 @@ def picks_of(data: Dataset, held: HeldOut, weights: Floats, rows: Mask | None = 
     # An image is not the best for having had the top of the page.
     merit = Baseline(data.controls.with_factor(data.sets), weights).residuals(observed) if data.controls else observed
     columns, chosen = np.column_stack([observed, merit, held.within[:, output]]), slice(None) if rows is None else rows
-    sets = paired(data.sets[chosen], held.fold[chosen])
+    sets = codes_of(data.sets[chosen])
     photos = paired(sets, codes_of(data.images[chosen]))
     first = np.unique(photos, return_index=True)[1]
     sets, (label, merit, guess) = sets[first], pooled(columns[chosen], photos, weights[chosen])[first].T

@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 from sklearn import linear_model
 
-from imgattr_dist.learning.data.controls import Baseline
+from imgattr_dist.learning.data.controls import Baseline, Controls
 from imgattr_dist.learning.data.weights import precision_weights
 
 random = np.random.default_rng(0)
@@ -10,13 +11,17 @@ Y = 2 * X[:, 0] - X[:, 1] + random.normal(0, 0.5, 300)
 WEIGHTS = random.uniform(0.5, 1.5, 300)
 
 
-def test_the_baseline_equals_regression_on_dummies():
-    categories = np.arange(300) % 4
-    design = np.column_stack([np.eye(4)[categories], X[:, :2]])
+@pytest.mark.parametrize("most_direct", [600, 0], ids=["direct", "iterated"])
+def test_the_baseline_equals_regression_on_dummies(monkeypatch, most_direct):
+    monkeypatch.setattr("imgattr_dist.learning.data.controls._MOST_DIRECT", most_direct)
+    sellers, zips = random.integers(40, size=300), random.integers(15, size=300)
+    design = np.column_stack([np.eye(40)[sellers], np.eye(15)[zips], X])
     fitted = linear_model.LinearRegression().fit(design, Y, WEIGHTS).predict(design)
-    baseline = Baseline(categories, X[:, :2].astype(float), WEIGHTS)
-    np.testing.assert_allclose(baseline.residuals(Y[:, None])[:, 0], Y - fitted, atol=1e-8)
-    np.testing.assert_allclose(baseline.predict(Y[:, None], categories, X[:, :2])[:, 0], fitted, atol=1e-8)
+    controls = Controls.none(300).with_factor(zips).with_factor(sellers).with_factor(sellers % 4).with_regressors(X)
+    baseline = Baseline(controls, WEIGHTS)
+    np.testing.assert_allclose(baseline.residuals(Y[:, None])[:, 0], Y - fitted, atol=1e-5)
+    np.testing.assert_allclose(baseline.predict(Y[:, None], controls[:50])[:, 0], fitted[:50], atol=1e-5)
+    assert baseline.parameters == np.linalg.matrix_rank(design) + (not most_direct)
 
 
 def test_weights_rise_with_impressions_only_while_sampling_noise_matters():

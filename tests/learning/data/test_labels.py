@@ -245,7 +245,7 @@ def test_a_key_pattern_gives_a_product_s_images_one_label_and_one_group(read):
     images = ["SKU1/a.jpg", "SKU1/b.jpg", "SKU2/a.jpg"]
     labels = read("sku,score\nsku1,4\nSKU2,9\n", images, key="sku", key_pattern="^([^/]+)/")
     assert list(scores(labels, images).values()) == [4, 4, 9]
-    assert labels.links[0][1].tolist() == [0, 0, 1]
+    assert labels.sources.tolist() == [0, 0, 1] and labels.links[0][1].tolist() == [1, 1, 2]
 
 
 def test_a_group_merged_over_several_rows_holds_for_all_of_them(read):
@@ -300,11 +300,10 @@ def test_a_column_of_any_type_can_name_groups(group):
 def test_a_long_sheet_is_pooled_as_pandas_does_it_and_errors_keep_their_row(read):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"image": random.choice(IMAGES, 50_000), "score": random.random(50_000).round(5)})
-    frame = frame.assign(views=random.integers(0, 9, 50_000), shop=random.choice(["a", "b"], 50_000))
-    labels = read(frame.to_csv(index=False), weight="views", controls="shop")
+    frame = frame.assign(views=random.integers(0, 9, 50_000))
+    labels = read(frame.to_csv(index=False), weight="views")
     by_image = [rows for _, rows in frame.groupby("image")]
     assert labels.observed[:, 0] == pytest.approx([np.average(rows.score, weights=rows.views) for rows in by_image])
-    assert labels.controls[:, 0] == pytest.approx([np.average(r.shop == "a", weights=r.views) for r in by_image])
     assert labels.left_out[0].count == (frame.views == 0).sum()
     with pytest.raises(InputError, match="row 50003: 'soon'"):
         read(frame.to_csv(index=False) + "\n7,soon\n")
