@@ -12,13 +12,12 @@ from imgattr_dist.insights.drivers import Driver, drivers_of
 from imgattr_dist.insights.findings import Finding, Slope, findings_of, slopes_of
 from imgattr_dist.insights.verdict import Verdict, judge
 from imgattr_dist.learning.data.dataset import Dataset
-from imgattr_dist.learning.data.weights import precision_weights
 from imgattr_dist.learning.drivers.effects import Effect
-from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.drivers.scopes import BETWEEN
 from imgattr_dist.learning.drivers.splits import split_drivers
 from imgattr_dist.learning.fitting.choice import ModelChoice, choose_model
-from imgattr_dist.learning.fitting.line_up import SELECTORS, line_up_for
+from imgattr_dist.learning.fitting.line_up import SELECTORS, Candidate, line_up_for
+from imgattr_dist.learning.fitting.prepared import Prepared
 from imgattr_dist.learning.fitting.split_alone import SplitAlone
 from imgattr_dist.learning.validation.cross_validation import CrossValidation, cross_validate, validate_again
 from imgattr_dist.learning.validation.held_out import HeldOut
@@ -61,41 +60,39 @@ def analyse(data: Dataset, options: TrainOptions) -> Analysis:
     # Folds run side by side, a thread each. The far end of a penalty path need not converge: it only has to lose.
     with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         validation = cross_validate(data, partial(choose_model, candidates=candidates, options=options), options)
-        held_out, final, forwards = validation.held_out(), validation.final, None
-        if data.latest is not None:
-            rivals = [one for one in candidates if one.name in final.rivals or one.name in SELECTORS]
-            fit = partial(choose_model, candidates=rivals, options=options)
-            forwards = validate_again(validation, fit, options, "testing on the latest period", earlier=True)
-        working, split_alone = final.transform.working(data.observed), None
-        weights = precision_weights(working, data.weights)
-        rows = Rows(data, final.scaler.transform(data.values), working, weights, slice(None))
+        held_out, final, rows = validation.held_out(), validation.final, Prepared.of(data, options.classes).rows
         split = split_drivers(rows, final.effects, options.seed, is_logged=final.transform.is_logged)
-        if split.is_split:
-            split_alone = validate_again(
-                validation, partial(SplitAlone.fit, options=options), options, "testing the drivers", earlier=False
-            )
-        drivers, changes = (
-            drivers_of(split.drivers, rows, final),
-            [change_of(one, rows, final) for one in split.changes],
-        )
-        verdict = judge(data, held_out, working, weights, has_drivers=bool(drivers or changes))
+        drivers, weights = drivers_of(split.drivers, rows, final), rows.weights
+        changes = [change_of(one, rows, final) for one in split.changes]
+        verdict = judge(data, held_out, rows.target, weights, has_drivers=bool(drivers or changes))
         # Where groups and their images disagree, a slope over both would be true of neither.
         compared = data.within_sets() if any(driver.scope == BETWEEN for driver in drivers) else data
         slopes = slopes_of(compared, final, weights)
         findings = findings_of(slopes, compared, final, weights, options.seed) if verdict.is_signal else []
-    effects = [effect for own in split.drivers for effect in own]
-    return Analysis(
-        data,
-        options,
-        validation,
-        held_out,
-        forwards,
-        split_alone,
-        weights,
-        verdict,
-        effects,
-        drivers,
-        changes,
-        slopes,
-        findings,
-    )
+        del rows  # It holds a copy of all the attributes.
+        return Analysis(
+            data=data,
+            options=options,
+            validation=validation,
+            held_out=held_out,
+            forwards=None if data.latest is None else _forwards(validation, candidates, options),
+            split_alone=_split_alone(validation, options) if split.is_split else None,
+            sample_weights=weights,
+            verdict=verdict,
+            effects=[effect for own in split.drivers for effect in own],
+            drivers=drivers,
+            changes=changes,
+            slopes=slopes,
+            findings=findings,
+        )
+
+
+def _forwards(validation: CrossValidation, candidates: list[Candidate], options: TrainOptions) -> HeldOut | None:
+    needed = [candidate for candidate in candidates if candidate.is_rival or candidate.name in SELECTORS]
+    fit = partial(choose_model, candidates=needed, options=options)
+    return validate_again(validation, fit, options, "testing on the latest period", earlier=True)
+
+
+def _split_alone(validation: CrossValidation, options: TrainOptions) -> HeldOut | None:
+    fit = partial(SplitAlone.fit, options=options)
+    return validate_again(validation, fit, options, "testing the drivers", earlier=False)

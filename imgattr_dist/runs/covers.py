@@ -1,5 +1,6 @@
 """Choosing among the photos of one set."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,6 +31,17 @@ class Chooser:
         faults = pc.if_else(pc.equal(rows["status"], OK), pc.if_else(unusable, "not measured", ""), UNREADABLE)
         columns = {"score": pa.array(scores, pa.float64(), mask=unusable), "faults": faults}
         return pa.table({"image": rows["image"], "category": rows["category"]} | columns)
+
+    def strays(self, memberships: Sequence[tuple[str, str]], scored: pa.Table) -> dict[str, str]:
+        """The images that were `scored` in another category than their set's, such as a new upload, with the set's."""
+        known, members = self._model.pipeline.categories, defaultdict[str, list[str]](list)
+        if known is None or not self._model.pipeline.uses_categories:
+            return {}
+        category_of = dict(zip(scored["image"].to_pylist(), scored["category"].to_pylist(), strict=True))
+        for name, image in memberships:
+            members[name] += [image] if image in category_of else []
+        of_sets = ((images, known.commonest(map(category_of.__getitem__, images))) for images in members.values())
+        return {image: own for images, own in of_sets for image in images if own and category_of[image] != own}
 
 
 def ranked_within(memberships: Sequence[tuple[str, str]], scored: pa.Table, sign: int) -> pa.Table:

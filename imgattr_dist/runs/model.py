@@ -110,9 +110,21 @@ class Model:
             picks_by_chance=verdict.p_within is not None and verdict.p_within >= LEVEL,
             category_depth=snapshot.commit.category_depth,
         )
-        vectors = data.phrases.vectors if data.phrases else None
-        steps = (final.scaler, final.transform, predictor, familiarity, vectors, side, lexicon)
-        return cls(card, Pipeline(*steps, told, final.departures, within, pooled, KnownCategories.of(data)))
+        pipeline = Pipeline(
+            scaler=final.scaler,
+            outcome=final.transform,
+            predictor=predictor,
+            familiarity=familiarity,
+            phrase_vectors=data.phrases.vectors if data.phrases else None,
+            side=side,
+            lexicon=lexicon,
+            drivers=told,
+            departures=final.departures,
+            within=within,
+            pooled=pooled,
+            categories=KnownCategories.of(data),
+        )
+        return cls(card, pipeline)
 
     @classmethod
     def restored(cls, card: dict[str, Any], pipeline: Pipeline) -> "Model":

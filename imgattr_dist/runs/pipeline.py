@@ -8,7 +8,7 @@ from imgattr_dist.arrays import Floats, Integers, Sparse
 from imgattr_dist.learning.data.lexicon import Lexicon
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.drivers.terms import DriverModel
-from imgattr_dist.learning.fitting.departures import Departures, Inputs
+from imgattr_dist.learning.fitting.departures import Departure, Departures, Inputs
 from imgattr_dist.learning.fitting.scaling import Scaler
 from imgattr_dist.learning.fitting.set_models import SetModel
 from imgattr_dist.learning.fitting.side_models import SideModels
@@ -47,11 +47,18 @@ class Pipeline(Portable, tag="parameters"):
         return any(side.reads_embeddings for side in sides if side)
 
     @property
+    def uses_categories(self) -> bool:
+        return bool(self._by_category)
+
+    @property
     def ranks_by_category(self) -> bool:
         """Whether categories differ by more than their level, so that an image's category changes its rank."""
+        return any((own.columns < len(self.scaler.mean)).any() for own in self._by_category)
+
+    @property
+    def _by_category(self) -> list[Departure]:
         departures = [self.departures, *(model.departures for model in (self.within, self.pooled) if model)]
-        by_category = (own.by_category for own in departures)
-        return any((own.columns < len(self.scaler.mean)).any() for own in by_category if own)
+        return [own.by_category for own in departures if own.by_category]
 
     def shown(self, embeddings: Floats) -> Sparse:
         return self.lexicon.shown(embeddings) if self.lexicon else sparse.csr_array((len(embeddings), 0))
@@ -76,7 +83,9 @@ class Pipeline(Portable, tag="parameters"):
         return self.outcome.own_units(self.pooled.finished(means) if self.pooled else means)
 
     def _shared(self, inputs: Inputs) -> Floats:
-        return self.predictor.predict(self.side.widened(*inputs[:3]) if self.side else inputs.scaled)
+        return self.predictor.predict(
+            self.side.widened(inputs.scaled, inputs.embeddings, inputs.shown) if self.side else inputs.scaled
+        )
 
     def _single(self, inputs: Inputs) -> Floats:
         return self.departures.applied(self._shared(inputs), inputs, in_shares=self.outcome.scale is None)

@@ -44,7 +44,9 @@ class Ranker:
             return pa.table({})
         whole = pa.concat_tables(facts)
         pairs = zip(whole["image"].to_pylist(), whole["unfamiliar"].is_valid().to_pylist(), strict=True)
-        bags = codes_of_names(np.array([bag_of.get(image, "") * is_usable for image, is_usable in pairs], object))
+        bags = codes_of_names(
+            np.array([bag_of.get(image, "") if is_usable else "" for image, is_usable in pairs], object)
+        )
         return self._table(whole, pipeline.predict_bags(np.concatenate(parts), bags))
 
     def _facts(self, rows: pa.Table, values: Floats) -> pa.Table:

@@ -13,7 +13,7 @@ from imgattr_dist.runs.summary import Forwards, RunSummary
 
 def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driver]) -> list[str]:
     question, remarks = summary.question, []
-    if summary.within:
+    if summary.tells_picks and summary.within:
         remarks.append(_of_picks(summary.within, target))
     if any(driver.scope == BETWEEN for driver in drivers):
         remarks.append(f"The drivers alone see all images of a {noun_of(question.sets)}, and the whole model only one.")
@@ -26,8 +26,10 @@ def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driv
             f"The figures are for {summary.labels:,} labels, each predicted from all the images that share it."
         )
     compared = [*question.controls, *([question.sets] if question.is_within and question.sets else [])]
-    if compared and not target.in_shares:
+    if compared and not summary.has_answers:
         remarks.append(f"Correlations and accuracy are with {' and '.join(compared)} held equal.")
+    elif question.is_within:
+        remarks.append(f"The figures compare the images of one {noun_of(question.sets)}, where their labels differ.")
     return remarks
 
 
@@ -36,10 +38,13 @@ def _of_picks(picks: Picks, target: Target) -> str:
         won = f"the model's pick won {picks.best_picked:.0%}"
         return f"Of {picks.sets:,} votes between two unseen images, {won}; chance is 50%."
     rate = f"{picks.best_picked:.0%} of the time ({picks.sets:,} tried; chance is {picks.chance:.0%})"
-    said = f"Within an unseen {noun_of(picks.column)}, the model picks the image with the best {target.name} {rate}."
-    gain, outcome = picks.gain or 0, target.outcomes[target.merit or 0]
+    aim = f"most “{picks.outcome}”" if target.in_shares else f"the highest {target.name}"
+    said, gain = (
+        f"Among the unseen images of one {noun_of(picks.column)}, the model picks that with {aim} {rate}.",
+        picks.gain or 0,
+    )
     if target.in_shares:
-        return f"{said} Its picks are {difference(gain, in_shares=True)} from a random pick in “{outcome}”."
+        return f"{said} That is {difference(gain, in_shares=True)} on a random pick."
     size = amount(abs(gain), digits=2) if picks.lift is None else f"{abs(picks.lift):.0%}"
     return f"{said} Its picks average {size} {'higher' if gain >= 0 else 'lower'} {target.name} than a random pick."
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from imgattr_dist.arrays import Integers
+from imgattr_dist.arrays import Integers, codes_of
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.changes import Change
 from imgattr_dist.insights.study import Arm, NoiseCheck
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.labels import Question
+from imgattr_dist.learning.data.sets import MIN_SETS
 from imgattr_dist.learning.fitting.line_up import DRIVERS, EMBEDDING, SELECTORS
 from imgattr_dist.learning.models.cgs import GeneticSearch
 from imgattr_dist.learning.validation.comparison import Comparison, compare_models
@@ -119,6 +120,7 @@ class RunSummary(FlatRecord):
     held_equal: list[str]
     baselines: dict[str, Metrics]
     question: Question = Field(exclude=True)
+    has_answers: bool = Field(exclude=True)
     within: Picks | None
     labels: int | None = None
     single: Metrics | None = None
@@ -135,31 +137,29 @@ class RunSummary(FlatRecord):
         return {names[name]: metrics for name, metrics in self.baselines.items()}
 
     @property
+    def tells_picks(self) -> bool:
+        """How often the best is picked says nothing of a few large sets."""
+        return self.within is not None and self.within.sets >= MIN_SETS
+
+    @property
     def fair_rival(self) -> tuple[str, Metrics] | None:
         """The baseline that sees no image, unless it tells nothing: guessing by it then does worse than chance."""
-        name, metrics = next(iter(self.named_baselines.items()), ("", Metrics()))
-        return (
-            (name, metrics)
-            if (metrics.pearson or 0) > 0 or (metrics.auc or 0) > 0.5 or (metrics.kl or 1) < (metrics.kl_of_mean or 0)
-            else None
-        )
+        first = next(iter(self.named_baselines.items()), None)
+        return first if first and _gain(first[1]) > 0 else None
 
     @property
     def drivers_miss_most(self) -> bool:
-        """Whether the drivers alone get less than half as far from chance as the whole model does."""
-        whole, alone = self.metrics, self.alone[DRIVERS]
-        name, chance = (
-            ("pearson", 0)
-            if whole.pearson is not None
-            else ("auc", 0.5)
-            if whole.auc is not None
-            else ("kl", whole.kl_of_mean)
-        )
-        gain, own = getattr(whole, name) - chance, getattr(alone, name) - chance
-        # The whole model also knows the category, which needs no name.
-        of_category = getattr(self.baselines[BY_CATEGORY], name) - chance if BY_CATEGORY in self.baselines else 0
-        of_images = gain**2 - of_category**2 * (of_category * gain > 0)
-        return bool(own**2 * (own * gain > 0) < of_images / 4)
+        """Whether the drivers alone get less than half as far from chance as the images do in the whole model."""
+        whole, alone = max(0, _gain(self.metrics)), max(0, _gain(self.alone[DRIVERS]))
+        of_category = max(0, _gain(self.baselines[BY_CATEGORY])) if BY_CATEGORY in self.baselines else 0
+        return alone**2 < (whole**2 - of_category**2) / 4
+
+
+def _gain(metrics: Metrics) -> float:
+    """How far the main measure is from chance."""
+    if metrics.pearson is not None:
+        return metrics.pearson
+    return metrics.auc - 0.5 if metrics.auc is not None else (metrics.kl_of_mean or 0) - (metrics.kl or 0)
 
 
 def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> RunSummary:
@@ -196,8 +196,9 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
         drivers=len({driver.rank for driver in analysis.drivers}),
         drivers_pearson=alone[DRIVERS].pearson,
         alone=alone,
-        held_equal=["category"] * _has_categories(analysis) + data.question.controls,
+        held_equal=[*(["category"] if _has_categories(analysis) else []), *data.question.controls],
         question=data.question,
+        has_answers=data.has_answers,
         baselines={name: _headline(analysis, name) for name in _baselines(analysis)},
         within=picks_of(data, held_out, analysis.sample_weights),
     )
@@ -213,7 +214,7 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
 def _baselines(analysis: Analysis) -> list[str]:
     """A score's own figures are net of the controls. Those of classes cannot be, so they are shown with them."""
     data = analysis.data
-    if data.target.in_shares and data.controls:
+    if data.has_answers and data.controls and not data.question.is_within:
         return [WITHOUT_IMAGES, WITH_IMAGES]
     return [BY_CATEGORY] if _has_categories(analysis) and not data.question.is_within else []
 
@@ -262,7 +263,7 @@ def _metrics(data: Dataset, held_out: HeldOut, rows: Integers | None = None) -> 
 
 
 def _categories(analysis: Analysis) -> list[CategorySummary]:
-    data, codes, summaries = analysis.data, analysis.data.category_codes, []
+    data, codes, summaries = analysis.data, codes_of(analysis.data.categories), []
     for rows in filter(len, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])):
         images = len(set(data.images[rows]))
         metrics = _metrics(data, analysis.held_out, rows) if images >= _MIN_CATEGORY_IMAGES else Metrics()

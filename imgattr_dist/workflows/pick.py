@@ -1,10 +1,12 @@
 """`pick`: the best photo of each listing."""
 
 import logging
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
 from imgattr_dist.errors import InputError
+from imgattr_dist.extraction.plan import is_among
 from imgattr_dist.options import PickOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.runs.covers import Chooser, ranked_within
@@ -38,16 +40,20 @@ def pick(options: PickOptions) -> pa.Table:
     memberships = facts.memberships
     if options.key_pattern:
         memberships = [(key, image) for image, key in keys_of_images(images.names(), options.key_pattern).items()]
-    if not memberships:
-        raise InputError(
-            f"no row of the sheet has both an image of {options.images!s} and a value in {options.within!r}"
-        )
+    elif not memberships:
+        raise InputError(f"no row of the sheet has both a known image and a value in {options.within!r}")
 
-    wanted, given = {image for _, image in memberships}, options.category or facts.categories
-    scored = [chooser.scored(categorised(model, rows, images.source, given)) for rows in images.batches(wanted)]
-    if not sum(map(len, scored)):
-        raise InputError(f"there are no images in {options.images!s}")
-    scores = pa.concat_tables(scored)
+    def scored(wanted: Collection[str], categories: Mapping[str, str] | str) -> pa.Table:
+        batches = [
+            chooser.scored(categorised(model, rows, images.source, categories)) for rows in images.batches(wanted)
+        ]
+        if not sum(map(len, batches)):
+            raise InputError(f"there are no images in {options.images!s}")
+        return pa.concat_tables(batches)
+
+    scores = scored({image for _, image in memberships}, options.category or facts.categories)
+    if strays := chooser.strays(memberships, scores):
+        scores = pa.concat_tables([scores.filter(~is_among(scores["image"], strays)), scored(strays, strays)])
     warn_of_unknown_categories(model, scores["category"])
     ranked = ranked_within(memberships, scores, chooser.sign)
     write_ranking(ranked, options.out)

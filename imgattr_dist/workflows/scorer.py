@@ -78,6 +78,15 @@ class Scorer:
         if wrong := [image for image in images if not isinstance(image, bytes | bytearray | memoryview)]:
             raise InputError(f"a Scorer takes the bytes of an image file, not {type(wrong[0]).__name__}")
         # Threads of its own, as each keeps a decoding process, and a server may start a thread for every request.
-        pool = self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self._workers, "imgattr"))
-        rows = pool.map(lambda image: next(measure_files({"": bytes(image)}, self._families)), images)
-        return categorised(self._model, pa.concat_tables(rows), "", category)
+        if (process := os.getpid()) not in self._pools:
+            self._pools.setdefault(process, ThreadPoolExecutor(self._workers, "imgattr"))
+        measured = self._pools[process].map(
+            lambda image: next(measure_files({"": bytes(image)}, self._families)), images
+        )
+        rows, known = (
+            categorised(self._model, pa.concat_tables(measured), "", category),
+            self._model.pipeline.categories,
+        )
+        if known and not category:
+            return categorised(self._model, rows, "", known.commonest(rows["category"].to_pylist()))
+        return rows

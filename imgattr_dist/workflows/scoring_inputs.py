@@ -174,7 +174,12 @@ def categorised(model: Model, rows: pa.Table, source: str, given: Mapping[str, s
         for own, image in zip(stored, images, strict=True)
     ]
     if known:
-        names = known.of_images(hashes, (f"{source}/{image}" for image in images), names)
+        # What lies above IMAGES, such as /home, says nothing of an image.
+        folders = (
+            [source.rpartition("/")[2], *image.split("/")[:-1]] if source else image.split("/")[-2:-1]
+            for image in images
+        )
+        names = known.of_images(hashes, folders, names)
     said = [given] * len(rows) if not isinstance(given, Mapping) else [given.get(image) for image in images]
     names = [(known and known.spelled(own)) or own or name for own, name in zip(said, names, strict=True)]
     rest = rows.drop_columns(["category"] if "category" in rows.column_names else [])
@@ -183,10 +188,13 @@ def categorised(model: Model, rows: pa.Table, source: str, given: Mapping[str, s
 
 def warn_of_unknown_categories(model: Model, categories: pa.ChunkedArray) -> None:
     known = model.pipeline.categories
-    if not (known and model.pipeline.ranks_by_category):
+    if not known:
         return
     counts = {one["values"]: one["counts"] for one in categories.value_counts().to_pylist()}
-    if unknown := sum(count for name, count in counts.items() if not known.spelled(name)):
-        names = ", ".join(known.names[:5]) + ", ..." * (len(known.names) > 5)
+    unknown = sum(count for name, count in counts.items() if not known.spelled(name))
+    # A category's level matters only beside images that have another.
+    is_mixed = unknown < len(categories) and model.pipeline.uses_categories
+    if unknown and (is_mixed or model.pipeline.ranks_by_category):
+        names = ", ".join(known.names[:5]) + (", ..." if known.names[5:] else "")
         problem = f"{unknown:,} images are in none of this run's categories ({names})"
         log.warning("%s, so they get the model that all share: give theirs with --category or --sheet", problem)

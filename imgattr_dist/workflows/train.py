@@ -10,7 +10,8 @@ from imgattr_dist.insights.findings import Finding
 from imgattr_dist.insights.results import results_of
 from imgattr_dist.insights.study import Arm
 from imgattr_dist.learning.data.attributes import CUSTOM
-from imgattr_dist.learning.data.dataset import Dataset, load_dataset
+from imgattr_dist.learning.data.dataset import Dataset
+from imgattr_dist.learning.data.loading import load_dataset
 from imgattr_dist.learning.fitting.line_up import check_model_names, line_up_for
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.options.fields import command

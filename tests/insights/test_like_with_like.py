@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from imgattr_dist import InputError, explain, load_model, score, train
+from imgattr_dist import InputError, explain, load_model, pick, score, train
 from tests.support import clicks as sheets
 from tests.support.stores import image_names, made_store
 
@@ -95,10 +95,26 @@ def test_winners_as_words_are_compared_within_their_test(learn, values, random):
         learn(sheet, "result", within="listing", models="knn")
 
 
+@pytest.mark.parametrize("answers", [(0, 1), ("bad", "good")])
+def test_answers_within_listings_are_judged_within_them(learn, values, random, answers):
+    sheet = pd.DataFrame(sheets.listings(random, values[:, 1], values[:, 2], 4))
+    run = learn(sheet.assign(y=np.array(answers)[(sheet.truth > sheet.truth.median()) * 1]), "y", within="listing")
+    assert run.metrics["auc"] > 0.7 and run.metrics["accuracy"] > run.metrics["chance"] + 0.1
+
+
+@pytest.mark.parametrize("group", ["category", "listing"])
+def test_listings_that_are_folders_are_groups_and_no_categories(values, random, tmp_path, group):
+    sheet = pd.DataFrame(sheets.listings(random, values[:, 1], values[:, 2], 4))
+    sheet["image"] = made_store(tmp_path / "store", values, categories=sheet.listing)
+    run = train(tmp_path / "store", sheet, tmp_path / "run", target=RATE, group=group, models="lasso", folds=3)
+    assert told(run)[:2] == [("x1", "within", "falls"), ("x1", "between", "rises")]
+    assert run.metrics["within"]["best_picked"] > 0.45
+
+
 def test_one_photo_in_every_test_does_not_chain_them_into_one_group(learn, values, random):
     rows = np.column_stack([np.zeros(ROWS - 1, int), np.arange(1, ROWS)]).ravel()
     tests = np.repeat(np.arange(ROWS - 1), 2)
-    logs = 0.2 * values[rows, 5] + random.normal(0, 0.4, ROWS)[tests]
+    logs = 0.2 * values[rows, 5] + 0.1 * (rows == 0) + random.normal(0, 0.4, ROWS)[tests]
     run = learn(sheets.clicks(random, logs, test=tests, image=np.array(image_names(ROWS))[rows]), within="test")
     assert told(run) == [("x5", "within", "rises")] and run.metrics["within"]["best_picked"] > 0.65
 
@@ -124,6 +140,21 @@ def test_each_category_has_its_own_effect_and_its_own_scores(learn, values, rand
     ] == [True, False]
 
 
+def test_a_listing_s_photos_are_compared_in_one_category(learn, values, random, store, caplog):
+    is_home = np.arange(240) % 2
+    # The store lies below a folder of the second name, which must not count.
+    categories = np.array(["Shoes", store.parent.name])[is_home]
+    run = learn({"image": image_names(240), "y": values[:240, 0] + 5 * is_home, "category": categories}, "y")
+    # Each listing has a photo that training knew, and a new one.
+    sheet = pd.DataFrame({"image": image_names(ROWS), "listing": np.arange(ROWS) % 240})
+    ranks = pick(run.path, store, sheet=sheet, within="listing").sort_by("image")["rank"].to_numpy()
+    assert (
+        np.mean((ranks[:240] == 1) == (values[:240, 0] > values[240:, 0])) > 0.95 and "none of this" not in caplog.text
+    )
+    assert set(score(run.path, store).sort_by("image")["category"].to_pylist()[240:]) == {"all"}
+    assert "240 images are in none of this run's categories" in caplog.text
+
+
 def test_a_small_category_is_shrunk_towards_the_shared_model(learn, values, random, store):
     sheet = pd.DataFrame(sheets.by_category(random, values[:, 6], [1, 1, 2, 1]))
     few = np.argsort(values[:, 6])[[60, 240, 420]]
@@ -132,12 +163,12 @@ def test_a_small_category_is_shrunk_towards_the_shared_model(learn, values, rand
     assert np.corrcoef(scores, values[:, 6])[0, 1] > 0.8
 
 
-def test_the_sheet_s_category_is_held_equal_and_is_the_baseline(learn, values, random):
-    run = learn(sheets.category_only(np.random.default_rng(8), values[:, 8]))
+def test_the_sheet_s_category_is_held_equal_and_is_the_baseline(learn, values):
+    run = learn(sheet := sheets.category_only(np.random.default_rng(8), values[:, 8]))
     baseline = run.metrics["baselines"]["by_category"]["accuracy"]
     assert run.metrics["verdict"] == "no evidence" and abs(run.metrics["accuracy"] - baseline) < 0.02 < baseline - 0.8
     assert f"category alone gives {baseline:.0%}" in Path(run.path, "report.html").read_text()
-    named = pd.DataFrame(sheets.category_only(random, values[:, 8])).rename(columns={"category": "kind"})
+    named = pd.DataFrame(sheet).rename(columns={"category": "kind"})
     assert [learn(named, category_column=name).metrics["verdict"] for name in (None, "kind")] == [
         "signal",
         "no evidence",

@@ -43,7 +43,7 @@ def made_store(path, values=None, *, images=None, categories=None, real=None, so
     for category in np.unique(category_by_row).tolist():
         members = np.flatnonzero(category_by_row == category)
         for rows in np.array_split(members, -(-len(members) // PART_ROWS)):
-            table = {"image": [images[row] for row in rows], "content_hash": [f"{row:064x}" for row in rows]}
+            table = {"image": [images[row] for row in rows], "content_hash": [f"{row + 1:064x}" for row in rows]}
             same = {"category": category, "status": "ok", "token": "0", "families": ",".join(sorted(blocks))}
             table |= {name: [value] * len(rows) for name, value in same.items()}
             for family in families:

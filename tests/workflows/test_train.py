@@ -56,7 +56,8 @@ def test_the_default_run_compares_every_selector_with_every_classifier(learn, ra
     assert (metrics["images"], metrics["groups"], metrics["verdict"]) == (120, 40, "signal")
 
     predictions = rows_of(run, "predictions")
-    assert list(predictions[0]) == ["image", "fold", "observed", "predicted", "observed_class", "predicted_class"]
+    classes, of_groups = ["observed_class", "predicted_class"], ["group", "predicted_within"]
+    assert list(predictions[0]) == ["image", "fold", "observed", "predicted", *classes, *of_groups]
     observed, predicted, folds = np.array(
         [[row[n] for n in ("observed", "predicted", "fold")] for row in predictions], float
     ).T
@@ -158,7 +159,7 @@ def test_text_gives_classes_and_a_column_for_each(learn, random, tmp_path):
         (row["outcome"], float(row["effect"]) > 0) for row in rows_of(run, "findings") if row["attribute"] == "x0"
     } >= {("cold", False), ("warm", True)}
     ranked = score(run.path, tmp_path / "store").sort_by("image")
-    assert ranked.column_names[5:] == ["cold", "score_share", "warm"]
+    assert ranked.column_names[5:] == ["cold", "score_share", "warm", "category"]
     assert np.mean(ranked["class"].to_pylist() == names) > 0.9
 
 

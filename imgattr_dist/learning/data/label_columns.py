@@ -50,8 +50,12 @@ def read_columns(options: TrainOptions) -> tuple[Sheet, Columns]:
     if denominator and options.weight and sheet.place(options.weight) != sheet.place(denominator):
         raise InputError(f"{name} is weighted by {denominator!r}: leave out --weight")
     category = options.category_column or _own_category(sheet, targets)
-    controls = [one for one in options.controls if not _is_category(one, category)]
-    sets = options.within or (None if _is_category(options.group or CATEGORY, category) else options.group)
+    # Without a column of its own, the word stands for whatever the category is.
+    aliases = [one for one in options.controls if _is_category(one, None) and not sheet.has(one)]
+    controls = [
+        one for one in options.controls if one not in aliases and not (category and _is_category(one, category))
+    ]
+    sets = options.within or options.group
     by_table = [
         one for one in (options.group, options.within) if one and not sheet.has(one) and _is_category(one, None)
     ]

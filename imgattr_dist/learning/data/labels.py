@@ -93,7 +93,7 @@ def read_labels(options: TrainOptions, images: Sequence[str], source: str = "") 
     if time and periods:
         contexts.append((periods.ages == 0).astype(int))
         controls.append(Control.of_levels(time, periods.ages))
-    factors, varying = _own_and_varying(controls, paired(keys, *contexts)) if controls else ([], None)
+    factors, varying = _own_and_varying(controls, paired(keys, *contexts)) if controls else ([], [])
     pool = Pool(keys, joined.images, [*contexts, *factors], weights)
     _check_pool(pool, controls, columns)
 
@@ -156,7 +156,7 @@ def _levels(sheet: Sheet, column: str | None) -> Levels | None:
     return Levels.of(sheet.texts(column)) if column and sheet.has(column) else None
 
 
-def _own_and_varying(controls: list[Control], slots: Integers) -> tuple[list[Integers], Sparse | None]:
+def _own_and_varying(controls: list[Control], slots: Integers) -> tuple[list[Integers], list[Sparse]]:
     """The identifiers that an image keeps over its rows, and the columns of all the other controls."""
     own, varying = [], []
     for control in controls:
@@ -164,7 +164,7 @@ def _own_and_varying(controls: list[Control], slots: Integers) -> tuple[list[Int
             own.append(control.codes)
         else:
             varying.append(control.columns)
-    return own, sparse.hstack(varying, "csr") if varying else None
+    return own, varying
 
 
 def _check_pool(pool: Pool, controls: list[Control], columns: Columns) -> None:
@@ -183,17 +183,18 @@ def _check_pool(pool: Pool, controls: list[Control], columns: Columns) -> None:
 
 
 def _averaged(
-    pool: Pool, target: Target, values: Floats | Sparse, weights: Floats, columns: Sparse | None
+    pool: Pool, target: Target, values: Floats | Sparse, weights: Floats, controls: list[Sparse]
 ) -> tuple[Floats, Controls]:
-    """Each label's mean, and what remains to be held equal of the controls' `columns`."""
+    """Each label's mean, and what remains to be held equal of the `controls`' columns."""
     means, held = pool.mean(values), Controls.none(len(pool))
     means = means if isinstance(means, np.ndarray) else means.toarray()
-    if columns is None:
+    if not controls:
         return means, held
+    columns = sparse.hstack(controls, "csr")
     if target.in_shares or pool.slots.max() + 1 == len(weights):
         return means, held.with_regressors(pool.mean(columns))
     if target.is_amount(means) and values.min() >= 0 and values.any():
         means = means / pool.mean(multiplying_effects(values[:, 0], weights, pool.slots, columns)[:, None])
     else:
         means = means - pool.mean(added_effects(values[:, 0], weights, pool.slots, columns)[:, None])
-    return means, unsettled(columns, weights, pool.slots, pool.mean(columns))
+    return means, unsettled(controls, weights, pool)

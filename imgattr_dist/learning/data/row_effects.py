@@ -3,12 +3,15 @@
 Comparing an image with itself shows what they do, so that can be taken out before the rows are averaged.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from imgattr_dist.arrays import Floats, Integers, Sparse, flags_of
 from imgattr_dist.learning.data.controls import Baseline, Controls
+from imgattr_dist.learning.data.pooling import Pool
 
 # A contrast is settled if this share of its variation lies among the rows of single images.
 _LEAST_WITHIN = 0.15
@@ -35,18 +38,26 @@ def multiplying_effects(values: Floats, weights: Floats, slots: Integers, column
     return np.exp(logs) / np.average(np.exp(logs), 0, weights)
 
 
-def unsettled(columns: Sparse, weights: Floats, slots: Integers, means: Sparse) -> Controls:
-    """What must still be held equal between images, given their `means` of the columns.
+def unsettled(controls: Sequence[Sparse], weights: Floats, pool: Pool) -> Controls:
+    """What must still be held equal between images, of the `controls`' columns.
 
     If some images ran only in November and the rest only in December, no image compares the two months.
     """
-    if columns.shape[1] > _MOST_COLUMNS:
+    held = Controls.none(len(pool))
+    for means in (pool.mean(columns) for columns in controls if columns.shape[1] > _MOST_COLUMNS):
         graph = sparse.block_array([[None, means], [means.T, None]])
-        return Controls.none(means.shape[0]).with_factor(connected_components(graph)[1][: means.shape[0]])
+        held = held.with_factor(connected_components(graph)[1][: len(pool)])
+    if narrow := [columns for columns in controls if columns.shape[1] <= _MOST_COLUMNS]:
+        columns = sparse.hstack(narrow, "csr")
+        held = held.with_regressors(pool.mean(columns) @ _contrasts_between(columns, weights, pool.slots))
+    return held
+
+
+def _contrasts_between(columns: Sparse, weights: Floats, slots: Integers) -> Floats:
     shares = weights / weights.sum()
     weighted = sparse.diags_array(shares) @ columns
     sums, centre = flags_of(slots).T @ weighted, np.outer(*[shares @ columns] * 2)
     between = (sums.T @ sparse.diags_array(1 / np.bincount(slots, shares)) @ sums).toarray() - centre
     total = (columns.T @ weighted).toarray() - centre
     between_shares, contrasts = linalg.eigh(between, total + 1e-10 * np.eye(len(total)))
-    return Controls.none(means.shape[0]).with_regressors(means @ contrasts[:, between_shares > 1 - _LEAST_WITHIN])
+    return contrasts[:, between_shares > 1 - _LEAST_WITHIN]

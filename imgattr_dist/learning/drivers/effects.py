@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, sample_groups
+from imgattr_dist.arrays import Floats
 from imgattr_dist.attributes.naming import follows_its_name
 from imgattr_dist.learning.data.attributes import is_technical
 from imgattr_dist.learning.data.dataset import Dataset
@@ -22,7 +22,7 @@ _CONFIRMED = 0.03
 # The least effect, in deviations of what all the drivers predict and of the target itself.
 _LEAST_OF_SIGNAL, _LEAST_OF_TARGET = 0.3, 0.05
 # Bounds the search's memory, which is some five numbers for each row and measure.
-_MOST_SEARCHED_VALUES = 16_000_000
+_MOST_SEARCHED_VALUES, _ROWS_FOR_KNOTS = 8_000_000, 30_000
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,7 @@ class FittedDrivers:
 
 
 def fit_drivers(rows: Rows, seed: int) -> FittedDrivers:
-    searched = sample_groups(rows.groups, _MOST_SEARCHED_VALUES // max(1, int(rows.data.measures.sum())), seed)
-    effects = upheld(rows, search(rows if len(searched) == len(rows) else rows.some(searched)))
+    effects = upheld(rows, search(rows.sampled(_MOST_SEARCHED_VALUES // max(1, int(rows.data.measures.sum())), seed)))
     effects.sort(key=lambda effect: -effect.variance)
     intercept = np.average(rows.target, 0, rows.weights)
     return FittedDrivers(DriverModel([effect.fitted for effect in effects], intercept), effects)
@@ -71,7 +70,7 @@ def fit_drivers(rows: Rows, seed: int) -> FittedDrivers:
 def upheld(rows: Rows, found: list[Found], pieces: Sequence[Found] = ()) -> list[Effect]:
     """Drop the least sure of those that fail, and refit, until none does. The `pieces` all stay, and come last."""
     if any(one.term.form == CURVE for one in found):
-        first = regression_on(rows, [*found, *pieces])
+        first = regression_on(rows.sampled(_ROWS_FOR_KNOTS, 0), [*found, *pieces])
         found = [replace(one, term=with_best_knots(first, place, one.output)) for place, one in enumerate(found)]
     target_deviations = rows.baseline.residuals(rows.target).std(0)
     while found or pieces:

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from imgattr_dist.arrays import Floats, Integers, Mask, Sparse, codes_of, sums_by
-from imgattr_dist.learning.data.controls import Baseline
+from imgattr_dist.arrays import Floats, Integers, Mask, Sparse, codes_of, flags_of, paired, sample_groups, sums_by
+from imgattr_dist.learning.data.controls import Baseline, Controls
 from imgattr_dist.learning.data.dataset import Dataset
 
 # With this share of a group's images repeating another's label, the label is the group's and not the image's.
 _SHARED_LABELS = 0.25
 _MOST_LIKENESS = 0.9
+_MOST_LEVELS, _FEW_MORE = 60, 1.1
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Rows:
     def some(self, rows: Mask | Integers) -> "Rows":
         chosen = np.arange(len(self.data))[self.chosen][rows]
         return Rows(self.data, self.all_scaled, self.all_targets, self.all_weights, chosen)
+
+    def sampled(self, most: int, seed: int) -> "Rows":
+        """At most this many, in whole groups."""
+        return self if len(self) <= most else self.some(sample_groups(self.groups, most, seed))
 
     @cached_property
     def scaled(self) -> Floats:
@@ -66,7 +72,8 @@ class Rows:
 
     def left(self, values: Floats) -> Floats:
         """What category and the controls leave of some columns, on the scale where rows count as independent."""
-        return self._less_group_means(self._weighted_residuals(values))
+        left, axes = self._less_group_means(self._weighted_residuals(values)), self._controls_within_groups
+        return left if axes is None else left - axes @ (axes.T @ left)
 
     def as_weights(self, left: Floats) -> Floats:
         """Columns whose product with any values is that of the `left` ones with what is left of those values."""
@@ -91,6 +98,30 @@ class Rows:
         return values - (sums_by(self.groups, values) * (self._shares_taken / self._sizes)[:, None])[self.groups]
 
     @cached_property
+    def _controls_within_groups(self) -> Floats | None:
+        """Orthonormal axes of the controls that vary within groups, on the scale of `left`.
+
+        The baseline fits them to rows whose groups differ widely. Its errors would swamp what differs within a group.
+        """
+        if not self._shares_taken.any():
+            return None
+        controls, others, columns = self.data.held_equal[self.chosen], Controls.none(len(self)), []
+        for codes in map(codes_of, controls.factors):
+            if codes.max() < _MOST_LEVELS and paired(self.groups, codes).max() > self.groups.max():
+                columns.append(flags_of(codes))
+            else:
+                others = others.with_factor(codes)
+        values = sparse.hstack([*columns, controls.regressors], "csr").toarray()
+        if not values.shape[1]:
+            return None
+        values = self._less_group_means(
+            Baseline(others, self.weights).residuals(values) * np.sqrt(self.weights)[:, None]
+        )
+        spreads, axes = np.linalg.eigh(values.T @ values)
+        kept = spreads > 1e-9 * len(self)
+        return values @ (axes[:, kept] / np.sqrt(spreads[kept]))
+
+    @cached_property
     def _sizes(self) -> Floats:
         return np.bincount(self.groups).astype(float)
 
@@ -99,7 +130,11 @@ class Rows:
         """How much of each group's mean to take out, as a model of random group effects does.
 
         None where a group's images share their label: that they do not differ then says nothing of their attributes.
+        None, too, where a control with too many levels for `_controls_within_groups` varies within groups.
         """
+        for codes in map(codes_of, self.data.held_equal[self.chosen].factors):
+            if codes.max() >= _MOST_LEVELS and paired(self.groups, codes).max() > _FEW_MORE * len(self._sizes):
+                return np.zeros(len(self._sizes))
         repeats = len(self) - len(np.unique(np.column_stack([self.groups, self.target]), axis=0))
         if repeats >= _SHARED_LABELS * (len(self) - len(self._sizes)):
             return np.zeros(len(self._sizes))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from imgattr_dist.arrays import sample_groups
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.drivers.differences import CATEGORIES, PERIODS, SETS, Difference, Scan
 from imgattr_dist.learning.drivers.effects import Effect, effect_of, may_be_named, regression_on, upheld
@@ -20,7 +19,7 @@ from imgattr_dist.learning.drivers.terms import CURVE, LEAST_KNOT_GAP, LINE, Ter
 
 # The most that `q` may be. A difference makes a signal, so those that any run may have are held to less.
 LEVELS = {SETS: 0.01, CATEGORIES: 0.02, PERIODS: 0.04}
-_MOST_DIFFERENCES, _MOST_SCANNED_ROWS = 6, 50_000
+_MOST_DIFFERENCES, MOST_SCANNED_ROWS = 6, 50_000
 # With many rows everything differs. To count, effects must lie this share of the largest apart, and this share of the
 # target's deviation.
 _LEAST_OF_LARGEST = {SETS: 1 / 2, CATEGORIES: 1 / 3, PERIODS: 1 / 4}
@@ -52,7 +51,7 @@ class SplitDrivers:
 
 def split_drivers(rows: Rows, effects: list[Effect], seed: int, *, is_logged: bool) -> SplitDrivers:
     """`effects` are those of the drivers with nothing split, which stand if no difference is found."""
-    scanned = rows.some(sample_groups(rows.groups, _MOST_SCANNED_ROWS, seed))
+    scanned = rows.sampled(MOST_SCANNED_ROWS, seed)
     differences, found = _differences(Scan(scanned, is_logged=is_logged), scanned, [one.found for one in effects])
     contrasts = [(one, _contrast(rows, one, differences, found)) for one in differences]
     large = [(one, pieces) for one, pieces in contrasts if _is_large(one, pieces, rows)]
@@ -129,7 +128,9 @@ def _pieces(data: Dataset, differences: Sequence[Difference]) -> list[Found]:
         periods, part = (False, True) if PERIODS in kinds else (None,), WITHIN if SETS in kinds else ALL
         scopes = [Scope(part, *category, is_latest) for category, is_latest in product(categories, periods)]
         whole = Rows(data, data.values, data.observed, np.ones(len(data)), slice(None))
-        scopes = [scope for scope in scopes if scope.of(whole).any()] + [Scope(BETWEEN)] * (SETS in kinds)
+        scopes = [scope for scope in scopes if scope.of(whole).any()]
+        if SETS in kinds:
+            scopes.append(Scope(BETWEEN))
         pieces += [replace(own[-1].found, scope=scope) for scope in scopes]
     return pieces
 

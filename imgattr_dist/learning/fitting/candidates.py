@@ -35,7 +35,7 @@ def fit_candidate(
 ) -> FittedCandidate:
     """Fit it to `sample`, whose columns are `attributes`, behind a fitted `selector` if there is one.
 
-    `cross_fit` asks for out-of-fold predictions even where tuning does not give them anyway.
+    `cross_fit` asks for out-of-fold predictions too.
     """
 
     def fit(rows: Sample, selection: Predictor | None) -> tuple[Predictor, Estimator | None]:
@@ -49,10 +49,10 @@ def fit_candidate(
         return OnColumns(columns, estimator.predictor_), estimator
 
     predictor, estimator = fit(sample, selector.predictor_ if selector else None)
-    if estimator and estimator.tuned and not selector:
-        return FittedCandidate(candidate, predictor, estimator, estimator.out_of_fold_)
     if not cross_fit:
         return FittedCandidate(candidate, predictor, estimator)
+    if estimator and estimator.tuned and not selector:
+        return FittedCandidate(candidate, predictor, estimator, estimator.out_of_fold(sample))
     # On the selector's own folds, behind what it selected there: a selection from all rows would flatter this.
     folds = selector.folds_ if selector else sample.folds(seed)
     out_of_fold = np.empty(sample.target.shape)

@@ -52,7 +52,7 @@ class Departure(Portable, tag="departure"):
         """0 for a name that training did not have, and for images that have none."""
         place_of = {name: place for place, name in enumerate(self.names) if name != UNCATEGORISED}
         places, count = np.array([place_of.get(name, -1) for name in names.tolist()], int), scaled.shape[1]
-        added = self.levels[places] * with_level
+        added = self.levels[places] if with_level else np.zeros(outputs.shape)
         for index, column in enumerate(self.columns):
             values = scaled[:, column] if column < count else outputs[:, column - count]
             added += (values - self.centres[places, index])[:, None] * self.slopes[places, index]
@@ -87,7 +87,7 @@ def fit_departures(data: Dataset, sample: Sample, shared: Floats) -> tuple[Depar
     if data.interest_block.any():
         return departures, inputs
     # Where the folder is the label, knowing it would be no prediction.
-    if not follows_category(data.observed, data.category_codes):
+    if np.ptp(data.category_codes) and not follows_category(data.observed, data.category_codes):
         departures = Departures(_fitted(sample, shared, sample.target - shared, data.categories))
     if data.latest is not None:
         left = sample.target - departures.applied(shared, inputs, in_shares=False)
@@ -102,17 +102,19 @@ def _fitted(sample: Sample, shared: Floats, left: Floats, names_of_rows: np.ndar
         return None
     roots, totals = np.sqrt(sample.weights)[:, None], np.bincount(codes, sample.weights)[:, None]
     evidence, _, (levels,) = _shrunk(roots, left * roots, codes, sample.groups)
-    levels = levels * (evidence[0] > _LEAST_EVIDENCE)
+    if evidence[0] <= _LEAST_EVIDENCE:
+        levels = np.zeros(levels.shape)
     # What shrinking leaves of a level is no slope.
     left = (left - (sums_by(codes, left * roots**2) / totals)[codes]) * roots
     units = np.append(np.ones(sample.values.shape[1]), shared.std(0) + 1e-9)
-    values = np.hstack([sample.values, shared / units[-shared.shape[1] :]], dtype=np.float32)
+    values = np.empty((len(sample), len(units)), np.float32, "F")
+    values[:, : -shared.shape[1]], values[:, -shared.shape[1] :] = sample.values, shared / units[-shared.shape[1] :]
     step = max(1, _CHUNK_VALUES // len(sample))
     chunks = [slice(start, start + step) for start in range(0, len(units), step)]
     centres = np.hstack([sums_by(codes, values[:, chunk] * roots**2) / totals for chunk in chunks])
 
     def centred(columns: slice | list[int]) -> Floats:
-        return (values[:, columns] - centres[:, columns][codes]) * roots
+        return np.subtract(values[:, columns], centres[:, columns][codes], order="C") * roots
 
     columns, slopes = [], []
     for _ in range(_MOST_SLOPES):

@@ -19,23 +19,30 @@ SELECTORS = ("lasso", "lassonet")
 DRIVERS, EMBEDDING = "drivers", "embedding"
 # The blend weighs those two against the mean of these.
 BLEND, BLENDED = "blend", ("lasso", "ridge", "lassonet", "svr", "gp")
+# A method that can learn from less than this share of the rows would only cost time in the blend.
+_LEAST_SEEN = 0.05
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A named estimator, on all attributes or on those that a `selector` keeps.
 
-    The blend and the side models have no estimator.
+    The blend and the side models have no estimator. One that is no rival is only compared, and cannot be chosen.
     """
 
     model: str
     estimator: Estimator | None = None
     selector: str | None = None
+    is_rival: bool = True
 
     @property
     def classifies(self) -> bool:
         """A classifier runs behind every selector, and sees a score only as classes."""
         return isinstance(self.estimator, Classifier)
+
+    @property
+    def is_classes_only(self) -> bool:
+        return self.classifies and not self.is_rival
 
     @property
     def is_linear(self) -> bool:
@@ -97,7 +104,26 @@ def line_up_for(data: Dataset, options: TrainOptions) -> list[Candidate]:
     candidates = line_up(data.target, options.models, points=bool(options.points))
     if data.question.is_within and not any(candidate.is_linear for candidate in candidates):
         raise InputError("a model for comparing within sets must be linear: add lasso or ridge to --models")
-    return [c for c in candidates if c.model != EMBEDDING or data.learns_from_embeddings or options.models]
+    candidates = [c for c in candidates if c.model != EMBEDDING or data.learns_from_embeddings or options.models]
+    # Only a linear model that learned from differences within sets applies to one image alone.
+    suited = [
+        c
+        for c in candidates
+        if (data.target.in_shares or not c.classifies) and (c.is_linear or not data.question.is_within)
+    ]
+    rivals = [c.name for c in suited if not _sees_too_few(c, len(data))] or [c.name for c in suited]
+    return [c if c.name in rivals else _only_compared(c, len(data)) for c in candidates]
+
+
+def _sees_too_few(candidate: Candidate, rows: int) -> bool:
+    most = candidate.estimator.max_rows if candidate.estimator else None
+    return most is not None and most < _LEAST_SEEN * rows
+
+
+def _only_compared(candidate: Candidate, rows: int) -> Candidate:
+    if isinstance(candidate.estimator, models.RandomForest) and _sees_too_few(candidate, rows):
+        return replace(candidate, estimator=models.RandomForest(trees=100), is_rival=False)
+    return replace(candidate, is_rival=False)
 
 
 def line_up(target: Target, names: Sequence[str] = (), *, points: bool = False) -> list[Candidate]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, Mask, Sparse, sample_groups
+from imgattr_dist.arrays import Floats, Mask, Sparse
 from imgattr_dist.learning.drivers.effects import Effect, fit_drivers
 from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.drivers.terms import SHOWN, DriverModel
@@ -21,7 +21,7 @@ from imgattr_dist.learning.portable import Portable
 from imgattr_dist.learning.validation.folds import splits
 
 # The inner folds only weigh the drivers against other models, and need no more rows for that.
-_INNER_ROWS = 15_000
+_INNER_ROWS = 8000
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,9 @@ def fit_side_models(
         model, effects, candidates[DRIVERS] = drivers.model, drivers.effects, candidate(DRIVERS, attributes, None)
     if embeddings is None:
         return SideModels(model, None), effects, candidates
-    ridge = UnitVectorRidge(random_state=seed).fit_sample(replace(sample, values=view.of(embeddings)))
-    candidates[EMBEDDING] = candidate(EMBEDDING, attributes + outputs, ridge.out_of_fold_)
+    embedded = replace(sample, values=view.of(embeddings))
+    ridge = UnitVectorRidge(random_state=seed).fit_sample(embedded)
+    candidates[EMBEDDING] = candidate(EMBEDDING, attributes + outputs, ridge.out_of_fold(embedded))
     return SideModels(model, ridge.predictor_), effects, candidates
 
 
@@ -83,7 +84,6 @@ def cross_fitted(drivers: FittedCandidate, rows: Rows, sample: Sample, view: Vie
     """The whole search is made again on each inner fold: drivers found on all rows would flatter themselves."""
     outputs = np.empty(rows.target.shape)
     for train, test in splits(sample.folds(seed)):
-        training, held_out = np.flatnonzero(train), rows.some(test)
-        model = fit_drivers(rows.some(training[sample_groups(rows.groups[train], _INNER_ROWS, seed)]), seed).model
+        model, held_out = fit_drivers(rows.some(train).sampled(_INNER_ROWS, seed), seed).model, rows.some(test)
         outputs[test] = model.predict(held_out.scaled, held_out.shown)
     return replace(drivers, out_of_fold=view.of(outputs))

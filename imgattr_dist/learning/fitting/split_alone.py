@@ -4,19 +4,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, Mask
+from imgattr_dist.arrays import Floats, Mask, sample_groups
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.target_scale import TargetTransform
-from imgattr_dist.learning.data.weights import precision_weights
 from imgattr_dist.learning.drivers.effects import Effect, fit_drivers
 from imgattr_dist.learning.drivers.rows import Rows
-from imgattr_dist.learning.drivers.splits import split_drivers
+from imgattr_dist.learning.drivers.splits import MOST_SCANNED_ROWS, split_drivers
 from imgattr_dist.learning.fitting.line_up import DRIVERS
+from imgattr_dist.learning.fitting.prepared import Prepared
 from imgattr_dist.learning.fitting.scaling import Scaler
 from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.validation.held_out import Outputs
-from imgattr_dist.learning.validation.metrics import SHARE_FLOOR
-from imgattr_dist.learning.validation.yardstick import Yardstick
+from imgattr_dist.learning.validation.metrics import as_shares
 from imgattr_dist.options import TrainOptions
 
 
@@ -29,18 +28,14 @@ class SplitAlone:
     effects: list[Effect]
     average: Floats
     chosen: str = DRIVERS
-    classes_only: set[str] = field(default_factory=set)
     dropped: list[str] = field(default_factory=list)
 
     @classmethod
     def fit(cls, data: Dataset, options: TrainOptions) -> "SplitAlone":
-        scaler = Scaler.fit(data.values)
-        transform = data.target.fitted_transform(data.observed, options.classes, weighted=data.weights is not None)
-        working = transform.working(data.observed)
-        rows = Rows(data, scaler.transform(data.values), working, precision_weights(working, data.weights), slice(None))
+        data = data.rows(sample_groups(data.groups, MOST_SCANNED_ROWS, options.seed))
+        scaler, transform, rows, _ = Prepared.of(data, options.classes)
         whole = fit_drivers(rows, options.seed)
         split = split_drivers(rows, whole.effects, options.seed, is_logged=transform.is_logged)
-        transform, _ = Yardstick(data, transform, rows.weights).fitted_classes(options.classes)
         return cls(scaler, transform, split.effects, whole.model.intercept)
 
     def outputs(self, data: Dataset) -> Outputs:
@@ -51,9 +46,7 @@ class SplitAlone:
                 effect.fitted.at(effect.found.term.levels(rows.scaled, rows.shown)), rows
             )
         outputs = View(bags=data.bags).of(outputs)
-        if data.target.in_shares:
-            outputs = outputs.clip(SHARE_FLOOR) / outputs.clip(SHARE_FLOOR).sum(1, keepdims=True)
-        return Outputs({}, **dict.fromkeys(Outputs._fields[1:-1], outputs), average=self.average)
+        return Outputs.plain(as_shares(outputs) if data.target.in_shares else outputs, self.average)
 
     def used(self, data: Dataset) -> dict[str, Mask]:
         return {}

@@ -18,7 +18,7 @@ from imgattr_dist.learning.models.predictors import Linear, Predictor
 from imgattr_dist.learning.validation.folds import assign_folds, splits
 
 INNER_FOLDS = 5
-# Held-out rows enough to choose a step. The others are predicted once, at that step.
+# Held-out rows enough to choose a step.
 _TUNING_ROWS, _TUNING_ROWS_A_TRAINING_ROW = 40_000, 4
 _FLOATS = [np.float64, np.float32]
 
@@ -74,7 +74,7 @@ class Estimator(BaseEstimator):
 
     A `tuned` one walks that path on each inner fold and on all rows, and keeps the step whose held-out loss is
     least. It then has `path_`, `best_step_`, `folds_`, `out_of_fold_` and `fold_predictors_`. The steps
-    were judged on the `tuning_rows_`. All estimators have `predictor_`.
+    were judged on the `tuning_rows_`, which `out_of_fold_` is of. All estimators have `predictor_`.
     """
 
     random_state: int = field(default=0, kw_only=True)
@@ -142,10 +142,15 @@ class Estimator(BaseEstimator):
             self.path_.append(Step(on_all.used(sample.values.shape[1]), out_of_fold))
             if self.patience and len(self.path_) - self.best_step_ > self.patience:
                 break
-        if len(rows) < len(sample):
-            self.out_of_fold_ = np.empty(sample.target.shape, np.float32)
-            for (_, test), predictor in zip(parts, self.fold_predictors_, strict=True):
-                self.out_of_fold_[test] = predictor.predict(sample.values[test])
+
+    def out_of_fold(self, sample: Sample) -> Floats:
+        """For every row of the sample that it was tuned on."""
+        if len(self.tuning_rows_) == len(sample):
+            return self.out_of_fold_
+        outputs = np.empty(sample.target.shape, np.float32)
+        for (_, test), predictor in zip(splits(self.folds_), self.fold_predictors_, strict=True):
+            outputs[test] = predictor.predict(sample.values[test])
+        return outputs
 
 
 class _HeldOutRows:

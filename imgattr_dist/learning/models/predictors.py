@@ -1,7 +1,8 @@
-"""What fitting leaves behind: functions of arrays that are saved as they are and need only numpy to run."""
+"""What fitting leaves behind: functions of arrays that are saved as they are."""
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.special import softmax
 
@@ -69,7 +70,9 @@ class Kernel(Predictor, tag="kernel"):
         # With each side's squared length as a further column, one product gives all the exponents.
         rows = np.asarray(values, np.float64)
         exponents = np.column_stack([rows, (rows**2).sum(1), np.ones(len(rows))]) @ self._widened.T
-        return np.exp(exponents, out=exponents) @ self.weights + self.intercept
+        if exponents.size:
+            cv2.exp(exponents, exponents)  # Several times faster than numpy's on most processors.
+        return exponents @ self.weights + self.intercept
 
     @property
     def _widened(self) -> Floats:

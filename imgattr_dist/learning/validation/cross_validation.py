@@ -8,8 +8,9 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
-from imgattr_dist.arrays import Mask
+from imgattr_dist.arrays import Mask, codes_of
 from imgattr_dist.learning.data.dataset import MIN_GROUPS, MIN_IMAGES, Dataset
+from imgattr_dist.learning.data.sets import differing
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.data.weights import precision_weights
 from imgattr_dist.learning.validation.folds import assign_folds, splits
@@ -23,15 +24,16 @@ _MAX_PARALLEL_FOLDS = 6
 
 
 class Fitted(Protocol):
-    """What the loop needs of a procedure that has run on some rows, and chosen among candidates.
+    """What the loop needs of a procedure that has run on some rows, and chosen among candidates."""
 
-    Those in `classes_only` give no score, only its class.
-    """
+    @property
+    def transform(self) -> TargetTransform: ...
 
-    transform: TargetTransform
-    chosen: str
-    classes_only: set[str]
-    dropped: list[str]
+    @property
+    def chosen(self) -> str: ...
+
+    @property
+    def dropped(self) -> list[str]: ...
 
     def outputs(self, data: Dataset) -> Outputs: ...
 
@@ -55,7 +57,6 @@ class FoldResult:
 class _Run(NamedTuple):
     tested: Tested
     chosen: str
-    classes_only: set[str]
     used: dict[str, Mask]
     dropped: list[str]
 
@@ -105,11 +106,17 @@ def validate_again(
     for train, test in splits(validation.held_out().fold):
         if earlier and data.latest is not None:
             train &= ~data.latest
-            is_enough = train.sum() >= MIN_IMAGES and len(np.unique(data.groups[train])) >= MIN_GROUPS
-            if not (is_enough and np.ptp(data.observed[train], axis=0).any()):
+            if not _can_teach(data, train):
                 return None
         jobs.append(delayed(_run_fold)(data, fit, train, test))
     return held_out_of(data, [run.tested for run in _side_by_side(jobs, options, stage)], validation.yardstick)
+
+
+def _can_teach(data: Dataset, rows: Mask) -> bool:
+    if rows.sum() < MIN_IMAGES or len(np.unique(data.groups[rows])) < MIN_GROUPS:
+        return False
+    sets = codes_of(data.sets[rows]) if data.sets is not None and data.question.is_within else np.zeros(rows.sum(), int)
+    return bool(differing(data.observed[rows], sets, np.arange(len(sets))).any())
 
 
 def _side_by_side(jobs: Sequence[Any], options: TrainOptions, stage: str) -> list[Any]:
@@ -127,17 +134,18 @@ def _run_fold(data: Dataset, fit: Callable[[Dataset], Fitted], train: Mask, test
     tested = Tested(
         np.flatnonzero(test), fitted.transform, data.observed[train].mean(0), fitted.outputs(data.rows(test))
     )
-    return _Run(tested, fitted.chosen, fitted.classes_only, fitted.used(data), fitted.dropped)
+    return _Run(tested, fitted.chosen, fitted.used(data), fitted.dropped)
 
 
 def _results(data: Dataset, runs: list[_Run], yardstick: Yardstick) -> list[FoldResult]:
     tested, metrics = [run.tested for run in runs], [dict[str, Metrics]() for _ in runs]
     whole = held_out_of(data, tested, yardstick)
-    for name in runs[0].used:
-        held = whole if name in runs[0].classes_only else held_out_of(data, tested, yardstick, name)
+    for name in tested[0].outputs.candidates:
+        held = held_out_of(data, tested, yardstick, name)
         for own, fold in zip(metrics, tested, strict=True):
-            if name in runs[0].classes_only:
-                own[name] = class_metrics(held.observed_class[fold.rows], fold.outputs.candidates[name].argmax(1))
-            else:
-                own[name] = held.metrics(data.target, fold.rows)
+            own[name] = held.metrics(data.target, fold.rows)
+    for own, fold in zip(metrics, tested, strict=True):
+        for name, called in fold.outputs.called.items():
+            counted = (called >= 0) & np.isin(fold.rows, whole.counted_among(fold.rows[called >= 0]))
+            own[name] = class_metrics(whole.observed_class[fold.rows[counted]], called[counted])
     return [FoldResult(run.chosen, own, run.used, run.dropped) for run, own in zip(runs, metrics, strict=True)]

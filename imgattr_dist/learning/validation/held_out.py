@@ -9,7 +9,7 @@ from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.data.targets import Target
-from imgattr_dist.learning.validation.metrics import SHARE_FLOOR, Metrics, all_metrics
+from imgattr_dist.learning.validation.metrics import Metrics, all_metrics, as_shares
 from imgattr_dist.learning.validation.yardstick import Yardstick
 
 # What can stand in place of a candidate's name.
@@ -22,9 +22,11 @@ class Outputs(NamedTuple):
     `whole` is the answer to the question asked, `single` is for one image alone, and `within` for choosing in a set.
     `by_images` is the whole less its category's level. `by_category` is from category alone, `without_images` from that
     and the controls, and `with_images` from all of them together. `average` is one row, from none of them.
+    `called` has the classes that the classifiers give, or -1 for rows that they were spared.
     """
 
     candidates: dict[str, Floats]
+    called: dict[str, Integers]
     whole: Floats
     single: Floats
     within: Floats
@@ -33,6 +35,12 @@ class Outputs(NamedTuple):
     without_images: Floats
     with_images: Floats
     average: Floats
+
+    @classmethod
+    def plain(cls, outputs: Floats, average: Floats) -> "Outputs":
+        """Of a procedure that has one answer for every purpose."""
+        purposes = ("whole", "single", "within", "by_images", "by_category", "without_images", "with_images")
+        return cls(candidates={}, called={}, average=average, **dict.fromkeys(purposes, outputs))
 
 
 class Tested(NamedTuple):
@@ -83,11 +91,10 @@ def held_out_of(data: Dataset, folds: Sequence[Tested], yardstick: Yardstick, ca
     def asked(fold: Tested) -> Floats:
         outputs = (fold.outputs._asdict() | fold.outputs.candidates)[candidate or "whole"]
         if candidate in (BY_CATEGORY, WITHOUT_IMAGES, WITH_IMAGES) and data.target.in_shares:
-            outputs = outputs.clip(SHARE_FLOOR) / outputs.clip(SHARE_FLOOR).sum(1, keepdims=True)
+            outputs = as_shares(outputs)
         return fold.transform.own_units(outputs)
 
-    def classes(values: Floats) -> Integers:
-        levelled = yardstick.for_classes(values)
+    def classes(levelled: Floats) -> Integers:
         return gathered(lambda fold: fold.transform.class_of(levelled[fold.rows]))
 
     def errors(fold: Tested) -> Floats:
@@ -96,6 +103,7 @@ def held_out_of(data: Dataset, folds: Sequence[Tested], yardstick: Yardstick, ca
         return np.column_stack([((truth - guess) ** 2).sum(1) for guess in guesses])
 
     predicted = gathered(asked)
+    levelled = yardstick.levelled(predicted)
     return HeldOut(
         fold=np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds])[order],
         predicted=predicted,
@@ -104,8 +112,8 @@ def held_out_of(data: Dataset, folds: Sequence[Tested], yardstick: Yardstick, ca
         mean=gathered(lambda fold: np.tile(fold.mean, (len(fold.rows), 1))),
         counted=yardstick.counted,
         levelled_observed=yardstick.observed,
-        levelled_predicted=yardstick.levelled(predicted),
-        observed_class=classes(data.observed),
-        predicted_class=classes(predicted),
+        levelled_predicted=levelled,
+        observed_class=classes(yardstick.observed),
+        predicted_class=classes(levelled),
         errors=gathered(errors),
     )

@@ -75,6 +75,12 @@ def divergence(observed: Floats, predicted: Floats) -> Floats:
     return stats.entropy(observed, np.maximum(predicted, SHARE_FLOOR), axis=1)
 
 
+def as_shares(values: Floats) -> Floats:
+    """A linear model's guesses, which may fall below 0."""
+    values = values.clip(SHARE_FLOOR)
+    return values / values.sum(1, keepdims=True)
+
+
 def class_metrics(observed: Integers, predicted: Integers) -> Metrics:
     """From each row's observed and predicted class."""
     return Metrics(

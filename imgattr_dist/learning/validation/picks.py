@@ -14,13 +14,15 @@ VOTE = "vote"
 
 
 class Picks(Record):
-    """In `best_picked` of the `sets` whose labels differ, the image that was predicted highest has the best label.
+    """In `best_picked` of the `sets` whose labels differ, the image that was predicted highest has the highest label.
 
-    `column` names the sets, and `chance` is what a random pick gets. `gain` is how far the picked image's label lies
-    above a random one's, and `lift` is that as a share, for rates and amounts. `pearson` is within sets.
+    `column` names the sets, `outcome` what was picked for, and `chance` is what a random pick gets. `gain` is
+    how far the picked image's label lies above a random one's, and `lift` is that as a share, for rates and amounts.
+    `pearson` is within sets.
     """
 
     column: str
+    outcome: str
     sets: int
     best_picked: float
     chance: float
@@ -30,7 +32,7 @@ class Picks(Record):
 
 
 def picks_of(data: Dataset, held: HeldOut, weights: Floats, rows: Mask | None = None) -> Picks | None:
-    """None where there is nothing to choose among."""
+    """None where there is nothing to choose among. Images that share a label are one choice."""
     if data.wins is not None:
         return _of_votes(data, held)
     output = data.target.merit
@@ -41,7 +43,7 @@ def picks_of(data: Dataset, held: HeldOut, weights: Floats, rows: Mask | None = 
     merit = Baseline(data.controls.with_factor(data.sets), weights).residuals(observed) if data.controls else observed
     columns, chosen = np.column_stack([observed, merit, held.within[:, output]]), slice(None) if rows is None else rows
     sets = codes_of(data.sets[chosen])
-    photos = paired(sets, codes_of(data.images[chosen]))
+    photos = paired(sets, codes_of((data.images if data.bags is None else data.bags)[chosen]))
     first = np.unique(photos, return_index=True)[1]
     sets, (label, merit, guess) = sets[first], pooled(columns[chosen], photos, weights[chosen])[first].T
 
@@ -58,6 +60,7 @@ def picks_of(data: Dataset, held: HeldOut, weights: Floats, rows: Mask | None = 
     gain, level = of_pick(merit)[several].mean(), (np.bincount(sets, label) / sizes)[several].mean()
     return Picks(
         column=data.question.sets or "category",
+        outcome=data.target.outcomes[output],
         sets=int(differs.sum()),
         best_picked=of_pick(is_best)[differs].mean(),
         chance=(np.bincount(sets, is_best) / sizes)[differs].mean(),
@@ -81,4 +84,6 @@ def _of_votes(data: Dataset, held: HeldOut) -> Picks | None:
         return None
     leads = (held.within[votes.row] - held.within[votes.col])[unseen, 0]
     right = np.average((np.sign(leads) + 1) / 2, weights=votes.data[unseen])
-    return Picks(column=VOTE, sets=round(votes.data[unseen].sum()), best_picked=right, chance=0.5)
+    return Picks(
+        column=VOTE, outcome=data.target.name, sets=round(votes.data[unseen].sum()), best_picked=right, chance=0.5
+    )

@@ -96,6 +96,18 @@ def test_days_that_no_image_bridges_are_still_held_equal(random):
     assert Baseline(labels.controls, np.ones(200)).residuals(labels.observed).std() < 0.06
 
 
+def test_an_identifier_of_many_levels_leaves_a_quantity_held_equal(random):
+    images, prices = np.repeat(np.arange(200), 30), random.uniform(10, 90, 200)
+    sheet = {
+        "image": images,
+        "y": prices[images] - 50,
+        "price": prices[images],
+        "user_id": random.integers(1200, size=6000),
+    }
+    labels = read(sheet, controls=["price", "user_id"])
+    assert Baseline(labels.controls, np.ones(200)).residuals(labels.observed).std() < 1e-3
+
+
 @pytest.mark.parametrize(
     ("times", "start"),
     [

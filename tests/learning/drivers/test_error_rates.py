@@ -55,6 +55,16 @@ def test_noise_and_groups_seldom_give_a_driver(data, of_group, of_image):
     assert sum(bool(effects(data, of_group * one[data.groups] + of_image * other)) for one, other in noises) <= 4
 
 
+def test_a_control_within_groups_that_differ_widely_gives_no_driver(tmp_path):
+    data, false = dataset(tmp_path, 240, 6), 0
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        values = random.normal(size=(240, 40))[data.groups] + random.normal(0, 0.2, (240, 40))
+        rows = replace(data, values=values, controls=data.controls.with_regressors(random.random((240, 6))))
+        false += bool(effects(rows, random.normal(size=240)[data.groups] + random.normal(0, 0.2, 240)))
+    assert false <= 2
+
+
 @pytest.mark.slow
 def test_many_rows_do_not_turn_slight_effects_into_drivers(tmp_path):
     data, random = dataset(tmp_path, 40_000, 1), np.random.default_rng(0)

@@ -5,7 +5,7 @@ import pytest
 
 from imgattr_dist.learning.fitting.blending import blend, sound_members
 from imgattr_dist.learning.fitting.candidates import FittedCandidate
-from imgattr_dist.learning.fitting.choice import choose
+from imgattr_dist.learning.fitting.contest import choose
 from imgattr_dist.learning.fitting.line_up import Candidate
 from imgattr_dist.learning.models.base import Sample
 
