@@ -13,6 +13,9 @@ from benchmarks.common import DATA, OUT, SHARED, record, store_of
 from benchmarks.neural_support import table_of
 from imgattr_dist import train
 from imgattr_dist.insights.analysis import analyse
+from imgattr_dist.learning.drivers.effects import fit_drivers
+from imgattr_dist.learning.drivers.splits import split_drivers
+from imgattr_dist.learning.fitting.prepared import Prepared
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.workflows.train import prepare
 from tests.support import clicks as sheets
@@ -29,6 +32,8 @@ CASES = {
     "two_months_flipped": {"controls": "date"},
 }
 SEEDS, FOLD_SEEDS = 100, 3
+# The default run less its classifiers, which change no score.
+SCORING = {"families": "default", "models": "lasso,ridge,lassonet,svr,gp,drivers,embedding"}
 CAUSES = ["colourfulness", "sharpness", "light", "saturation_mean", "coarseness", "orientation_entropy"]
 
 
@@ -54,30 +59,36 @@ def claims(store, table, seed):
     random = np.random.default_rng(seed)
     first, second = (table[name].rank().to_numpy() for name in random.choice(CAUSES, 2, replace=False))
 
-    def analysed(columns, **asked):
-        sheet = pd.DataFrame(columns).assign(image=np.resize(table.image, len(columns["clicks"])))
+    def prepared(columns, **asked):
+        sheet = pd.DataFrame(columns).assign(image=np.resize(table.index, len(columns["clicks"])))
         with tempfile.TemporaryDirectory() as run:
             asked |= {"target": "clicks/impressions", "models": "lasso,embedding,drivers", "seed": seed}
             options = TrainOptions(store, sheet, run, **asked)
-            return analyse(prepare(options)[1], options)
+            return prepare(options)[1], options
+
+    def split(columns, **asked):
+        """The step of `train` that finds differences. No model has a part in it."""
+        rows = Prepared.of(prepared(columns, **asked)[0], 2).rows
+        return split_drivers(rows, fit_drivers(rows, seed).effects, seed, is_logged=False)
 
     def differs(signs):
-        return any(driver.category for driver in analysed(sheets.by_category(random, first, signs)).drivers)
+        return any(effect.found.scope.category for effect in split(sheets.by_category(random, first, signs)).effects)
 
     def changes(later):
-        return bool(analysed(sheets.two_months(random, first, second, later), time="date").changes)
+        return bool(split(sheets.two_months(random, first, second, later), time="date").changes)
 
-    false = {
-        "seller_only_signal": analysed(sheets.seller_only(random, first), controls="seller_id").verdict.is_signal,
+    return {
+        "seller_only_signal": analyse(
+            *prepared(sheets.seller_only(random, first), controls="seller_id")
+        ).verdict.is_signal,
         "equal_categories_differ": differs([1, 1, 1, 1]),
         "equal_months_change": changes(1),
-    }
-    return false | ({"one_flat_category": differs([1, 1, 1, 0]), "halved_effect": changes(0.5)} if seed < 10 else {})
+    } | ({"one_flat_category": differs([1, 1, 1, 0]), "halved_effect": changes(0.5)} if seed < 20 else {})
 
 
 def embeddings_of(name):
     table = table_of(name)
-    return pd.DataFrame([np.frombuffer(cell, "<f2").astype(float) for cell in table.embedding], table.image)
+    return pd.DataFrame([np.frombuffer(cell, "<f2").astype(float) for cell in table.embedding], table.index)
 
 
 def ridge():
@@ -87,7 +98,7 @@ def ridge():
 def houses(seed):
     """Spearman over houses, beside ridge on each house's mean embedding, for the price and for its logarithm."""
     sheet, asked = DATA / "houses/listings.csv", {"target": "price", "key": "house", "key_pattern": r"^(\d+)_"}
-    run = train(store_of("houses"), sheet, OUT / "cases/houses", families="default", seed=seed, **asked)
+    run = train(store_of("houses"), sheet, OUT / "cases/houses", seed=seed, **SCORING, **asked)
     rows = pd.read_csv(f"{run.path}/predictions.csv", index_col="image")
     house = rows.index.str.extract(asked["key_pattern"], expand=False)
     values, rows = embeddings_of("houses").loc[rows.index].groupby(house).mean(), rows.groupby(house).first()
@@ -103,7 +114,7 @@ def houses(seed):
 def pairs(seed):
     """Votes between two unseen images that are called rightly, beside ridge on the training images' shares of wins."""
     sheet = DATA / "pairs/votes.csv"
-    run = train(store_of("pairs"), sheet, OUT / "cases/pairs", pairs="winner,loser", families="default", seed=seed)
+    run = train(store_of("pairs"), sheet, OUT / "cases/pairs", pairs="winner,loser", seed=seed, **SCORING)
     folds, votes = pd.read_csv(f"{run.path}/predictions.csv", index_col="image").fold, pd.read_csv(sheet)
     values, right = embeddings_of("pairs"), []
     for held_out in (votes.map(folds.get) == fold for fold in folds.unique()):
@@ -116,12 +127,12 @@ def pairs(seed):
 
 def main():
     logging.disable(logging.WARNING)
-    store, table = store_of("oasis"), table_of("oasis")[["image", *CAUSES]]
-    figures = {name: case(store, name, options) for name, options in CASES.items()}
-    for compare in (houses, pairs):
-        figures[compare.__name__] = pd.DataFrame(map(compare, range(FOLD_SEEDS))).to_dict("list")
+    store, table = store_of("oasis"), table_of("oasis")[CAUSES]
     found = pd.DataFrame(Parallel(-1)(delayed(claims)(store, table, seed) for seed in range(SEEDS)))
-    record("clicks", figures | {"claims": {name: f"{own.sum():.0f} of {own.count()}" for name, own in found.items()}})
+    record("clicks_claims", {name: f"{own.sum():.0f} of {own.count()}" for name, own in found.items()})
+    record("clicks_cases", {name: case(store, name, options) for name, options in CASES.items()})
+    by_seed = {compare.__name__: pd.DataFrame(map(compare, range(FOLD_SEEDS))) for compare in (houses, pairs)}
+    record("clicks_rated", {name: figures.to_dict("list") for name, figures in by_seed.items()})
 
 
 if __name__ == "__main__":

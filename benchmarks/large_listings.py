@@ -13,10 +13,7 @@ from benchmarks.large_training import made_attributes
 from tests.support.stores import image_names, made_store, write_sheet
 
 PHOTOS, LISTINGS, SELLERS, CATEGORIES = 200_000, 40_000, 10_000, 20
-QUESTIONS = {
-    "group": ("--group=listing", "--control=seller_id"),
-    "within": ("--within=listing", "--control=seller_id"),
-}
+QUESTION = ("--target=clicks/impressions", "--group=listing", "--control=seller_id")
 
 
 def make(folder):
@@ -38,10 +35,8 @@ def make(folder):
     write_sheet(folder / "clicks.csv", image=images, clicks=random.binomial(impressions, truth), **facts)
 
 
-def trained(folder, options):
-    run = timed(
-        "train", folder / "store", folder / "clicks.csv", folder / "run", "--target=clicks/impressions", *options
-    )
+def trained(folder):
+    run = timed("train", folder / "store", folder / "clicks.csv", folder / "run", *QUESTION)
     rows = pd.read_csv(folder / "run/predictions.csv").merge(pd.read_csv(folder / "clicks.csv"), on="image")
     by_listing = rows.groupby("listing")
     drivers = pd.read_csv(folder / "run/drivers.csv").groupby(["rank", "attribute", "scope"]).effect
@@ -55,7 +50,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         with ProcessPoolExecutor(1) as pool:
             pool.submit(make, Path(scratch)).result()
-        record("large_listings", {name: trained(Path(scratch), options) for name, options in QUESTIONS.items()})
+        record("large_listings", trained(Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,11 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def listed(names: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def choices(wrong: str, known: Iterable[str]) -> str:
     """The end of a message about a name that does not exist."""
     names = list(known)

@@ -13,6 +13,8 @@ _LISTED_ATTRIBUTES = 8
 
 def show_explain(result: "Explanation", given: Given) -> Output:
     lines = [_opening(result)]
+    if result.category:
+        lines.append(f"It is scored in the category “{result.category}”; the average is over all categories.")
     if result.is_typical:
         lines.append("These are typical values. The target has a long tail, so its means are higher.")
     if result.unfamiliar:

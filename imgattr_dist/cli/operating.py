@@ -23,7 +23,7 @@ def show_job(steps: dict[str, Any], given: Given) -> Output:
     log.info("summary: %s", json.dumps(steps))
     lines = show_extract(Summary(**steps["extract"]), given).lines
     if "train" in steps:
-        lines.append("Verdict: {verdict}, with {findings} findings: {path}/report.html".format(**steps["train"]))
+        lines.append("Verdict: {verdict}, with {drivers} drivers: {path}/report.html".format(**steps["train"]))
         if (changes := steps["train"].get("changes")) is not None:
             lines += change_lines([change["sentence"] for change in changes])
     if "score" in steps:

@@ -32,9 +32,10 @@ def show_train(run: "Run", given: Given) -> Output:
     }
     rows = {"whole procedure": dict(whole)} | ({"one image alone": dict(summary.single)} if summary.single else {})
     rows |= {_ALONE[name]: dict(alone) for name, alone in summary.alone.items()}
-    rows |= {name: dict(metrics) for name, metrics in summary.named_baselines.items()}
+    if summary.fair_rival:
+        rows |= {name: dict(metrics) for name, metrics in summary.named_baselines.items()}
     rows["chance"] = chance
-    rows["each model, mean of the folds:"] = {}
+    rows[f"each {'shared ' if summary.has_departures else ''}model, mean of the folds:"] = {}
     rows |= {f"  {model.name}": dict(model.metrics) for model in summary.models}
     table = [[name, *("" if row.get(m) is None else f"{row[m]:.3f}" for m in shown)] for name, row in rows.items()]
     lines = [

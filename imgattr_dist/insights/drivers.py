@@ -134,7 +134,8 @@ def _qualified(said: str, label: str, effect: Effect, data: Dataset) -> str:
         said += " Elsewhere it matters little."
     openings = [f"since {question.latest_start}"] if scope.is_latest else []
     if scope.category is not None:
-        openings.append("in the other categories" if scope.category == OTHER_CATEGORIES else f"in {scope.category}")
+        name = f"category {scope.category}" if scope.category.isdigit() else scope.category
+        openings.append("in the other categories" if name == OTHER_CATEGORIES else f"in {name}")
     if scope.part == BETWEEN:
         openings.append(f"from one {noun} to another")
     elif scope.part == WITHIN or effect.is_within or (question.is_within and data.wins is None):

@@ -142,7 +142,7 @@ class TrainOptions(Options):
     """the impressions or votes behind each row"""
     key: types.ColumnName = "image"
     """the column that names the image"""
-    key_pattern: Annotated[str, Flag("REGEX")] | None = None
+    key_pattern: types.Pattern | None = None
     """draws the key out of each image's path"""
     families: types.Names = ()
     """learn from these only"""
@@ -216,7 +216,7 @@ class ScoreOptions(ScoringOptions):
     _: KW_ONLY
     best: Annotated[str, Flag("CLASS")] | None = None
     """for classes or shares: the one to put first, and to score by"""
-    key_pattern: Annotated[str, Flag("REGEX")] | None = None
+    key_pattern: types.Pattern | None = None
     """images whose paths give one key get one score, as the photos of a house do"""
     points: types.File | None = None
     """clicks on these images, for a run trained with --points"""
@@ -226,7 +226,7 @@ class PickOptions(ScoringOptions):
     """Rank the photos of each listing, with its cover first."""
 
     _: KW_ONLY
-    key_pattern: Annotated[str, Flag("REGEX")] | None = None
+    key_pattern: types.Pattern | None = None
     """draws the listing out of each image's path"""
     within: types.ColumnName | None = None
     """or else: the sheet's column that names the listing"""

@@ -1,6 +1,7 @@
 """The types of options: how a value is checked, and how it is written on the command line."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
@@ -60,6 +61,15 @@ def folder_names(categories: Sequence[str]) -> list[str]:
         if {"", ".", ".."} & set(name.split("/")):
             raise InputError(f"{name!r} is not a category: give the name of a folder below IMAGES")
     return names
+
+
+@Check
+def _expression(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return pattern
 
 
 def one_of(what: str, *known: str) -> Check:
@@ -133,6 +143,7 @@ Image = Annotated[Location | bytes, _location_or(", or a file's bytes", lambda v
 Images = Annotated[Image | Iterable[Image], _location_or(", a file's bytes, or a list of them", _is_images)]
 Text = Annotated[str, Check(_as_text, "Before")]
 ColumnName = Annotated[str, Flag("COLUMN")]
+Pattern = Annotated[str, _expression, Flag("REGEX")]
 Number = Annotated[int, Flag("N")]
 Count = Annotated[Number, at_least(1)]
 Seed = Annotated[Number, at_least(0)]

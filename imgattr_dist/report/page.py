@@ -5,6 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from imgattr_dist.insights.wording import amount, difference, interval
+from imgattr_dist.names import listed
 from imgattr_dist.version import __version__
 
 
@@ -20,6 +21,7 @@ _environment.filters |= {
     "signed": lambda value: amount(value, "+"),
     "difference": difference,
     "interval": interval,
+    "listed": listed,
     "two": two_places,
     "percent": "{:.0%}".format,
     "thousands": "{:,.0f}".format,

@@ -21,7 +21,9 @@ class Chooser:
     def __init__(self, model: Model, best: str | None) -> None:
         output, better = model.target.aim(best)
         if output is None:
-            raise InputError(f"say which class the cover should be with --best: {', '.join(model.card.outcomes)}")
+            raise InputError(
+                f"say which class the cover should be, with the option `best`: {', '.join(model.card.outcomes)}"
+            )
         self._model, self._output, self.sign = model, output, -1 if better == "lower" else 1
 
     def scored(self, rows: pa.Table) -> pa.Table:

@@ -35,7 +35,8 @@ class Explanation:
 
     For classes or shares, the score is the share of `outcome`. `better` is "higher" or "lower", or None where nobody
     has said which class is best. `is_typical` marks a long-tailed target, whose scores lie below its means.
-    `has_drivers` is false for a run of format 1, whose contributions are by attribute.
+    `has_drivers` is false for a run of format 1, whose contributions are by attribute. `category` is the one that
+    the image was scored in, if the run tells it from others.
     """
 
     score: float
@@ -49,6 +50,7 @@ class Explanation:
     is_typical: bool
     has_drivers: bool
     advice: list[Advice]
+    category: str | None
 
 
 def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Explanation:
@@ -59,6 +61,7 @@ def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Expl
     output, better = (int(predicted.argmax()), None) if wanted is None else (wanted, way)
     score = float(predicted[output])
     advice: list[Advice] = []
+    known = model.pipeline.categories
     if model.pipeline.drivers is None:
         average, contributions = _by_attribute(model, values, output)
     else:
@@ -84,6 +87,7 @@ def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Expl
         is_typical=transform.is_logged,
         has_drivers=model.pipeline.drivers is not None,
         advice=advice,
+        category=known.spelled(row["category"][0].as_py()) if known and model.pipeline.uses_categories else None,
     )
 
 

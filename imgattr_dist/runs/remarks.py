@@ -8,6 +8,7 @@ from imgattr_dist.learning.data.targets import Target
 from imgattr_dist.learning.drivers.scopes import BETWEEN
 from imgattr_dist.learning.validation.metrics import Metrics
 from imgattr_dist.learning.validation.picks import VOTE, Picks
+from imgattr_dist.names import listed
 from imgattr_dist.runs.summary import Forwards, RunSummary
 
 
@@ -18,16 +19,19 @@ def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driv
     if any(driver.scope == BETWEEN for driver in drivers):
         remarks.append(f"The drivers alone see all images of a {noun_of(question.sets)}, and the whole model only one.")
     if summary.latest:
-        remarks.append(_of_latest(summary.latest))
+        caveat = " The latest period is shorter than the rest, and its noisier labels alone lower its figure."
+        remarks.append(_of_latest(summary.latest) + (caveat if question.periods > 2 else ""))
     elif question.time:
         remarks.append("The earlier periods have too few images to train on, so no model was tested on the latest.")
+    if (found := summary.metrics.rare_found) is not None:
+        remarks.append(f"The tenth of the images ranked likeliest holds {found:.0%} of all with {summary.rarer_class}.")
     if summary.labels:
         remarks.append(
             f"The figures are for {summary.labels:,} labels, each predicted from all the images that share it."
         )
     compared = [*question.controls, *([question.sets] if question.is_within and question.sets else [])]
     if compared and not summary.has_answers:
-        remarks.append(f"Correlations and accuracy are with {' and '.join(compared)} held equal.")
+        remarks.append(f"Correlations and accuracy are with {listed(compared)} held equal.")
     elif question.is_within:
         remarks.append(f"The figures compare the images of one {noun_of(question.sets)}, where their labels differ.")
     return remarks
@@ -40,7 +44,7 @@ def _of_picks(picks: Picks, target: Target) -> str:
     rate = f"{picks.best_picked:.0%} of the time ({picks.sets:,} tried; chance is {picks.chance:.0%})"
     aim = f"most “{picks.outcome}”" if target.in_shares else f"the highest {target.name}"
     said, gain = (
-        f"Among the unseen images of one {noun_of(picks.column)}, the model picks that with {aim} {rate}.",
+        f"Among the unseen images of one {noun_of(picks.column)}, the model picks the one with {aim} {rate}.",
         picks.gain or 0,
     )
     if target.in_shares:

@@ -21,6 +21,7 @@ from imgattr_dist.learning.validation.comparison import Comparison, compare_mode
 from imgattr_dist.learning.validation.held_out import BY_CATEGORY, SINGLE, WITH_IMAGES, WITHOUT_IMAGES, HeldOut
 from imgattr_dist.learning.validation.metrics import Metrics, divergence, pearson, rare_metrics
 from imgattr_dist.learning.validation.picks import Picks, picks_of
+from imgattr_dist.names import listed
 from imgattr_dist.records import FlatRecord, Record
 from imgattr_dist.sheets.sheet import LeftOut
 
@@ -121,6 +122,8 @@ class RunSummary(FlatRecord):
     baselines: dict[str, Metrics]
     question: Question = Field(exclude=True)
     has_answers: bool = Field(exclude=True)
+    has_departures: bool = Field(exclude=True)
+    rarer_class: str = Field(exclude=True)
     within: Picks | None
     labels: int | None = None
     single: Metrics | None = None
@@ -132,7 +135,7 @@ class RunSummary(FlatRecord):
     @property
     def named_baselines(self) -> dict[str, Metrics]:
         """By what they know."""
-        known = " and ".join(self.held_equal)
+        known = listed(self.held_equal)
         names = {BY_CATEGORY: "category alone", WITHOUT_IMAGES: f"{known} alone", WITH_IMAGES: f"images with {known}"}
         return {names[name]: metrics for name, metrics in self.baselines.items()}
 
@@ -199,6 +202,8 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
         held_equal=[*(["category"] if _has_categories(analysis) else []), *data.question.controls],
         question=data.question,
         has_answers=data.has_answers,
+        has_departures=any(vars(analysis.final.departures).values()),
+        rarer_class=_rarer_class(analysis),
         baselines={name: _headline(analysis, name) for name in _baselines(analysis)},
         within=picks_of(data, held_out, analysis.sample_weights),
     )
@@ -217,6 +222,14 @@ def _baselines(analysis: Analysis) -> list[str]:
     if data.has_answers and data.controls and not data.question.is_within:
         return [WITHOUT_IMAGES, WITH_IMAGES]
     return [BY_CATEGORY] if _has_categories(analysis) and not data.question.is_within else []
+
+
+def _rarer_class(analysis: Analysis) -> str:
+    """In words for a sentence."""
+    data, rarer = analysis.data, np.bincount(analysis.held_out.observed_class).argmin()
+    if data.target.in_shares:
+        return f"“{data.target.outcomes[rarer]}”"
+    return f"{'high' if rarer else 'low'} {data.target.name}"
 
 
 def _has_categories(analysis: Analysis) -> bool:
@@ -256,7 +269,12 @@ def _metrics(data: Dataset, held_out: HeldOut, rows: Integers | None = None) -> 
         metrics |= Metrics(kl_of_mean=divergence(observed, held_out.mean[rows]).mean())
     if metrics.pearson is not None and data.weights is not None:
         metrics |= Metrics(weighted_pearson=pearson(observed[:, 0], predicted[:, 0], data.weights[rows]))
-    if held_out.observed_class.max() == 1 and len(shares) == 2 and 0 < shares.min() <= _RARE:
+    if (
+        held_out.observed_class.max() == 1
+        and len(shares) == 2
+        and 0 < shares.min() <= _RARE
+        and (data.has_answers or not data.compared)
+    ):
         rare = shares.argmin()
         metrics |= rare_metrics(classes == rare, predicted[:, -1] * (1 if rare else -1))
     return metrics

@@ -49,17 +49,15 @@ def join_keys(sheet: Sheet, column: str, images: Sequence[str], source: str = ""
     left_out += sheet.left_out("rows have an ambiguous key", keys.each(ambiguous.__contains__), rivals)
     if len(found) == len(ambiguous):
         problems = f"{'. '.join(map(str, left_out))}. Images are named like {list(images[:2])}"
-        raise InputError(f"no row of {sheet.name} names one image: {problems}")
+        hint = "" if pattern else ". If a key stands for several images, give --key-pattern"
+        raise InputError(f"no row of {sheet.name} names one image: {problems}{hint}")
     left_out += LeftOut.of("of the sheet's folders, which the table lacks (their rows were used without them)", ignored)
     return Joined(keys, [[] if key in ambiguous else found.get(key, []) for key in keys.distinct], left_out)
 
 
 def drawn_keys(images: Sequence[str], pattern: str) -> list[tuple[int, str]]:
     """The position and key of each image that matches: the pattern's first group, or else the whole match."""
-    try:
-        expression = re.compile(pattern)
-    except re.error as error:
-        raise InputError(f"--key-pattern is not a regular expression: {error}") from None
+    expression = re.compile(pattern)
     drawn = ((position, expression.search(image)) for position, image in enumerate(images))
     return [(position, match[min(1, expression.groups)] or "") for position, match in drawn if match]
 

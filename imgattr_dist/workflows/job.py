@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from imgattr_dist.errors import InputError, message_of
 from imgattr_dist.learning.fitting.line_up import check_model_names
+from imgattr_dist.names import choices
 from imgattr_dist.options import (
     ComputeOptions,
     ExtractOptions,
@@ -73,8 +74,12 @@ class _JobFile:
         for written, value in self.sections.get(name, {}).items():
             key, where = written.replace("-", "_"), f"{prefix}{written}:"
             try:
-                if key in fixed or key in given or key not in options:
-                    raise InputError(f"{where} {'is given twice' if key in given else 'there is no such setting'}")
+                if key in given:
+                    raise InputError(f"{where} is given twice")
+                if key in fixed or key not in options:
+                    raise InputError(
+                        f"{where} there is no such setting; {choices(key, (n for n in options if n not in fixed))}"
+                    )
                 given[key] = None  # Wrong is not missing.
                 given[key] = checked(where, options[key].field.type, value, strict=True, context=self._beside_the_file)
             except InputError as error:

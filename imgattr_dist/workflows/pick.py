@@ -10,6 +10,7 @@ from imgattr_dist.extraction.plan import is_among
 from imgattr_dist.options import PickOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.runs.covers import Chooser, ranked_within
+from imgattr_dist.sheets.sheet import LeftOut
 from imgattr_dist.workflows.score import write_ranking
 from imgattr_dist.workflows.scoring_inputs import (
     categorised,
@@ -56,5 +57,17 @@ def pick(options: PickOptions) -> pa.Table:
         scores = pa.concat_tables([scores.filter(~is_among(scores["image"], strays)), scored(strays, strays)])
     warn_of_unknown_categories(model, scores["category"])
     ranked = ranked_within(memberships, scores, chooser.sign)
+    _warn_of_no_choice(memberships, ranked)
     write_ranking(ranked, options.out)
     return ranked
+
+
+def _warn_of_no_choice(memberships: list[tuple[str, str]], ranked: pa.Table) -> None:
+    ranks = ranked["rank"].to_pylist()
+    covered = {name for name, rank in zip(ranked["set"].to_pylist(), ranks, strict=True) if rank == 1}
+    for item in LeftOut.of(
+        "of the sets have no readable photo, and so no cover", sorted({name for name, _ in memberships} - covered)
+    ):
+        log.warning("%s", item)
+    if len(covered) > 1 and 2 not in ranks:
+        log.warning("no set has two photos, so there was nothing to choose")

@@ -17,7 +17,7 @@ from imgattr_dist.runs.covers import Chooser
 from imgattr_dist.runs.ranking import Ranker
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import OK
-from imgattr_dist.workflows.scoring_inputs import categorised, families_of, usable_model
+from imgattr_dist.workflows.scoring_inputs import categorised, families_of, usable_model, warn_of_unknown_categories
 
 
 class Scored(Record):
@@ -27,6 +27,7 @@ class Scored(Record):
     predicted_class: str
     unfamiliar: bool
     shares: dict[str, float]
+    category: str
 
 
 class Scorer:
@@ -62,7 +63,13 @@ class Scorer:
             raise InputError(f"cannot read the image: {status}")
         (row,) = self._ranker.scored(rows).to_pylist()
         shares = {name: row[column] for name, column in self._ranker.share_columns.items()}
-        return Scored(score=row["score"], predicted_class=row["class"], unfamiliar=row["unfamiliar"], shares=shares)
+        return Scored(
+            score=row["score"],
+            predicted_class=row["class"],
+            unfamiliar=row["unfamiliar"],
+            shares=shares,
+            category=row["category"],
+        )
 
     def pick(self, images: Sequence[bytes], category: str | None = None) -> list[int]:
         """The places of one listing's photos in `images`, with the cover first, less any that cannot be read."""
@@ -89,4 +96,5 @@ class Scorer:
         )
         if known and not category:
             return categorised(self._model, rows, "", known.commonest(rows["category"].to_pylist()))
+        warn_of_unknown_categories(self._model, rows["category"])
         return rows

@@ -131,6 +131,12 @@ def read_facts(options: ScoringOptions, images: Images, sets: str | None = None)
     """From `--sheet`, if there is one. `sets` names its column of those; without that, it must have categories."""
     if options.sheet is None:
         return SheetFacts({}, [])
+    if (
+        options.out is not None
+        and isinstance(options.sheet, str | os.PathLike)
+        and normalise(options.sheet) == normalise(options.out)
+    ):
+        raise InputError(f"OUT would replace the sheet {options.sheet}: give it another name")
     column, names = options.category_column or CATEGORY, images.names()
     needed = [*([sets] if sets else []), *([column] if options.category_column or not sets else [])]
     sheet = read_sheet(options.sheet, [options.key, *needed], [column])
@@ -196,5 +202,6 @@ def warn_of_unknown_categories(model: Model, categories: pa.ChunkedArray) -> Non
     is_mixed = unknown < len(categories) and model.pipeline.uses_categories
     if unknown and (is_mixed or model.pipeline.ranks_by_category):
         names = ", ".join(known.names[:5]) + (", ..." if known.names[5:] else "")
-        problem = f"{unknown:,} images are in none of this run's categories ({names})"
-        log.warning("%s, so they get the model that all share: give theirs with --category or --sheet", problem)
+        count = "an image is" if unknown == 1 else f"{unknown:,} images are"
+        problem = f"{count} in none of this run's categories ({names})"
+        log.warning("%s, so the model that all categories share is used; --category names one", problem)

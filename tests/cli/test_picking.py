@@ -76,6 +76,7 @@ def test_a_sheet_a_pattern_a_store_and_files_agree(shop):
         (["--key-pattern", "^x"], "matches no image"),
         (["--key-pattern", "("], "not a regular expression"),
         (["--key-pattern", PATTERN, "--best", "good"], "low or high"),
+        (["--sheet", "./never.csv", "--within", "sku"], "would replace the sheet"),
         (["--sheet", "clicks.csv", "--within", "sku"], "no column 'sku'"),
     ],
 )

@@ -201,6 +201,13 @@ def test_a_better_month_is_no_change(learn, values, random):
     assert run.metrics["changed"] == 0 and run.metrics["latest"]["pearson"] > 0.7
 
 
+def test_nor_is_a_better_month_a_change_within_listings(learn, values, random):
+    listings, is_later = np.tile(sheets.sets_alike_in(random, values[:, 0], 4), 2), np.repeat([0, 1], ROWS)
+    logs = 0.5 * sheets.set_means(np.tile(values[:, 0], 2), listings) + 0.1 * np.tile(values[:, 0], 2) + 0.7 * is_later
+    run = learn(sheets.clicks(random, logs, listing=listings, week=is_later), within="listing", time="week")
+    assert run.metrics["changed"] == 0 and told(run) == [("x0", "within", "rises")]
+
+
 def test_votes_are_tested_on_pairs_of_unseen_images(learn, values, random):
     first, second = random.integers(150, size=(2, 4000))
     wins, names = random.random(4000) < expit(values[first, 2] - values[second, 2]), np.array(image_names(ROWS))
@@ -240,4 +247,4 @@ def test_a_rare_answer_has_a_measure_of_its_own(learn, values, random, answers):
     run = learn({"sold": np.array(answers)[sold.astype(int)]}, "sold")
     likelihood = predictions(run).get("predicted_yes", predictions(run).predicted)
     assert run.metrics["rare_found"] == pytest.approx(sold[np.argsort(-likelihood)[:48]].sum() / sold.sum(), abs=0.03)
-    assert run.metrics["rare_found"] > 0.3 and "of the rarer class" in Path(run.path, "report.html").read_text()
+    assert run.metrics["rare_found"] > 0.3 and "are in the top tenth" in Path(run.path, "report.html").read_text()

@@ -21,7 +21,10 @@ _NAMES_AN_IDENTIFIER = re.compile(
     rf"\b(id|code|zip|zipcode|postcode|plz|sku|ean|upc|gtin|({_THINGS}) ?(id|key|no|nr|num|number)?)$"
 )
 _NAMES_A_COUNT = re.compile(r"\b(per|n|num|of|in|count)\b ")
+_NAMES_A_QUANTITY = re.compile(r"\b(age|days|price|cost|area|size|amount|count)$")
 _LEAST_CODE_DIGITS = 5
+# Numbers with more distinct values than this for each label hardly recur, and as levels would leave little to compare.
+_MOST_DISTINCT = 0.6
 _LEVELS_FIT_BETTER = 0.01
 
 
@@ -67,28 +70,30 @@ def read_control(sheet: Sheet, name: str, target: Floats, units: Integers) -> Co
     if not len(known):
         raise InputError(f"the control {name!r} has no values")
     line = _bent_line(values)
-    if (known == known.round()).all():
+    if (known == known.round()).all() and not _NAMES_A_QUANTITY.search(_words(name)):
         codes = codes_of(values)
-        if _are_codes(known, codes, units) or _levels_fit_better(codes, line, target, units):
+        recur = codes.max() < _MOST_DISTINCT * paired(units, codes).max()
+        if recur and (_are_codes(known) or _levels_fit_better(codes, line, target, units)):
             return Control.of_levels(name, codes)
     return Control(name, line)
 
 
 def _names_an_identifier(name: str) -> bool:
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
-    return bool(_NAMES_AN_IDENTIFIER.search(words)) and not _NAMES_A_COUNT.search(words)
+    return bool(_NAMES_AN_IDENTIFIER.search(_words(name))) and not _NAMES_A_COUNT.search(_words(name))
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
 def _has_fractions(texts: Texts) -> bool:
     return any(re.fullmatch(r"-?\d+\.\d*[1-9]\d*", cell) for cell in texts.distinct)
 
 
-def _are_codes(known: Floats, codes: Integers, units: Integers) -> bool:
-    """Long numbers of one length that recur, and are not round as prices are."""
+def _are_codes(known: Floats) -> bool:
+    """Long numbers of one length, which are not round as prices are."""
     shortest, longest = (len(f"{end:.0f}") for end in (known.min(), known.max()))
-    if known.min() < 0 or not _LEAST_CODE_DIGITS <= shortest == longest or np.mean(known % 5 == 0) > 0.5:
-        return False
-    return bool(codes.max() < 0.6 * paired(units, codes).max())
+    return bool(known.min() >= 0 and _LEAST_CODE_DIGITS <= shortest == longest and np.mean(known % 5 == 0) <= 0.5)
 
 
 def _levels_fit_better(codes: Integers, line: Sparse, target: Floats, units: Integers) -> bool:

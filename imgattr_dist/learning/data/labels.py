@@ -34,7 +34,7 @@ class Question:
     """How a run was asked, in the sheet's own words.
 
     `sets` is the column whose images are compared with each other, and with `is_within` only with each other.
-    `latest_start` says when the latest period of the column `time` began. `has_own_categories` is false where
+    `latest_start` says when the latest of the `periods` of the column `time` began. `has_own_categories` is false where
     they are the table's.
     """
 
@@ -44,6 +44,7 @@ class Question:
     weight: str | None = None
     time: str | None = None
     latest_start: str | None = None
+    periods: int = 0
     has_own_categories: bool = False
 
 
@@ -107,6 +108,7 @@ def read_labels(options: TrainOptions, images: Sequence[str], source: str = "") 
         weight=columns.weight,
         time=time,
         latest_start=periods.start if periods else None,
+        periods=len(np.unique(periods.ages)) if periods else 0,
         has_own_categories=categories is not None,
     )
     return Labels(

@@ -130,7 +130,7 @@ class Scan:
         columns = rows.left(columns) / columns.std(0)
         lost = max(len(rows) / max(1, len(rows) - regression.absorbed), rows.inflation)
         for target in targets.T:
-            slopes, variances, spreads = slopes_by_level(columns, target, self._categories, rows.groups)
+            slopes, variances, spreads = slopes_by_level(columns, target, self._categories, rows.groups, wary=True)
             freedom = np.isfinite(variances).sum(0) - 1
             p = np.where(freedom > 0, stats.chi2.sf(_scatter(slopes, 1 / variances) / lost, freedom.clip(1)), 1)
             results.append(np.array([p, _scatter(slopes, spreads)]))

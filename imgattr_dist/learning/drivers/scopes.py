@@ -34,9 +34,13 @@ class Scope:
 
     def applied(self, columns: Floats, rows: Rows) -> Floats:
         """The part of some columns that lies in this scope."""
-        if self.part != ALL:
-            columns = (centred if self.part == WITHIN else pooled)(columns, rows.sets, rows.weights)
-        return columns if self.codes is None and self.is_latest is None else columns * self.of(rows)[:, None]
+        is_everywhere = self.codes is None and self.is_latest is None
+        if self.part == BETWEEN:
+            return pooled(columns, rows.sets, rows.weights)
+        # A set's level is held equal over all periods, so what it does in one of them must not count as within.
+        if self.part == WITHIN or (rows.data.question.is_within and not is_everywhere):
+            columns = centred(columns, rows.sets, rows.weights)
+        return columns if is_everywhere else columns * self.of(rows)[:, None]
 
 
 EVERYWHERE = Scope()

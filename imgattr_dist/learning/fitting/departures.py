@@ -137,7 +137,9 @@ def _shrunk(columns: Floats, targets: Floats, codes: Integers, groups: Integers)
 
     Each is shrunk by its own error, under the prior spread that fits all the names best.
     """
-    slopes, variances, spreads = np.stack([slopes_by_level(columns, one, codes, groups) for one in targets.T], axis=-1)
+    slopes, variances, spreads = np.stack(
+        [slopes_by_level(columns, one, codes, groups, wary=False) for one in targets.T], axis=-1
+    )
     priors = (_SPREADS * targets.std()) ** 2 + 1e-300
 
     def evidence_for(prior: float) -> Floats:

@@ -7,6 +7,8 @@ from scipy import stats
 
 from imgattr_dist.arrays import Floats, Integers, paired, sums_by
 
+_GROUPS_TO_FIT = 10
+
 
 @dataclass(frozen=True)
 class Slopes:
@@ -50,19 +52,24 @@ def group_robust_slopes(
 
 
 def slopes_by_level(
-    regressors: Floats, target: Floats, levels: Integers, groups: Integers
+    regressors: Floats, target: Floats, levels: Integers, groups: Integers, *, wary: bool
 ) -> tuple[Floats, Floats, Floats]:
     """Each (levels, regressors): the slope of `target`, its variance, and the regressor's sum of squares.
 
-    The variance is the larger of the group-robust and the classical one. Both are taken as if there were no slope,
-    which keeps a level of a few groups from seeming sure. It is infinite where the regressor does not vary.
+    The variance is the larger of the group-robust and the classical one, and infinite where the regressor does not
+    vary. It is taken as if there were no slope, which keeps a level of a few groups from seeming sure. Unless `wary`,
+    a level with more groups gets the robust variance of its fitted slope.
     """
     cells, sizes = paired(levels, groups), np.bincount(levels)[:, None]
     of_cells, level_of_cell = sums_by(cells, regressors * target[:, None]), np.empty(cells.max() + 1, int)
     level_of_cell[cells] = levels
-    spreads = sums_by(levels, regressors**2)
+    cell_spreads = sums_by(cells, regressors**2)
+    spreads, products = sums_by(level_of_cell, cell_spreads), sums_by(level_of_cell, of_cells)
     classical = spreads * np.bincount(levels, target**2)[:, None] / (sizes - 1).clip(1)
+    if not wary:
+        is_fitted = np.bincount(level_of_cell)[:, None] >= _GROUPS_TO_FIT
+        of_cells -= cell_spreads * (is_fitted * products / (spreads + 1e-300))[level_of_cell]
     noise = np.maximum(sums_by(level_of_cell, of_cells**2), classical)
     varies = (spreads > 1e-6 * sizes) & (noise > 0)
     divisors = np.where(varies, spreads, np.inf)
-    return sums_by(level_of_cell, of_cells) / divisors, np.where(varies, noise / divisors**2, np.inf), spreads
+    return products / divisors, np.where(varies, noise / divisors**2, np.inf), spreads

@@ -75,6 +75,12 @@ def test_identifiers_are_told_from_quantities(random, name, is_levels):
     assert bool(read({"y": target, name: column}, controls=name).controls.factors) == is_levels
 
 
+def test_numbers_that_recur_only_for_relisted_items_stay_a_quantity(random):
+    items = np.arange(200) % 170
+    sheet = {"y": random.normal(size=200)[items], "sqft": random.integers(700, 9000, 200)[items]}
+    assert not read(sheet, controls="sqft").controls.factors
+
+
 @pytest.mark.parametrize("is_rate", [True, False])
 def test_a_control_is_taken_out_of_rows_before_they_are_averaged(random, is_rate):
     merit, images, december = random.uniform(1, 3, 200), np.tile(np.arange(200), 2), np.repeat([0, 1], 200)
