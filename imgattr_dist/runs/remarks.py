@@ -19,7 +19,7 @@ def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driv
     if any(driver.scope == BETWEEN for driver in drivers):
         remarks.append(f"The drivers alone see all images of a {noun_of(question.sets)}, and the whole model only one.")
     if summary.latest:
-        caveat = " The latest period is shorter than the rest, and its noisier labels alone lower its figure."
+        caveat = " The latest period is shorter than the rest, so its labels are noisier, which can lower its figure."
         remarks.append(_of_latest(summary.latest) + (caveat if question.periods > 2 else ""))
     elif question.time:
         remarks.append("The earlier periods have too few images to train on, so no model was tested on the latest.")

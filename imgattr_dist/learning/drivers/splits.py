@@ -17,8 +17,8 @@ from imgattr_dist.learning.drivers.search import MOST_DRIVERS, Found, search
 from imgattr_dist.learning.drivers.shapes import HIGH, LOW
 from imgattr_dist.learning.drivers.terms import CURVE, LEAST_KNOT_GAP, LINE, Term
 
-# The most that `q` may be. A difference makes a signal, so those that any run may have are held to less.
-LEVELS = {SETS: 0.01, CATEGORIES: 0.02, PERIODS: 0.04}
+# The most that `q` may be. A difference makes a signal too, so these add to the errors of the verdict.
+LEVELS = {SETS: 0.01, CATEGORIES: 0.02, PERIODS: 0.01}
 _MOST_DIFFERENCES, MOST_SCANNED_ROWS = 6, 50_000
 # With many rows everything differs. To count, effects must lie this share of the largest apart, and this share of the
 # target's deviation.
