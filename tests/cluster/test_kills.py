@@ -1,6 +1,7 @@
 import json
 import subprocess
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -70,9 +71,9 @@ def test_killing_a_worker_costs_nothing(bucket, proxy, java, engine):
         assert reached.wait(180)
 
         def decoders():
-            return [
-                p for p in psutil.Process(driver.pid).children(recursive=True) if "sandbox" in " ".join(p.cmdline())
-            ]
+            with suppress(psutil.NoSuchProcess):  # One may end while they are looked at; then look again.
+                children = psutil.Process(driver.pid).children(recursive=True)
+                return [child for child in children if "sandbox" in " ".join(child.cmdline())]
 
         wait_for(decoders)[0].parent().kill()
         release.set()

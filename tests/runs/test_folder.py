@@ -125,8 +125,9 @@ def test_a_hand_edited_model_works_or_is_refused_in_one_line(learn, tmp_path, ki
     use = {
         "run": lambda: score(run, RELEASED / "store"),
         "recommender": lambda: recommend(run, top=1, at="2024-01-31"),
-        "with drivers": lambda: explain(run, "all/0000000.jpg", store=tmp_path / "store").advice[0],
+        "with drivers": lambda: explain(run, "all/0000000.jpg", store=tmp_path / "store").advice,
     }[kind]
+    assert len(use())
     original, refused = json.loads((run / "model/model.json").read_text()), 0
     for *parents, last in filter(None, edits(original)):
         for value in ("removed", None, "text", []):

@@ -1,7 +1,7 @@
 """The labelled rows of a table, ready to learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -77,7 +77,9 @@ class Dataset:
         return len(self.images)
 
     def rows(self, chosen: Mask | Integers) -> "Dataset":
-        taken: dict[str, Any] = {name: v[chosen] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        # Not `vars`, to which another fold's thread may be adding a cached property.
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        taken: dict[str, Any] = {name: value[chosen] for name, value in own.items() if isinstance(value, np.ndarray)}
         wins = None if self.wins is None else self.wins[chosen][:, chosen]
         return replace(self, shown=self.shown[chosen], controls=self.controls[chosen], wins=wins, **taken)
 

@@ -50,27 +50,29 @@ def read_columns(options: TrainOptions) -> tuple[Sheet, Columns]:
     if denominator and options.weight and sheet.place(options.weight) != sheet.place(denominator):
         raise InputError(f"{name} is weighted by {denominator!r}: leave out --weight")
     category = options.category_column or _own_category(sheet, targets)
-    # Without a column of its own, the word stands for whatever the category is.
-    aliases = [one for one in options.controls if _is_category(one, None) and not sheet.has(one)]
-    controls = [
-        one for one in options.controls if one not in aliases and not (category and _is_category(one, category))
-    ]
-    sets = options.within or options.group
-    by_table = [
-        one for one in (options.group, options.within) if one and not sheet.has(one) and _is_category(one, None)
-    ]
+    # Where no column has that name, the word stands for whatever the category is.
+    asked = filter(None, [*options.controls, options.group, options.within])
+    aliases = [one for one in asked if places_of(one, [CATEGORY]) and not sheet.has(one)]
+    controls = [one for one in options.controls if one not in aliases and not places_of(one, [category or ""])]
+
     for column in filter(None, [*targets, options.weight]):
         sheet.place(column)
-    for column in filter(None, [*controls, options.group, options.within, options.time, category]):
-        if column not in by_table and sheet.place(column) in map(sheet.place, targets) and column != options.group:
-            raise InputError(
-                f"{column!r} cannot be both the target and {'a control' if column in controls else 'held equal'}"
-            )
-    if options.group and options.group not in by_table and _is_empty(sheet, options.group):
+    for column in filter(None, [*controls, options.within, options.time, category]):
+        if column not in aliases and sheet.place(column) in map(sheet.place, targets):
+            part = "a control" if column in controls else "held equal"
+            raise InputError(f"{column!r} cannot be both the target and {part}")
+    if options.group and options.group not in aliases and _is_empty(sheet, options.group):
         raise InputError(f"the group column {options.group!r} of {sheet.name} is empty")
-    weight, by_category = denominator or options.weight, options.group in by_table
     return sheet, Columns(
-        name, targets, bool(denominator), weight, controls, options.group, sets, category, by_category
+        name=name,
+        targets=targets,
+        is_rate=denominator is not None,
+        weight=denominator or options.weight,
+        controls=controls,
+        group=options.group,
+        sets=options.within or options.group,
+        category=category,
+        group_by_category=options.group in aliases,
     )
 
 
@@ -112,10 +114,6 @@ def _own_category(sheet: Sheet, targets: list[str]) -> str | None:
     return CATEGORY if is_usable else None
 
 
-def _is_category(column: str, category: str | None) -> bool:
-    return bool(places_of(column, [category or CATEGORY]))
-
-
 def _is_empty(sheet: Sheet, column: str) -> bool:
     return all(map(is_missing_name, sheet.texts(column).distinct))
 
@@ -123,7 +121,8 @@ def _is_empty(sheet: Sheet, column: str) -> bool:
 def _rate(sheet: Sheet, columns: Columns, tries: Floats) -> tuple[Target, Floats]:
     events = read_numbers(sheet, columns.targets[0])
     # A join or a pivot table leaves a blank where nothing happened, and then the column has no 0.
-    if np.isnan(events).any() and np.nanmin(events, initial=np.inf) > 0 and not np.isnan(events).all():
+    blank = np.isnan(events)
+    if 0 < blank.sum() < len(blank) and events[~blank].min() > 0:
         log.info("%r is never 0, so its empty cells count as 0", columns.targets[0])
         events = np.nan_to_num(events)
     return Score(columns.name, [columns.name]), (events / np.where(tries > 0, tries, np.nan))[:, None]

@@ -93,15 +93,12 @@ class Scan:
         if kind == SETS or not regression.terms or not data.target.is_amount(data.observed):
             return residuals
         codes = self._categories if kind == CATEGORIES else self._latest
-        means = sums_by(codes, rows.weights * data.observed[rows.chosen, output]) / (
-            sums_by(codes, rows.weights) + 1e-300
-        )
-        scales = (means * (1 - means) if data.target.in_shares else means)[codes] + 1e-9 * means.max()
+        totals = sums_by(codes, rows.weights * data.observed[rows.chosen, output])
+        means = totals[codes] / sums_by(codes, rows.weights)[codes]
+        scales = (means * (1 - means) if data.target.in_shares else means) + 1e-9 * means.max()
         scales = 1 / scales if self._is_logged else scales
-        signal = np.sum(regression.parts, 0)[:, [output]]
-        column = regression.unexplained(
-            rows.left(signal * (scales / np.average(scales, 0, rows.weights) - 1)[:, None])
-        )[:, 0]
+        excess = np.sum(regression.parts, 0)[:, output] * (scales / np.average(scales, 0, rows.weights) - 1)
+        column = regression.unexplained(rows.left(excess[:, None]))[:, 0]
         return residuals - column * np.clip(column @ residuals / (column @ column or 1), 0, 1)
 
     @property
