@@ -148,6 +148,9 @@ class Model:
         if len(classes) != (predicted.shape[1] if transform.cuts is None else len(transform.cuts) + 1):
             raise ValueError("its classes do not fit its parameters")
         model._check_attributes()
+        if known := pipeline.categories:
+            known.of_images([f"{content:x}" for content in known.contents[:1]] or [None], [[""]], [""])
+            known.spelled("")
         return model
 
     def _check_attributes(self) -> None:
