@@ -62,8 +62,13 @@ def measure_listing(
 
 def load_picture(image: Image) -> Picture:
     """Decode a file or its bytes. Raises `InputError` if that fails."""
+    return _decoded(_bytes_of(image), image)
+
+
+def _decoded(data: bytes, image: Image) -> Picture:
+    """`data` are the bytes of `image`, which an error names."""
     try:
-        return decode_safely(_bytes_of(image))
+        return decode_safely(data)
     except UnreadableImage as error:
         raise InputError(f"cannot read {'the image' if isinstance(image, bytes) else image}: {error}") from None
 
@@ -108,7 +113,8 @@ def measure_file(image: Image, families: Sequence[Family]) -> pa.Table:
         "image": ["" if isinstance(image, bytes) else str(image)],
         "content_hash": [hashlib.sha256(data).hexdigest()],
     }
-    return pa.table(facts | as_row(measure_picture(load_picture(image), families), [describe(one) for one in families]))
+    values = measure_picture(_decoded(data, image), families)
+    return pa.table(facts | as_row(values, [describe(family) for family in families]))
 
 
 def as_row(values: Mapping[str, Any], families: Sequence[StoredFamily]) -> dict[str, pa.Array]:
