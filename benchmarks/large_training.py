@@ -8,11 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from benchmarks.common import DATA, ROOT, record, store_of
 from benchmarks.jobs import pick, timed
 from benchmarks.neural_support import concepts_of, table_of
+from imgattr_dist.attributes.quality import MINIATURE
 from imgattr_dist.attributes.registry import ALIASES, build_families
+from imgattr_dist.duplicates.copies import miniatures_of
 from tests.support.stores import image_names, made_store, write_sheet
 
 RELEASE = "3400253"
@@ -39,9 +42,11 @@ def made_attributes(rows, random, sets=("oasis", "voc", "houses", "savoias", "mo
     columns = concepts_of(blocks["embedding"])
     blocks["concepts"] = columns.to_numpy()
     for family in (f for f in build_families(ALIASES["default"]) if f.name not in blocks):
-        own = real[[column.name for column in family.columns]]
+        own = real[[column.name for column in family.columns if not column.length]]
         blocks[family.name] = mixed(own.to_numpy(), 0.2 * own.std().to_numpy()).astype(np.float32)
         columns = columns.join(pd.DataFrame(blocks[family.name], columns=own.columns))
+    miniatures = mixed(miniatures_of(pa.chunked_array([real[MINIATURE]])), 8).clip(0, 255).round()
+    blocks["quality"] = np.hstack([blocks["quality"], miniatures], dtype=np.float16)
     return blocks, columns.copy().assign(unnamed=blocks["embedding"] @ random.normal(size=embeddings.shape[1]))
 
 

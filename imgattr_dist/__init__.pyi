@@ -1,5 +1,6 @@
 from .errors import InputError as InputError, JobError as JobError
 from .version import __version__ as __version__
+from .workflows.audit import audit as audit
 from .workflows.extract import extract as extract, measure as measure
 from .workflows.pick import pick as pick
 from .workflows.recommend import fit_recommender as fit_recommender, recommend as recommend

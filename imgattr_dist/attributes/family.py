@@ -42,6 +42,7 @@ class Family:
     setting that matters. `settings` are the keyword arguments that build this family again on a worker.
     `prepare` runs on the driver before any work, to fetch models or raise an `InputError` that says what to do.
     `cost_ms` (CPU time an image) and `memory_mb` (beyond a bare worker) size tasks, clusters and estimates.
+    With `at_full_size`, a picture that was shrunk also has its `full_size`.
     """
 
     name: str
@@ -56,11 +57,16 @@ class Family:
     batch_size: int = 1
     cost_ms: float = 5
     memory_mb: int = 0
+    at_full_size: bool = False
 
     @property
     def version(self) -> str:
         """What must be equal for two values of a column to be comparable."""
         return f"{self.revision}+decode{RECIPE}"
+
+
+def need_full_size(families: Sequence[Family]) -> bool:
+    return any(family.at_full_size for family in families)
 
 
 def each_picture(function: Callable[[Picture], Mapping[str, ArrayLike]]) -> Measure:

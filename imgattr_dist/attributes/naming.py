@@ -8,7 +8,7 @@ from imgattr_dist.attributes.neural.vocabulary import Concept
 _PLAIN = re.compile(
     "light|saturation_mean|value_sd|colourfulness|black|white|grey|pink|brown|red|orange|yellow|green|blue"
     "|purple|edges|size|aspect|symmetry_left_right|negative_space|sharpness|noise|lab_b_mean|congestion|subject_area"
-    "|face_area|.*_count"
+    "|quality_blur|quality_backdrop|quality_white_outline|face_area|.*_count"
 )
 _OF_THE_SUBJECT = re.compile(".*_count|(?!subject|face|object).*_area")
 # At their extremes the detector has found only some speck near an edge, which a reader cannot see.

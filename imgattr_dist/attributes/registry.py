@@ -17,6 +17,7 @@ BUILT_IN = (
     "shape",
     "texture",
     "composition",
+    "quality",
     "compression",
     "gist",
     "elements",
@@ -29,7 +30,7 @@ BUILT_IN = (
 )
 ALIASES = {
     "pixel": ("colour", "shape", "texture"),
-    "default": ("colour", "shape", "texture", "composition", "content", "concepts"),
+    "default": ("colour", "shape", "texture", "composition", "quality", "content", "concepts"),
 }
 
 Settings = Mapping[str, Mapping[str, str]]

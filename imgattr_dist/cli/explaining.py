@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from imgattr_dist.cli.terminal import Given, Output, aligned
+from imgattr_dist.names import listed
 
 if TYPE_CHECKING:
     from imgattr_dist.runs.advice import Advice
@@ -17,6 +18,8 @@ def show_explain(result: "Explanation", given: Given) -> Output:
         lines.append(f"It is scored in the category “{result.category}”; the average is over all categories.")
     if result.is_typical:
         lines.append("These are typical values. The target has a long tail, so its means are higher.")
+    if result.faults:
+        lines.append(f"The image is {listed(result.faults)}: mend or replace it before anything else.")
     if result.unfamiliar:
         lines.append("This image is unlike those that the model was trained on, so the score is a guess.")
     lines += _by_driver(result) if result.has_drivers else _by_attribute(result)

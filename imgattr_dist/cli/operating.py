@@ -12,6 +12,7 @@ from imgattr_dist.extraction.summary import Summary
 
 if TYPE_CHECKING:
     from imgattr_dist.storage.upkeep import Collected
+    from imgattr_dist.workflows.audit import Audit
     from imgattr_dist.workflows.doctor import Check
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,8 @@ _LISTED_ERRORS = 200
 def show_job(steps: dict[str, Any], given: Given) -> Output:
     log.info("summary: %s", json.dumps(steps))
     lines = show_extract(Summary(**steps["extract"]), given).lines
+    if "audit" in steps:
+        lines += _audit_lines(steps["audit"])
     if "train" in steps:
         lines.append("Verdict: {verdict}, with {drivers} drivers: {path}/report.html".format(**steps["train"]))
         if (changes := steps["train"].get("changes")) is not None:
@@ -31,6 +34,21 @@ def show_job(steps: dict[str, Any], given: Given) -> Output:
     if "pick" in steps:
         lines.append("Picked {covers:,} covers: {path}".format(**steps["pick"]))
     return Output(steps, lines)
+
+
+def show_audit(result: "Audit", given: Given) -> Output:
+    found = {"path": result.path} | result.summary.model_dump()
+    return Output(found, _audit_lines(found))
+
+
+def _audit_lines(found: dict[str, Any]) -> list[str]:
+    new = {} if found["is_first"] else found["new"]
+    rows = [
+        (f"  {fault}", f"{count:,}", f"{new[fault]:,} new" if new.get(fault) else "")
+        for fault, count in found["faults"].items()
+        if count
+    ]
+    return [found["headline"], *aligned(rows), *found["sentences"], f"Audit: {found['path']}/audit.html"]
 
 
 def show_status(state: dict[str, Any], given: Given) -> Output:

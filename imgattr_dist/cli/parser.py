@@ -8,6 +8,7 @@ from imgattr_dist.cli import explaining, extracting, finding, operating, trainin
 from imgattr_dist.cli.terminal import Given, Output
 from imgattr_dist.options import (
     AttributesOptions,
+    AuditOptions,
     DemoOptions,
     DoctorOptions,
     ErrorsOptions,
@@ -46,6 +47,7 @@ COMMANDS = {
     "extract": Command(ExtractOptions, "extract:extract", extracting.show_extract),
     "export": Command(ExportOptions, "table:export", extracting.show_export),
     "attributes": Command(AttributesOptions, "catalogue:catalogue", extracting.show_attributes),
+    "audit": Command(AuditOptions, "audit:audit", operating.show_audit),
     "train": Command(TrainOptions, "train:train", training.show_train),
     "study": Command(StudyOptions, "study:study", training.show_study),
     "score": Command(ScoreOptions, "score:score", training.show_score),

@@ -121,11 +121,15 @@ def show_demo(demo: "Demo", given: Given) -> Output:
 
 def show_score(ranked: "pa.Table", given: Given) -> Output:
     failed, unfamiliar = ranked["score"].null_count, ranked["unfamiliar"].to_pylist().count(True)
+    faulty = sum(row not in ("", "unreadable") for row in ranked["faults"].to_pylist())
     data = {"path": given["out"], "scored": len(ranked) - failed, "unfamiliar": unfamiliar, "failed": failed}
-    return Output(data, ["{scored:,} scored ({unfamiliar:,} unfamiliar), {failed:,} failed: {path}".format(**data)])
+    line = "{scored:,} scored ({unfamiliar:,} unfamiliar), {failed:,} failed: {path}".format(**data)
+    return Output(data | {"faulty": faulty}, [line, *[f"Images with a fault: {faulty:,}."] * bool(faulty)])
 
 
 def show_pick(ranked: "pa.Table", given: Given) -> Output:
-    covers, failed = ranked["rank"].to_pylist().count(1), ranked["rank"].null_count
-    data = {"path": given["out"], "covers": covers, "images": len(ranked) - failed, "failed": failed}
-    return Output(data, ["{covers:,} covers picked from {images:,} images, {failed:,} failed: {path}".format(**data)])
+    ranks, failed = ranked["rank"].to_pylist(), ranked["rank"].null_count
+    faulty = sum(rank == 1 and bool(faults) for rank, faults in zip(ranks, ranked["faults"].to_pylist(), strict=True))
+    data = {"path": given["out"], "covers": ranks.count(1), "images": len(ranked) - failed, "failed": failed}
+    line = "{covers:,} covers picked from {images:,} images, {failed:,} failed: {path}".format(**data)
+    return Output(data | {"faulty_covers": faulty}, [line, *[f"Covers with a fault: {faulty:,}."] * bool(faulty)])

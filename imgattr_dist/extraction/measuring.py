@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from imgattr_dist.attributes.family import Family, Values
+from imgattr_dist.attributes.family import Family, Values, need_full_size
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction.fetching import prefetched
 from imgattr_dist.extraction.staging import write_piece
@@ -46,7 +46,7 @@ def measure_images(task: MeasureTask) -> Measured:
     vanished, failed = [], {}
     for image, download in prefetched(task, _is_decodable):
         try:
-            rows.append(_decoded(image, download.result()))
+            rows.append(_decoded(image, download.result(), families))
         except FileNotFoundError:
             vanished.append(image)
         except ObjectRefused as error:
@@ -70,7 +70,7 @@ def _is_decodable(head: bytes, size: int) -> bool:
     return size <= MAX_BYTES and has_image_signature(head)
 
 
-def _decoded(image: str, fetched: Fetched) -> _Row:
+def _decoded(image: str, fetched: Fetched, families: list[Family]) -> _Row:
     facts: dict[str, Any] = {"image": image, "token": fetched.token, "bytes": fetched.size}
     head = fetched.data[:HEAD_BYTES]
     if not is_meant_as_image(image, head):
@@ -78,7 +78,7 @@ def _decoded(image: str, fetched: Fetched) -> _Row:
     try:
         check_file(head, fetched.size)
         facts["content_hash"] = hashlib.sha256(fetched.data).hexdigest()
-        picture = decode_safely(fetched.data)
+        picture = decode_safely(fetched.data, at_full_size=need_full_size(families))
     except UnreadableImage as error:
         return _Row(facts | {"status": error.reason, "error": error.detail})
     facts |= {"width": picture.width, "height": picture.height, "perceptual_hash": perceptual_hash(picture)}

@@ -3,13 +3,14 @@
 import hashlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.attributes.family import Family
+from imgattr_dist.attributes.family import Family, need_full_size
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.assembling import with_derived
 from imgattr_dist.extraction.compute import open_compute
@@ -22,7 +23,6 @@ from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.imaging.sandbox import decode_safely
 from imgattr_dist.options import ComputeOptions
 from imgattr_dist.options.types import Image
-from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.locations import read_file
 from imgattr_dist.storage.objects import ObjectRefused
 from imgattr_dist.storage.parts import NOT_AN_IMAGE, OK, UNREADABLE, conform, schema_of, to_column
@@ -60,17 +60,10 @@ def measure_listing(
             options.progress("measuring", done, len(objects))
 
 
-def load_picture(image: Image) -> Picture:
-    """Decode a file or its bytes. Raises `InputError` if that fails."""
-    return _decoded(_bytes_of(image), image)
-
-
-def _decoded(data: bytes, image: Image) -> Picture:
-    """`data` are the bytes of `image`, which an error names."""
-    try:
-        return decode_safely(data)
-    except UnreadableImage as error:
-        raise InputError(f"cannot read {'the image' if isinstance(image, bytes) else image}: {error}") from None
+def measure_image(image: Image, families: Sequence[Family]) -> dict[str, Any]:
+    """`measure_picture`, of a file or its bytes. Raises `InputError` if that cannot be read."""
+    with _naming(image):
+        return measure_picture(decode_safely(_bytes_of(image), at_full_size=need_full_size(families)), families)
 
 
 def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, Any]:
@@ -89,36 +82,45 @@ def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, A
 
 def measure_files(images: Mapping[str, Image], families: Sequence[Family]) -> Iterator[pa.Table]:
     """A row for each named image, as a store would hold it. One that cannot be read has only its `status`."""
-    stored = [describe(family) for family in families]
-    schema, held = schema_of(stored), ",".join(family.name for family in families)
+    schema = schema_of(map(describe, families))
     for name, image in images.items():
         try:
             data = _bytes_of(image)
-            picture = decode_safely(data)
-        except UnreadableImage as error:
-            row = {"status": [error.reason]}
         except (InputError, ObjectRefused) as error:
             log.warning("%s", error)
-            row = {"status": [UNREADABLE]}
+            row: dict[str, Any] = {"status": [UNREADABLE]}
         else:
-            row = {"status": [OK], "families": [held], "content_hash": [hashlib.sha256(data).hexdigest()]}
-            row |= as_row(measure_picture(picture, families), stored)
+            try:
+                row = _row_of(data, families)
+            except UnreadableImage as error:
+                row = {"status": [error.reason]}
         yield conform(pa.table({"image": [name]} | row), schema)
 
 
 def measure_file(image: Image, families: Sequence[Family]) -> pa.Table:
     """One such row. Raises `InputError` if the file cannot be read."""
-    data = _bytes_of(image)
-    facts = {
-        "image": ["" if isinstance(image, bytes) else str(image)],
-        "content_hash": [hashlib.sha256(data).hexdigest()],
-    }
-    values = measure_picture(_decoded(data, image), families)
-    return pa.table(facts | as_row(values, [describe(family) for family in families]))
+    with _naming(image):
+        return pa.table(
+            {"image": ["" if isinstance(image, bytes) else str(image)]} | _row_of(_bytes_of(image), families)
+        )
 
 
-def as_row(values: Mapping[str, Any], families: Sequence[StoredFamily]) -> dict[str, pa.Array]:
-    return {c.name: to_column(np.array([values[c.name]]), c) for family in families for c in family.columns}
+def _row_of(data: bytes, families: Sequence[Family]) -> dict[str, Any]:
+    picture = decode_safely(data, at_full_size=need_full_size(families))
+    values = measure_picture(picture, families)
+    facts: dict[str, Any] = {"status": OK, "families": ",".join(family.name for family in families)}
+    facts |= {"content_hash": hashlib.sha256(data).hexdigest(), "width": picture.width, "height": picture.height}
+    columns = [column for family in families for column in describe(family).columns]
+    measured = {column.name: to_column(np.array([values[column.name]]), column) for column in columns}
+    return {name: [fact] for name, fact in facts.items()} | measured
+
+
+@contextmanager
+def _naming(image: Image) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableImage as error:
+        raise InputError(f"cannot read {'the image' if isinstance(image, bytes) else image}: {error}") from None
 
 
 def _bytes_of(image: Image) -> bytes:

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageErro
 
 from imgattr_dist.imaging.code_points import CodePoints, code_points_of, to_srgb
 from imgattr_dist.imaging.formats import HEAD_BYTES, MAX_BYTES, MAX_PIXELS, SIDE, UnreadableImage, has_image_signature
+from imgattr_dist.imaging.full_size import FullSize, grey_of, grey_of_jpeg, jpeg_quality
 from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.imaging.tiff import main_picture
 
@@ -49,12 +50,12 @@ def check_file(head: bytes, size: int) -> None:
         raise UnreadableImage("too large", f"{size:,} bytes; the limit is {MAX_BYTES:,}")
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, *, at_full_size: bool = False) -> Picture:
     """The first frame: upright, in sRGB, on white, shrunk (never enlarged) to `SIDE` on the long side."""
     check_file(data[:HEAD_BYTES], len(data))
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            return _main_picture(image, data)
+            return _main_picture(image, data, at_full_size)
     except UnreadableImage:
         raise
     except Image.DecompressionBombError as error:
@@ -69,17 +70,17 @@ def decode(data: bytes) -> Picture:
         raise UnreadableImage("corrupt", f"{type(error).__name__}: {error}") from error
 
 
-def _main_picture(first: Image.Image, data: bytes) -> Picture:
+def _main_picture(first: Image.Image, data: bytes, at_full_size: bool) -> Picture:
     main = main_picture(first, data)
     if main is None:
-        return _picture(first, code_points_of(first, data))
+        return _picture(first, data, code_points_of(first, data), at_full_size)
     with Image.open(io.BytesIO(main.data), formats=("TIFF",)) as image:
         # The first picture carries the tags that hold for all.
         if profile := first.info.get("icc_profile"):
             image.info.setdefault("icc_profile", profile)
         image.getexif().setdefault(ExifTags.Base.Orientation, _orientation(first))
         turned = _orientation(image) >= 5
-        picture = _picture(image, None)
+        picture = _picture(image, main.data, None, at_full_size)
     if main.raw_size:
         picture.width, picture.height = main.raw_size[::-1] if turned else main.raw_size
         picture.warning = "a camera's raw file, measured from its preview"
@@ -87,7 +88,7 @@ def _main_picture(first: Image.Image, data: bytes) -> Picture:
     return picture
 
 
-def _picture(image: Image.Image, points: CodePoints | None) -> Picture:
+def _picture(image: Image.Image, data: bytes, points: CodePoints | None, at_full_size: bool) -> Picture:
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise UnreadableImage("too large", f"{width}x{height} pixels; the limit is {MAX_PIXELS:,}")
@@ -98,7 +99,9 @@ def _picture(image: Image.Image, points: CodePoints | None) -> Picture:
         width, height = image.size  # Loading turns a TIFF upright.
     orientation, profile = _orientation(image), image.info.get("icc_profile")
 
-    image = _eight_bit(image)
+    image, quality, full_size = _eight_bit(image), jpeg_quality(image), None
+    if at_full_size and max(width, height) > SIDE:
+        full_size = FullSize.of(grey_of(image) if image.size == (width, height) else grey_of_jpeg(data))
     if (size := _fitted(width, height)) != image.size:
         box = drafted[1] if drafted else None
         image = image.resize(size, Image.Resampling.BICUBIC, box=box, reducing_gap=_SHRINK_GAP)
@@ -111,7 +114,7 @@ def _picture(image: Image.Image, points: CodePoints | None) -> Picture:
         image = image.transpose(_TO_UPRIGHT[orientation])
         if orientation >= 5:
             width, height = height, width
-    return Picture(np.array(image), width, height, warning, mended=on_grey or points is not None)
+    return Picture(np.array(image), width, height, warning, on_grey or points is not None, quality, full_size)
 
 
 def _fitted(width: int, height: int) -> tuple[int, int]:

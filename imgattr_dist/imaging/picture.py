@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from imgattr_dist.imaging.full_size import FullSize
+
 View = TypeVar("View")
 
 # Whole numbers are exact in single precision, so equal colours give equal greys on any processor.
@@ -28,6 +30,7 @@ class Picture:
     """Upright sRGB pixels, (rows, columns, 3), at most 512 on the long side.
 
     `width` and `height` are the upright original's. `mended` marks a file that the first release misread.
+    `full_size` is there if it was asked for and the image was shrunk.
     Views are computed once and must not be written to.
     """
 
@@ -36,6 +39,8 @@ class Picture:
     height: int
     warning: str | None = None
     mended: bool = False
+    jpeg_quality: float | None = None
+    full_size: FullSize | None = field(default=None, repr=False)
     views: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @classmethod

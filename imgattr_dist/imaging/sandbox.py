@@ -18,6 +18,7 @@ import numpy as np
 from imgattr_dist.errors import JobError
 from imgattr_dist.imaging.decode import decode
 from imgattr_dist.imaging.formats import UnreadableImage
+from imgattr_dist.imaging.full_size import FullSize
 from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
 
@@ -30,14 +31,14 @@ _LENGTH = struct.Struct("<Q")
 _per_thread = threading.local()
 
 
-def decode_safely(data: bytes) -> Picture:
+def decode_safely(data: bytes, *, at_full_size: bool = False) -> Picture:
     """`decode`, in this thread's own long-lived process."""
     try:
-        return _decoder().decode(data)
+        return _decoder().decode(data, at_full_size)
     except ConnectionError:
         pass  # Something else may have killed the process: blame the file only if a new one dies too.
     try:
-        return _decoder().decode(data)
+        return _decoder().decode(data, at_full_size)
     except ConnectionError:
         raise UnreadableImage("crashed", "the decoder crashed on this file, twice") from None
 
@@ -69,11 +70,13 @@ class _Decoder:
             self.stop()
             raise JobError(f"the decoder did not start; try `{sys.executable} -c 'import {__name__}'`") from None
 
-    def decode(self, data: bytes) -> Picture:
+    def decode(self, data: bytes, at_full_size: bool) -> Picture:
         self._socket.settimeout(_timeout())
         try:
+            _send(self._socket, bytes([at_full_size]))
             _send(self._socket, data)
-            answer, pixels = json.loads(_receive(self._stream)), _receive(self._stream)
+            answer = json.loads(_receive(self._stream))
+            arrays = [np.frombuffer(_receive(self._stream), np.uint8).reshape(shape) for shape in answer.pop("shapes")]
         except BaseException as error:
             self.stop()
             if isinstance(error, TimeoutError):
@@ -81,7 +84,7 @@ class _Decoder:
             raise
         if "reason" in answer:
             raise UnreadableImage(**answer)
-        return Picture(np.frombuffer(pixels, np.uint8).reshape(answer.pop("shape")), **answer)
+        return Picture(arrays[0], full_size=FullSize(*arrays[1:]) if arrays[1:] else None, **answer)
 
 
 def _timeout() -> float:
@@ -118,17 +121,18 @@ def _serve() -> None:
     stream = channel.makefile("rb")
     _send(channel, b"ready")
     while True:
-        data = bytes(_receive(stream))
+        (at_full_size,), data = _receive(stream), bytes(_receive(stream))
         signal.alarm(int(2 * _timeout()) + 1)  # Ends a hung decoder whose worker has been killed.
         try:
-            picture = decode(data)
-            facts = {name: getattr(picture, name) for name in ("width", "height", "warning", "mended")}
-            answer, pixels = facts | {"shape": picture.rgb.shape}, picture.rgb.tobytes()
+            picture = decode(data, at_full_size=bool(at_full_size))
+            answer = {name: getattr(picture, name) for name in ("width", "height", "warning", "mended", "jpeg_quality")}
+            arrays = [picture.rgb, *(picture.full_size or ())]
         except UnreadableImage as error:
-            answer, pixels = {"reason": error.reason, "detail": error.detail}, b""
+            answer, arrays = {"reason": error.reason, "detail": error.detail}, []
         signal.alarm(0)
-        _send(channel, json.dumps(answer).encode())
-        _send(channel, pixels)
+        _send(channel, json.dumps(answer | {"shapes": [array.shape for array in arrays]}).encode())
+        for array in arrays:
+            _send(channel, array.tobytes())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import Annotated
 from imgattr_dist.errors import InputError
 from imgattr_dist.options import types
 from imgattr_dist.options.fields import Options
+from imgattr_dist.options.thresholds import Thresholds
 from imgattr_dist.options.types import Flag
 from imgattr_dist.progress import no_progress
 
@@ -108,8 +109,19 @@ class DoctorOptions(Options):
     """try these, fetching their models (default: pixel)"""
 
 
+class AuditOptions(Options):
+    """Find broken photos and duplicates, with no labels."""
+
+    store: types.Place
+    out: types.Place
+    _: KW_ONLY
+    thresholds: Thresholds = field(default_factory=dict)
+    """where a fault begins, such as dark=0.3"""
+    progress: types.OnProgress = no_progress
+
+
 class JobOptions(Options):
-    """Extract, train, score and pick from a TOML job file."""
+    """Extract, audit, train, score and pick from a TOML job file."""
 
     job: types.Place
     dry_run: bool = False
@@ -162,6 +174,8 @@ class TrainOptions(Options):
     """how often to repeat it, on other folds"""
     seed: types.Seed = 0
     """fixes every random draw"""
+    thresholds: Thresholds = field(default_factory=dict)
+    """where a fault begins, as in audit; the run keeps these for scoring"""
     note: Annotated[str, types.PYTHON_ONLY] = ""
     """shown at the top of the report"""
     progress: types.OnProgress = no_progress
@@ -203,6 +217,8 @@ class ScoringOptions(ComputeOptions):
     """the sheet's column of categories (default: category)"""
     settings: types.Settings = field(default_factory=dict)
     """a family's setting, such as content.detector=FOLDER"""
+    thresholds: Thresholds = field(default_factory=dict)
+    """where a fault begins, as in audit (default: the run's)"""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -23,7 +23,7 @@ def data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def load_thumbnails(source: str, images: Iterable[str]) -> dict[str, str]:
+def load_thumbnails(source: str, images: Iterable[str], side: int = _SIDE) -> dict[str, str]:
     """Those that can be had: a report is still worth having without them."""
     wanted, thumbnails = sorted(set(images)), {}
 
@@ -38,7 +38,7 @@ def load_thumbnails(source: str, images: Iterable[str]) -> dict[str, str]:
     try:
         objects = connect(source)
         for image, data in zip(wanted, overlapped(fetch, wanted, 8), strict=True):
-            if data and (thumbnail := _thumbnail(data)):
+            if data and (thumbnail := _thumbnail(data, side)):
                 thumbnails[image] = thumbnail
     except (InputError, JobError) as error:
         log.warning("%s", error)
@@ -47,11 +47,11 @@ def load_thumbnails(source: str, images: Iterable[str]) -> dict[str, str]:
     return thumbnails
 
 
-def _thumbnail(data: bytes) -> str | None:
+def _thumbnail(data: bytes, side: int) -> str | None:
     try:
         image, file = Image.fromarray(decode_safely(data).rgb), io.BytesIO()
     except UnreadableImage:
         return None
-    image.thumbnail((_SIDE, _SIDE))
+    image.thumbnail((side, side))
     image.save(file, "WEBP", quality=65)
     return data_url(file.getvalue(), "image/webp")

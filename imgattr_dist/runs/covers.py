@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.runs.model import Model
-from imgattr_dist.storage.parts import OK, UNREADABLE
+from imgattr_dist.runs.screening import Screen
+from imgattr_dist.storage.parts import NOT_MEASURED, OK
 
 
 class Chooser:
@@ -18,20 +19,23 @@ class Chooser:
     `sign` is 1 where a higher score wins, and -1 where a lower one does.
     """
 
-    def __init__(self, model: Model, best: str | None) -> None:
+    def __init__(self, model: Model, screen: Screen, best: str | None) -> None:
         output, better = model.target.aim(best)
         if output is None:
             raise InputError(
                 f"say which class the cover should be, with the option `best`: {', '.join(model.card.outcomes)}"
             )
-        self._model, self._output, self.sign = model, output, -1 if better == "lower" else 1
+        self._model, self._screen, self._output = model, screen, output
+        self.sign = -1 if better == "lower" else 1
 
     def scored(self, rows: pa.Table) -> pa.Table:
-        """`image`, `category`, `score` and `faults`."""
+        """`image`, `category`, `score`, `faults`, and a `tier`: a photo goes after all those of a lower one."""
         model, unusable = self._model, ~self._model.can_score(rows)
         scores = model.pipeline.predict_within(model.inputs_of(model.values_of(rows), rows))[:, self._output]
-        faults = pc.if_else(pc.equal(rows["status"], OK), pc.if_else(unusable, "not measured", ""), UNREADABLE)
+        faults, _, tier = self._screen.of(rows)
+        faults = pc.if_else(pc.and_(pc.equal(rows["status"], OK), unusable), NOT_MEASURED, faults)
         columns = {"score": pa.array(scores, pa.float64(), mask=unusable), "faults": faults}
+        columns["tier"] = pa.array(tier, pa.int8(), mask=unusable)
         return pa.table({"image": rows["image"], "category": rows["category"]} | columns)
 
     def strays(self, memberships: Sequence[tuple[str, str]], scored: pa.Table) -> dict[str, str]:
@@ -50,9 +54,8 @@ def ranked_within(memberships: Sequence[tuple[str, str]], scored: pa.Table, sign
     """A row for each (set, image) whose image was `scored`. Sets are in order of name, and each has its best first."""
     sets, images = zip(*memberships, strict=True)
     rows = pa.table({"set": sets, "image": images}).join(scored, "image", join_type="inner")
-    rows = rows.sort_by(
-        [("set", "ascending"), ("score", "descending" if sign > 0 else "ascending"), ("image", "ascending")]
-    )
+    by_score = ("score", "descending" if sign > 0 else "ascending")
+    rows = rows.sort_by([("set", "ascending"), ("tier", "ascending"), by_score, ("image", "ascending")])
     _, first, sizes = np.unique(
         rows["set"].combine_chunks().dictionary_encode().indices, return_index=True, return_counts=True
     )

@@ -13,6 +13,7 @@ from imgattr_dist.learning.drivers.terms import SHOWN, FittedTerm
 from imgattr_dist.names import folded
 from imgattr_dist.runs.advice import Advice, Adviser
 from imgattr_dist.runs.model import Model
+from imgattr_dist.runs.screening import Screen
 from imgattr_dist.runs.shapley import shapley_values
 
 UNNAMED = "unnamed"
@@ -51,9 +52,10 @@ class Explanation:
     has_drivers: bool
     advice: list[Advice]
     category: str | None
+    faults: list[str]
 
 
-def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Explanation:
+def explanation_of(model: Model, screen: Screen, row: pa.Table, best: str | None = None) -> Explanation:
     """For one row of an attribute table. `best` names the class or share to explain, or is "low" or "high"."""
     values, transform = model.values_of(row), model.pipeline.outcome
     (predicted,) = model.predict_values(values, row)
@@ -75,10 +77,11 @@ def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Expl
         ]
         contributions = _by_driver(model, values, advice, [fitted for _, fitted in told], score - average)
     contributions.sort(key=lambda item: -abs(item["contribution"]))
+    screened = screen.of(row)
     return Explanation(
         score=score,
         predicted_class=transform.classes[transform.class_of(predicted[None])[0]],
-        unfamiliar=bool(model.unfamiliar(values)[0]),
+        unfamiliar=bool(model.unfamiliar(values)[0] or screened.unfamiliar[0]),
         average=average,
         contributions=contributions,
         outcome=model.card.outcomes[output],
@@ -88,6 +91,7 @@ def explanation_of(model: Model, row: pa.Table, best: str | None = None) -> Expl
         has_drivers=model.pipeline.drivers is not None,
         advice=advice,
         category=known.spelled(row["category"][0].as_py()) if known and model.pipeline.uses_categories else None,
+        faults=screened.faults_of(0),
     )
 
 

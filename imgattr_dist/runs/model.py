@@ -1,6 +1,6 @@
 """The saved model: what `score` and `explain` need, and what the `model/` folder of a run holds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -10,7 +10,10 @@ import pyarrow as pa
 from pydantic import Field, TypeAdapter
 
 from imgattr_dist.arrays import Floats, Mask
+from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
+from imgattr_dist.auditing.faults import SMALL, Inspector
+from imgattr_dist.auditing.likeness import has_known_embedding
 from imgattr_dist.errors import InputError
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import Driver
@@ -30,10 +33,12 @@ from imgattr_dist.learning.data.points import Clicks
 from imgattr_dist.learning.data.targets import TARGET_OF_KIND, Target
 from imgattr_dist.learning.drivers.terms import SHOWN, DriverModel
 from imgattr_dist.learning.fitting.departures import Inputs
+from imgattr_dist.options.thresholds import SIGNS, Thresholds
 from imgattr_dist.records import Record
 from imgattr_dist.runs.familiarity import Familiarity
 from imgattr_dist.runs.known_categories import KnownCategories
 from imgattr_dist.runs.pipeline import Pipeline
+from imgattr_dist.runs.screening import Screen, familiar_faults
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import OK
 from imgattr_dist.storage.store import Snapshot
@@ -44,6 +49,9 @@ class ModelCard(Record):
 
     `signal_is_only_drivers` marks a signal that held-out predictions did not bear out, and `picks_by_chance` a model
     that did not choose well within the sets that it was tested on. `category_depth` is that of its table.
+
+    Faults are found by the `thresholds`, and the training images had the `familiar_faults`; a run of format 1 does not
+    know which. `for_watermarks` is the embedding, if the run had it to learn from, even where the model does without.
     """
 
     target: str
@@ -59,6 +67,9 @@ class ModelCard(Record):
     signal_is_only_drivers: bool = False
     picks_by_chance: bool = False
     category_depth: int = 1
+    thresholds: Thresholds = Field(default_factory=dict)
+    familiar_faults: list[str] | None = None
+    for_watermarks: StoredFamily | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,10 @@ class Model:
         families = snapshot.commit.families
         for family in reversed(families):
             names |= set(family.reads) if family.name in names else set()
+        thresholds, sees_watermarks = (
+            analysis.options.thresholds,
+            data.learns_from_embeddings and has_known_embedding(families),
+        )
         card = ModelCard(
             target=data.target.name,
             kind=data.target.kind,
@@ -109,6 +124,9 @@ class Model:
             signal_is_only_drivers=verdict.is_signal and not verdict.model_predicts,
             picks_by_chance=verdict.p_within is not None and verdict.p_within >= LEVEL,
             category_depth=snapshot.commit.category_depth,
+            thresholds=thresholds,
+            familiar_faults=familiar_faults(snapshot, data.images.tolist(), thresholds),
+            for_watermarks=snapshot.commit.family(EMBEDDING) if sees_watermarks else None,
         )
         pipeline = Pipeline(
             scaler=final.scaler,
@@ -263,6 +281,15 @@ class Model:
         return Inputs(
             pipeline.scaler.transform(values), embeddings, pipeline.shown(embeddings), np.array(named, object)
         )
+
+    def screen(self, families: Sequence[Family | StoredFamily], thresholds: Mapping[str, float]) -> Screen:
+        """For rows that hold these families. `thresholds` are laid over the run's own."""
+        inspector, familiar = Inspector(families, {**self.card.thresholds, **thresholds}), self.card.familiar_faults
+        if familiar is None:
+            # All that such a run tells of its images' faults is their mean width plus height.
+            means = dict(zip((a.name for a in self.card.attributes), self.pipeline.scaler.mean, strict=False))
+            familiar = [SMALL] if means.get("size", np.inf) < 2 * SIGNS[SMALL].threshold else []
+        return Screen(inspector, familiar)
 
     def unfamiliar(self, values: Floats) -> Mask:
         return self.pipeline.familiarity.unfamiliar(self.pipeline.scaler.transform(values, fenced=False))

@@ -12,7 +12,8 @@ from imgattr_dist.learning.data.attributes import POINTS, block_of
 from imgattr_dist.learning.data.points import Clicks
 from imgattr_dist.learning.data.sets import codes_of_names
 from imgattr_dist.runs.model import Model
-from imgattr_dist.storage.parts import OK
+from imgattr_dist.runs.screening import Screen
+from imgattr_dist.storage.parts import NOT_MEASURED, OK
 
 log = logging.getLogger(__name__)
 
@@ -20,16 +21,25 @@ log = logging.getLogger(__name__)
 class Ranker:
     """Scores rows with a model, and lists them best first. For classes or shares, `best` names the class to lead."""
 
-    def __init__(self, model: Model, best: str | None, clicks: Clicks | None) -> None:
-        self.model, self.clicks, target = model, clicks, model.target
+    def __init__(self, model: Model, screen: Screen, best: str | None, clicks: Clicks | None) -> None:
+        self.model, self.screen, self.clicks, target = model, screen, clicks, model.target
         self.classes, self.by_best = target.outcomes if target.in_shares else [], best is not None
         praised = target.best_outcome(best)
         self.first = _leading_class(self.classes, praised, said=self.by_best) if self.classes else None
-        taken = {"image", "score", "class", "unfamiliar", "status", "category", *(["points"] if clicks else [])}
+        taken = {
+            "image",
+            "score",
+            "class",
+            "unfamiliar",
+            "status",
+            "category",
+            "faults",
+            *(["points"] if clicks else []),
+        }
         self.share_columns = {name: f"{name}_share" if name in taken else name for name in self.classes}
 
     def scored(self, rows: pa.Table) -> pa.Table:
-        """`image`, `score`, `class`, `unfamiliar`, `status`, any `points`, each class's share, and `category`."""
+        """`image`, `score`, `class`, `unfamiliar`, `status`, any `points`, each class's share, `category`, `faults`."""
         values = self.model.values_of(rows, self.clicks)
         return self._table(self._facts(rows, values), self.model.predict_values(values, rows))
 
@@ -50,15 +60,15 @@ class Ranker:
         return self._table(whole, pipeline.predict_bags(np.concatenate(parts), bags))
 
     def _facts(self, rows: pa.Table, values: Floats) -> pa.Table:
-        unusable = ~self.model.can_score(rows)
+        unusable, screened = ~self.model.can_score(rows), self.screen.of(rows)
         columns = {
             "image": rows["image"],
-            "unfamiliar": pa.array(self.model.unfamiliar(values), pa.bool_(), mask=unusable),
-            "status": pc.if_else(pc.and_(pc.equal(rows["status"], OK), unusable), "not measured", rows["status"]),
+            "unfamiliar": pa.array(self.model.unfamiliar(values) | screened.unfamiliar, pa.bool_(), mask=unusable),
+            "status": pc.if_else(pc.and_(pc.equal(rows["status"], OK), unusable), NOT_MEASURED, rows["status"]),
         }
         if self.clicks:
             columns["points"] = values[:, block_of(self.model.card.attributes, POINTS)].sum(1).astype(int)
-        return pa.table(columns | {"category": rows["category"]})
+        return pa.table(columns | {"category": rows["category"], "faults": screened.faults})
 
     def _table(self, facts: pa.Table, predicted: Floats) -> pa.Table:
         transform, unusable = self.model.pipeline.outcome, facts["unfamiliar"].is_null().to_numpy()
@@ -67,7 +77,7 @@ class Ranker:
         table = facts.add_column(1, "score", pa.array(scores, pa.float64(), mask=unusable))
         table = table.add_column(2, "class", pa.array(classes, pa.string(), mask=unusable))
         for name, shares in zip(self.share_columns.values(), predicted.T, strict=False):
-            table = table.add_column(table.num_columns - 1, name, pa.array(shares, pa.float64(), mask=unusable))
+            table = table.add_column(table.num_columns - 2, name, pa.array(shares, pa.float64(), mask=unusable))
         return table
 
     def ranked(self, scored: pa.Table) -> pa.Table:

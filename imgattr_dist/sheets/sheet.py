@@ -1,5 +1,6 @@
 """A sheet's columns. Whatever takes Python is done once for each distinct cell, never for each row."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -15,6 +16,8 @@ import pyarrow.compute as pc
 from imgattr_dist.arrays import Integers, Mask
 from imgattr_dist.errors import InputError
 from imgattr_dist.names import choices, folded
+
+log = logging.getLogger(__name__)
 
 MAX_SHEET_ROWS, SAMPLED_ROWS = 30_000_000, 2000
 INVISIBLE = "\ufeff\u200b"
@@ -35,6 +38,11 @@ class LeftOut:
 
     def __str__(self) -> str:
         return f"{self.count:,} {self.reason}, such as {'; '.join(self.examples[:3])}"
+
+
+def warn_of(left_out: Iterable[LeftOut]) -> None:
+    for item in left_out:
+        log.warning("left out: %s", item)
 
 
 @dataclass(frozen=True)

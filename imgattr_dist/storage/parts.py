@@ -23,6 +23,8 @@ OK = "ok"
 NOT_AN_IMAGE = "not an image"
 # Statuses that may not be the file's fault, so that every run tries it again.
 UNREADABLE, NOT_MEASURABLE = "unreadable", "not measurable"
+# Never stored: what other files say of a readable image that lacks a family.
+NOT_MEASURED = "not measured"
 # Starts the `error` of an `ok` row whose image could not be measured again. The status and cause follow.
 KEPT = "earlier values kept: "
 

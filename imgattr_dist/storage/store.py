@@ -130,6 +130,10 @@ class Snapshot:
         command = shlex.join(["imgattr", "extract", self.commit.source, self.objects.url])
         return f"To measure the lost rows again, run `{command}`"
 
+    def adding(self, families: str) -> str:
+        """The command that measures some families, and no others."""
+        return shlex.join(["imgattr", "extract", self.commit.source, self.objects.url, "--families", families])
+
     @cached_property
     def schema(self) -> pa.Schema:
         return schema_of(self.commit.families)

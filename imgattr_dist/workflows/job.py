@@ -1,4 +1,4 @@
-"""`run`: extract, train, score and pick as one job, from a TOML file that is checked before any work starts."""
+"""`run`: extract, audit, train, score and pick as one job, from a TOML file that is checked before any work starts."""
 
 import os
 import tomllib
@@ -9,6 +9,7 @@ from imgattr_dist.errors import InputError, message_of
 from imgattr_dist.learning.fitting.line_up import check_model_names
 from imgattr_dist.names import choices
 from imgattr_dist.options import (
+    AuditOptions,
     ComputeOptions,
     ExtractOptions,
     GcOptions,
@@ -24,13 +25,14 @@ from imgattr_dist.storage.locations import normalise, read_file, writing
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.store import now
 from imgattr_dist.text import text_of
+from imgattr_dist.workflows.audit import audit
 from imgattr_dist.workflows.extract import extract
 from imgattr_dist.workflows.operate import gc
 from imgattr_dist.workflows.pick import pick
 from imgattr_dist.workflows.score import score
 from imgattr_dist.workflows.train import train
 
-_SECTIONS = ("compute", "extract", "train", "score", "pick", "gc")
+_SECTIONS = ("compute", "extract", "audit", "train", "score", "pick", "gc")
 # Options that a command can do without, and a job cannot.
 _NEEDED = {("score", "out"), ("pick", "out"), ("gc", "keep")}
 # What the summary keeps of metrics.json, beside its plain figures.
@@ -48,6 +50,7 @@ class Job(NamedTuple):
 
     summary: Location | None
     extract: ExtractOptions
+    audit: AuditOptions | None
     train: TrainOptions | None
     score: ScoreOptions | None
     pick: PickOptions | None
@@ -104,9 +107,13 @@ def read_job(location: Location, *, dry_run: bool = False) -> Job:
     top, compute = file.read("", _TopLevel, {}), vars(file.read("compute", ComputeOptions, {}))
     places = {"images": top.images, "store": top.store}
     extracting = file.read("extract", ExtractOptions, places | compute | {"dry_run": dry_run})
-    training = tidying = None
+    auditing = training = tidying = None
+    if "audit" in file.sections:
+        auditing = file.read("audit", AuditOptions, {"store": top.store})
+    # What the audit calls a fault is one for the scores and covers too.
+    thresholds = auditing.thresholds if auditing else {}
     if "train" in file.sections:
-        training = file.read("train", TrainOptions, {"store": top.store})
+        training = file.read("train", TrainOptions, {"store": top.store}, thresholds=thresholds)
         check_model_names(training.models)
 
     def applying(name: str, declaration: type[Declared]) -> Declared | None:
@@ -115,12 +122,14 @@ def read_job(location: Location, *, dry_run: bool = False) -> Job:
         if "run" not in file.sections[name] and not training:
             raise InputError(f"{location}: [{name}] needs a run, or a [train] section that makes one")
         fixed = compute | {"settings": extracting.settings}
-        return file.read(name, declaration, fixed, images=top.store, run=training and training.run)
+        return file.read(
+            name, declaration, fixed, images=top.store, run=training and training.run, thresholds=thresholds
+        )
 
     scoring, picking = applying("score", ScoreOptions), applying("pick", PickOptions)
     if "gc" in file.sections:
         tidying = file.read("gc", GcOptions, {"store": top.store, "dry_run": dry_run})
-    return Job(top.summary, extracting, training, scoring, picking, tidying)
+    return Job(top.summary, extracting, auditing, training, scoring, picking, tidying)
 
 
 @command(JobOptions)
@@ -131,6 +140,9 @@ def run_job(options: JobOptions) -> dict[str, Any]:
     steps: dict[str, Any] = {"started": now(), "ok": False}
     try:
         steps["extract"] = asdict(extract(**vars(job.extract) | reports))
+        if job.audit and not options.dry_run:
+            found = audit(**vars(job.audit) | reports)
+            steps["audit"] = {"path": found.path} | found.summary.model_dump()
         if job.train and not options.dry_run:
             run = train(**vars(job.train) | reports)
             figures = {name: value for name, value in run.metrics.items() if not isinstance(value, list | dict)}

@@ -28,13 +28,15 @@ log = logging.getLogger(__name__)
 def pick(options: PickOptions) -> pa.Table:
     """Rank the photos of each set, and give `set`, `image`, `rank`, `score` and `faults` as an Arrow table.
 
-    Rank 1 is the cover, and a file that cannot be read has none. With `out`, also write the table there as CSV.
+    Rank 1 is the cover, and a file that cannot be read has none. A photo with a fault that the training images
+    hardly had goes after the sound ones, whatever its score. With `out`, also write the table there as CSV.
 
     >>> pick("run", "photos", key_pattern="^([^/]+)/").to_pylist()[0]
     {'set': 'sku1', 'image': 'sku1/3.jpg', 'rank': 1, 'score': 0.041, 'faults': ''}
     """
     model = usable_model(options.run)
-    chooser, images = Chooser(model, options.best), find_images(model, options)
+    images = find_images(model, options)
+    chooser = Chooser(model, model.screen(images.families, options.thresholds), options.best)
     if model.card.picks_by_chance and model.card.verdict == "signal":
         log.warning("within the sets that it was tested on, this run's model did not pick clearly better than chance")
     facts = read_facts(options, images, options.within)

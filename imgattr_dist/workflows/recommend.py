@@ -20,7 +20,7 @@ from imgattr_dist.recommendation.splits import split_events
 from imgattr_dist.recommendation.summary import RecommenderSummary, summarise_recommender
 from imgattr_dist.records import Record
 from imgattr_dist.runs.folder import Json, RunFolder
-from imgattr_dist.sheets.sheet import LeftOut
+from imgattr_dist.sheets.sheet import LeftOut, warn_of
 from imgattr_dist.sheets.times import parse_time
 from imgattr_dist.sheets.writer import csv_bytes
 from imgattr_dist.storage.commit import Commit, StoredFamily
@@ -82,8 +82,7 @@ def fit_recommender(options: FitRecommenderOptions) -> RecommendRun:
     used, seed, progress = _families(snapshot.commit, options.families), options.seed, options.progress
     stocked = sorted(snapshot.read(["image"])["image"].to_pylist())
     purchases, users, left_out = read_events(options, stocked, snapshot.commit.source)
-    for item in left_out:
-        log.warning("left out: %s", item)
+    warn_of(left_out)
     if purchases.times is None:
         if options.interval:
             raise InputError("--interval needs a `timestamp` column; name another with --time-column")

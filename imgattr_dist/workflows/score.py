@@ -2,9 +2,11 @@
 
 import logging
 import os
+from collections.abc import Sequence
 
 import pyarrow as pa
 
+from imgattr_dist.attributes.family import Family
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.unstored import measure_file
 from imgattr_dist.learning.data.points import Clicks, grid_size, read_clicks
@@ -14,10 +16,12 @@ from imgattr_dist.runs.explanation import Explanation, explanation_of
 from imgattr_dist.runs.model import Model
 from imgattr_dist.runs.ranking import Ranker
 from imgattr_dist.search.matches import stored_row
+from imgattr_dist.sheets.sheet import warn_of
 from imgattr_dist.sheets.writer import csv_bytes
+from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.locations import normalise, writing
 from imgattr_dist.storage.objects import Location
-from imgattr_dist.storage.parts import OK
+from imgattr_dist.storage.parts import NOT_MEASURED, OK
 from imgattr_dist.storage.store import SNAPSHOTS, Store
 from imgattr_dist.workflows.scoring_inputs import (
     Images,
@@ -46,7 +50,8 @@ def score(options: ScoreOptions) -> pa.Table:
     """
     model = usable_model(options.run)
     images = find_images(model, options)
-    ranker, given = Ranker(model, options.best, _clicks(model, options.points, images)), read_facts(options, images)
+    screen, clicks = model.screen(images.families, options.thresholds), _clicks(model, options.points, images)
+    ranker, given = Ranker(model, screen, options.best, clicks), read_facts(options, images)
     batches = (
         categorised(model, rows, images.source, options.category or given.categories) for rows in images.batches(None)
     )
@@ -83,19 +88,20 @@ def explain(options: ExplainOptions) -> Explanation:
     if model.takes_points:
         raise InputError("a run trained with --points has no named attributes to explain a score by")
     if not isinstance(image, bytes) and (options.store or not _names_a_file(image)):
-        row = _row_of_key(model, os.fspath(image), options.store)
+        row, families = _row_of_key(model, os.fspath(image), options.store)
     else:
-        row = measure_file(image, families_of(model, options.settings))
+        families = families_of(model, options.settings)
+        row = measure_file(image, families)
     row = categorised(model, row, "", options.category)
     warn_of_unknown_categories(model, row["category"])
-    return explanation_of(model, row, options.best)
+    return explanation_of(model, model.screen(families, {}), row, options.best)
 
 
 def _names_a_file(location: Location) -> bool:
     return "://" in (url := normalise(location)) or os.path.isfile(url)
 
 
-def _row_of_key(model: Model, key: str, location: Location | None) -> pa.Table:
+def _row_of_key(model: Model, key: str, location: Location | None) -> tuple[pa.Table, Sequence[Family | StoredFamily]]:
     store = Store(location or model.card.snapshot.rpartition(f"/{SNAPSHOTS}/")[0])
     snapshot = matching_snapshot(model, store)
     missing = f"{key} is not" if location else f"there is no file {key}, nor is it"
@@ -107,8 +113,8 @@ def _row_of_key(model: Model, key: str, location: Location | None) -> pa.Table:
         )
     if not model.can_score(row)[0]:
         status = row["status"][0].as_py()
-        raise InputError(f"{key} has no attributes in {store.url}: {'not measured' if status == OK else status}")
-    return row
+        raise InputError(f"{key} has no attributes in {store.url}: {NOT_MEASURED if status == OK else status}")
+    return row, snapshot.commit.families
 
 
 def _clicks(model: Model, points: Location | None, images: Images) -> Clicks | None:
@@ -119,6 +125,5 @@ def _clicks(model: Model, points: Location | None, images: Images) -> Clicks | N
     if not model.takes_points:
         raise InputError("this run was trained without --points, so it has no use for them")
     clicks = read_clicks(points, images.names(), grid_size(model.card.attributes), images.source)
-    for item in clicks.left_out:
-        log.warning("left out: %s", item)
+    warn_of(clicks.left_out)
     return clicks

@@ -15,6 +15,7 @@ from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.records import Record
 from imgattr_dist.runs.covers import Chooser
 from imgattr_dist.runs.ranking import Ranker
+from imgattr_dist.runs.screening import fault_list
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import OK
 from imgattr_dist.workflows.scoring_inputs import categorised, families_of, usable_model, warn_of_unknown_categories
@@ -28,6 +29,7 @@ class Scored(Record):
     unfamiliar: bool
     shares: dict[str, float]
     category: str
+    faults: list[str]
 
 
 class Scorer:
@@ -50,7 +52,8 @@ class Scorer:
         self._model, self._best, self._workers = usable_model(run), best, workers or cpu_count()
         self._model.target.aim(best)
         self._families = families_of(self._model, settings or {})
-        self._ranker = Ranker(self._model, best if self._model.target.in_shares else None, None)
+        self._screen = self._model.screen(self._families, {})
+        self._ranker = Ranker(self._model, self._screen, best if self._model.target.in_shares else None, None)
         # By process, as a server may fork after loading, and threads do not come along.
         self._pools: dict[int, ThreadPoolExecutor] = {}
         # Networks load on first use, which must not be in two threads at once.
@@ -69,16 +72,17 @@ class Scorer:
             unfamiliar=row["unfamiliar"],
             shares=shares,
             category=row["category"],
+            faults=fault_list(row["faults"]),
         )
 
     def pick(self, images: Sequence[bytes], category: str | None = None) -> list[int]:
         """The places of one listing's photos in `images`, with the cover first, less any that cannot be read."""
         if isinstance(images, bytes | str):
             raise InputError("pick takes a list of the photos' bytes")
-        chooser, images = Chooser(self._model, self._best), list(images)
-        scores = chooser.scored(self._measured(images, category))["score"].to_pylist() if images else []
-        readable = [place for place, score in enumerate(scores) if score is not None]
-        return sorted(readable, key=lambda place: -chooser.sign * scores[place])
+        chooser, images = Chooser(self._model, self._screen, self._best), list(images)
+        rows = chooser.scored(self._measured(images, category)).to_pylist() if images else []
+        readable = [place for place, row in enumerate(rows) if row["score"] is not None]
+        return sorted(readable, key=lambda place: (rows[place]["tier"], -chooser.sign * rows[place]["score"]))
 
     def _measured(self, images: Sequence[bytes], category: str | None) -> pa.Table:
         # Text is never taken for a path: in a service it may come from anyone.

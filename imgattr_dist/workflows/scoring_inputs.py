@@ -2,14 +2,16 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from imgattr_dist.attributes.family import Family
+from imgattr_dist.attributes.quality import QUALITY
 from imgattr_dist.attributes.registry import Settings, build_families, overridden
+from imgattr_dist.auditing.faults import Inspector
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.listing import category_of, list_images
 from imgattr_dist.extraction.unstored import measure_files, measure_listing
@@ -22,7 +24,8 @@ from imgattr_dist.runs.folder import RunFolder
 from imgattr_dist.runs.model import Model
 from imgattr_dist.sheets.keys import drawn_keys, join_keys
 from imgattr_dist.sheets.reader import read_sheet
-from imgattr_dist.sheets.sheet import LeftOut
+from imgattr_dist.sheets.sheet import LeftOut, warn_of
+from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.locations import is_object, normalise
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import UNCATEGORISED
@@ -32,11 +35,15 @@ log = logging.getLogger(__name__)
 
 
 class Images(NamedTuple):
-    """A way to get the images' `names`, the folder or prefix that they lie in, and the attributes of some or all."""
+    """A way to get the images' `names`, the folder or prefix that they lie in, and the attributes of some or all.
+
+    `families` are those that the attributes are of.
+    """
 
     names: Callable[[], list[str]]
     source: str
     batches: Callable[[Collection[str] | None], Iterator[pa.Table]]
+    families: Sequence[Family | StoredFamily]
 
 
 class SheetFacts(NamedTuple):
@@ -65,8 +72,9 @@ def usable_model(run: Location) -> Model:
 
 
 def families_of(model: Model, overrides: Settings) -> list[Family]:
-    stored = {family.name: family.settings for family in model.card.families}
-    families = build_families(stored, overridden(stored, overrides))
+    """What to measure of a new image: all that the model reads, and what shows its faults."""
+    stored = {family.name: family.settings for family in (*model.card.families, model.card.for_watermarks) if family}
+    families = build_families([*stored, QUALITY], overridden(stored, overrides))
     check_versions(
         model.card.families, families, "this installation", "extract and train again, or score a store of that version"
     )
@@ -78,7 +86,10 @@ def matching_snapshot(model: Model, store: Store) -> Snapshot | None:
         return None
     remedy = "bring the store up to date with `imgattr extract`, or train again"
     check_versions(model.card.families, commit.families, store.url, remedy)
-    return Snapshot(store.objects, commit)
+    snapshot = Snapshot(store.objects, commit)
+    if not Inspector(commit.families, {}).sees_quality:
+        log.warning("most faults cannot be seen in this store until you run `%s`", snapshot.adding(QUALITY))
+    return snapshot
 
 
 def find_images(model: Model, options: ScoringOptions) -> Images:
@@ -98,15 +109,18 @@ def find_images(model: Model, options: ScoringOptions) -> Images:
     def batches(wanted: Collection[str] | None) -> Iterator[pa.Table]:
         return measure_listing(store.url, replace(listing, objects=_among(listing.objects, wanted)), families, options)
 
-    return Images(listing.objects["image"].to_pylist, store.url, batches)
+    return Images(listing.objects["image"].to_pylist, store.url, batches, families)
 
 
 def _of_store(model: Model, snapshot: Snapshot) -> Images:
+    families = snapshot.commit.families
+    columns = ["image", "category", "content_hash", "families", *Inspector(families, {}).columns, *model.columns]
+
     def batches(wanted: Collection[str] | None) -> Iterator[pa.Table]:
-        parts = snapshot.scan(["image", "category", "content_hash", "status", "families", *model.columns])
+        parts = snapshot.scan(list(dict.fromkeys(columns)))
         return filter(len, (_among(part, wanted) for part in parts))
 
-    return Images(lambda: snapshot.read(["image"])["image"].to_pylist(), snapshot.commit.source, batches)
+    return Images(lambda: snapshot.read(["image"])["image"].to_pylist(), snapshot.commit.source, batches, families)
 
 
 def _of_files(model: Model, images: Iterable[Image], settings: Settings) -> Images:
@@ -120,7 +134,7 @@ def _of_files(model: Model, images: Iterable[Image], settings: Settings) -> Imag
     def batches(wanted: Collection[str] | None) -> Iterator[pa.Table]:
         return measure_files({name: one for name, one in named.items() if wanted is None or name in wanted}, families)
 
-    return Images(lambda: list(named), "", batches)
+    return Images(lambda: list(named), "", batches, families)
 
 
 def _among(rows: pa.Table, wanted: Collection[str] | None) -> pa.Table:
@@ -153,8 +167,7 @@ def read_facts(options: ScoringOptions, images: Images, sets: str | None = None)
     facts = SheetFacts(
         {image: name for name, image in pairs(column)} if sheet.has(column) else {}, pairs(sets) if sets else []
     )
-    for item in left_out:
-        log.warning("left out: %s", item)
+    warn_of(left_out)
     return facts
 
 

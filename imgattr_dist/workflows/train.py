@@ -20,6 +20,7 @@ from imgattr_dist.runs.folder import Json, RunFolder
 from imgattr_dist.runs.model import Model
 from imgattr_dist.runs.summary import RunSummary, summarise
 from imgattr_dist.runs.tables import run_tables
+from imgattr_dist.sheets.sheet import warn_of
 from imgattr_dist.storage.store import Snapshot, Store
 
 log = logging.getLogger(__name__)
@@ -61,8 +62,7 @@ def prepare(options: TrainOptions) -> tuple[Snapshot, Dataset]:
     data = load_dataset(snapshot, options)
     line_up_for(data, options)
     folder.check_writable()
-    for item in data.left_out:
-        log.warning("left out: %s", item)
+    warn_of(data.left_out)
     return snapshot, data
 
 

@@ -36,7 +36,7 @@ def test_odd_pictures_give_the_declared_columns_and_finite_values_or_documented_
     assert list(measured) == [column.name for column in family.columns]
     for column in family.columns:
         found = measured[column.name]
-        assert found.shape == (len(pictures),)
+        assert found.shape == ((len(pictures), column.length) if column.length else (len(pictures),))
         assert (np.isfinite(found) | (np.isnan(found) & ("null" in column.description))).all(), column.name
         if column.unit == "0 to 1" or column.unit.startswith("share"):
             assert ((found > -1e-6) & (found < 1 + 1e-6)).all(), column.name

@@ -19,7 +19,9 @@ def test_own_concepts_need_no_image_and_travel_with_the_model(cli, folder, tmp_p
     for name in ("chelsea", "coffee"):
         folder.put(f"{name}.jpg", encoded(getattr(skimage.data, name)(), "JPEG"))
     folder.extract(families=None)
-    assert folder.table()["families"][0].as_py() == "colour,composition,concepts,content,embedding,shape,texture"
+    assert (
+        folder.table()["families"][0].as_py() == "colour,composition,concepts,content,embedding,quality,shape,texture"
+    )
     (tmp_path / "images").rename(tmp_path / "away")
     (tmp_path / "mine.txt").write_text("# mine\na tabby cat\n\nan espresso\n")
     cli("export", folder.store, tmp_path / "all.parquet", "--concepts", tmp_path / "mine.txt")

@@ -47,7 +47,8 @@ def test_scores_agree_from_the_model_a_store_and_raw_files(demo, cli, tmp_path):
         with open(path, newline="") as file:
             rows = list(csv.DictReader(file))
         scores = [float(row["score"]) for row in rows]
-        assert list(rows[0]) == ["image", "score", "class", "unfamiliar", "status", "category"] and len(rows) == count
+        assert list(rows[0]) == ["image", "score", "class", "unfamiliar", "status", "category", "faults"]
+        assert len(rows) == count
         assert (
             scores
             == sorted(scores, reverse=True)

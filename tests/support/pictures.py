@@ -14,6 +14,7 @@ MODEL_FREE = (
     "shape",
     "texture",
     "composition",
+    "quality",
     "compression",
     "gist",
     "elements",

@@ -22,8 +22,9 @@ def made_store(path, values=None, *, images=None, categories=None, real=None, so
     """Commit a table and return its image names.
 
     `values` (rows, n) become the columns x0, x1, ... of a family `made`. `real` maps the names of real families to
-    their (rows, columns) values, or for `embedding` its vectors. Either may be a function of a row range instead,
-    so that a large table is never in memory; then `images` must be given. `source` is where thumbnails are read.
+    their (rows, columns) values, or for `embedding` its vectors, or for `quality` both side by side. Either may be a
+    function of a row range instead, so that a large table is never in memory; then `images` must be given.
+    `source` is where thumbnails are read.
     """
     blocks = ({} if values is None else {"made": values}) | (real or {})
     images = images or image_names(len(next(iter(blocks.values()))), categories)
@@ -45,11 +46,13 @@ def made_store(path, values=None, *, images=None, categories=None, real=None, so
         for rows in np.array_split(members, -(-len(members) // PART_ROWS)):
             table = {"image": [images[row] for row in rows], "content_hash": [f"{row + 1:064x}" for row in rows]}
             same = {"category": category, "status": "ok", "token": "0", "families": ",".join(sorted(blocks))}
+            same |= {"width": 500, "height": 400, "bytes": 50_000}
             table |= {name: [value] * len(rows) for name, value in same.items()}
             for family in families:
                 found = block(family.name, rows)
                 table |= {
-                    c.name: to_column(found if c.length else found[:, i], c) for i, c in enumerate(family.columns)
+                    c.name: to_column(found[:, i:] if c.length else found[:, i], c)
+                    for i, c in enumerate(family.columns)
                 }
             file = f"{partition_of(category)}/{len(parts)}.parquet"
             store.objects.write(f"{folder}/{file}", encode_part(conform(pa.table(table), schema_of(families))))

@@ -1,6 +1,6 @@
-"""The built-in concepts, the further things that `train` looks for, and the vectors of both.
+"""The built-in concepts, the further things that `train` looks for, the audit's phrases, and the vectors of all.
 
-Run as a module, it brings the default model's vectors, which ship beside the two lists, up to date.
+Run as a module, it brings the default model's vectors, which ship beside the lists, up to date.
 """
 
 import hashlib
@@ -22,8 +22,8 @@ from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
 log = logging.getLogger(__name__)
 
 _FOLDER = Path(__file__).parent
-# The concepts are columns of the table, and the things are not.
-CONCEPTS, THINGS = "concepts", "things"
+# The concepts are columns of the table, and the others are not.
+CONCEPTS, THINGS, FAULTS = "concepts", "things", "faults"
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Concept:
 @cache
 def vocabulary(name: str = CONCEPTS) -> tuple[Concept, ...]:
     groups = tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8")).items()
-    if name == THINGS:
+    if name != CONCEPTS:
         return tuple(Concept(_name_of(phrase), group, phrase) for group, phrases in groups for phrase in phrases)
     return tuple(
         Concept(word, group, **(entry if isinstance(entry, dict) else {"phrase": entry}))
@@ -103,7 +103,7 @@ def _write_vectors(checkpoint: Checkpoint, name: str, target: Path) -> None:
 
 
 if __name__ == "__main__":
-    for listed in (CONCEPTS, THINGS):
+    for listed in (CONCEPTS, THINGS, FAULTS):
         if not (current := shipped_path(Checkpoint(SIGLIP), listed)).exists():
             for stale in _FOLDER.glob(f"{listed}-*.npy"):
                 stale.unlink()

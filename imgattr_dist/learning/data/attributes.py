@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.naming import is_plain
+from imgattr_dist.attributes.quality import QUALITY
 from imgattr_dist.attributes.registry import BUILT_IN, build_families, expand_aliases
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases
@@ -43,7 +44,8 @@ def choose_families(commit: Commit, names: Sequence[str]) -> list[StoredFamily]:
     """The named families, or all that have attributes."""
     usable = {family.name: family for family in commit.families if any(not c.length for c in family.columns)}
     for name in expand_aliases(names):
-        if name not in usable:
+        # Not every table with the default families has `quality`.
+        if name not in usable and (name != QUALITY or QUALITY in names):
             problem = f"the table has no attributes of family {name!r} (`imgattr extract --families` adds one)"
             raise InputError(f"{problem}; {choices(name, usable)}")
     return [family for name, family in usable.items() if not names or name in expand_aliases(names)]

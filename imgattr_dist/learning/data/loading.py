@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from imgattr_dist.arrays import Floats, codes_of
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
+from imgattr_dist.attributes.quality import MINIATURE, MINIATURE_LENGTH
+from imgattr_dist.duplicates.copies import miniatures_of
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.attributes import (
     CUSTOM,
@@ -60,14 +62,14 @@ def _joined(
     if not attributes:
         raise InputError("the table has no attributes to learn from: run `imgattr extract` with other --families")
     labelled = images[distinct]
-    values, embeddings, facts = _gather(snapshot, labelled, attributes, phrases)
+    values, embeddings, miniatures, facts = _gather(snapshot, labelled, attributes, phrases)
     needed = [family.name for family in families] + ([EMBEDDING] if phrases else [])
     usable, statuses = is_measured(facts, needed), facts["status"].to_numpy()
     categories = facts["category"].to_numpy()[image_of] if labels.categories is None else labels.categories
     contents, hashes = content_numbers(facts["content_hash"].to_pylist()), facts["perceptual_hash"].to_pylist()
     same_bytes = (np.flatnonzero(contents), codes_of(contents[contents > 0]))
     grouping = group_labels(
-        labels, image_of, categories, lambda links: find_groups([*links, same_bytes], hashes, embeddings)
+        labels, image_of, categories, lambda links: find_groups([*links, same_bytes], hashes, embeddings, miniatures)
     )
     embeddings = embeddings if is_measured(facts, [EMBEDDING])[usable].all() else None
 
@@ -132,15 +134,17 @@ def _check_learnable(data: Dataset, options: TrainOptions) -> None:
 
 def _gather(
     snapshot: Snapshot, images: np.ndarray, attributes: list[Attribute], phrases: Phrases | None
-) -> tuple[Floats, Floats | None, pa.Table]:
-    """The values, embeddings and facts of some images, read a part at a time."""
+) -> tuple[Floats, Floats | None, np.ndarray | None, pa.Table]:
+    """The values, embeddings, miniatures and facts of some images, read a part at a time."""
     facts = ["category", "status", "families", "content_hash", "perceptual_hash"]
     embedding = snapshot.commit.family(EMBEDDING)
     length = embedding.columns[0].length if embedding else None
     values = np.empty((len(images), len(attributes)), np.float32)
     embeddings = np.empty((len(images), length), np.float16) if length else None
+    miniatures = np.empty((len(images), MINIATURE_LENGTH), np.uint8) if MINIATURE in snapshot.schema.names else None
     row_of = {image: row for row, image in enumerate(images)}
     columns = ["image", *facts, *(a.name for a in attributes if a.family != CUSTOM), *([EMBEDDING] if length else [])]
+    columns += [] if miniatures is None else [MINIATURE]
     found = []
     for table in snapshot.scan(columns):
         rows = np.array([row_of.get(image, -1) for image in table["image"].to_pylist()])
@@ -148,5 +152,7 @@ def _gather(
         values[rows] = matrix_of(table, attributes, phrases)
         if embeddings is not None and length:
             embeddings[rows] = half_vectors(table[EMBEDDING], length)
+        if miniatures is not None:
+            miniatures[rows] = miniatures_of(table[MINIATURE])
         found.append(table.select(facts).append_column("row", pa.array(rows)))
-    return values, embeddings, pa.concat_tables(found).sort_by("row")
+    return values, embeddings, miniatures, pa.concat_tables(found).sort_by("row")

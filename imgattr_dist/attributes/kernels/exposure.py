@@ -1,0 +1,75 @@
+"""Tones that are used, tones that are lost, and the plain areas that a backdrop or a drawing has."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from imgattr_dist.attributes.kernels.compiled import Bytes
+from imgattr_dist.imaging.picture import Picture
+
+_WHITE, _CLIPPED, _PALE = 245, 250, 170
+_CELL = 16
+# With this share of its outline in one colour, an image is taken to stand on a backdrop.
+ON_BACKDROP = 0.6
+
+
+def levels_at(plane: Bytes, *shares: float) -> NDArray[np.floating]:
+    """The levels, 0 to 1, that these shares of the pixels do not exceed."""
+    counts = cv2.calcHist([plane], [0], None, [256], [0, 256]).ravel().cumsum()
+    return np.searchsorted(counts, np.multiply(shares, counts[-1])) / 255
+
+
+def local_range(grey: Bytes, side: int) -> Bytes:
+    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
+
+
+def shading(ranges: Bytes) -> float:
+    """The share of gently changing pixels, away from the edges, around which JPEG leaves ripples."""
+    near_edge = cv2.dilate(ranges, np.ones((13, 13), np.uint8)) > 30
+    return share_of((ranges > 3) & ~near_edge)
+
+
+def white_outline(picture: Picture) -> float:
+    return float(np.mean(_outline(picture.rgb).min(1) >= _WHITE))
+
+
+def _outline(pixels: Bytes) -> Bytes:
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+
+
+def backdrop(picture: Picture, tonal_range: float) -> tuple[Bytes, float]:
+    """The pixels that have the outline's usual colour, and their share of the outline."""
+    colour, margin = np.median(_outline(picture.rgb), axis=0), max(3, 10 * tonal_range)
+    alike = cv2.inRange(picture.rgb, colour - margin, colour + margin)
+    return alike, float(np.mean(_outline(alike) > 0))
+
+
+def burnt_out(picture: Picture, brightest: Bytes, of_backdrop: Bytes, outline: float) -> float:
+    """The share of the image that too much light has clipped, less what a backdrop, a sky or a drawing explains.
+
+    `of_backdrop` and `outline` are what `backdrop` gives.
+    """
+    grey = picture.grey_bytes
+    clipped = (brightest >= _CLIPPED) & (grey >= _PALE)
+    if not clipped.any():
+        return 0.0
+    flat = local_range(grey, 3) <= 1
+    if _share(flat, ~clipped) > 0.2:
+        return 0.0
+    # Burning eats into everything, where a white sky ends at the skyline.
+    cells = [max(1, side // _CELL) for side in grey.shape[::-1]]
+    by_cell = cv2.resize(clipped.astype(np.float32), cells, interpolation=cv2.INTER_AREA)
+    burnt = min(share_of(clipped), _share(by_cell > 0.05, by_cell < 0.95))
+    if outline < ON_BACKDROP:
+        return burnt
+    # A white or pastel backdrop proves nothing, so the subject's own colours must be clipped.
+    tinted = _share(clipped & ~flat, of_backdrop == 0)
+    return min(burnt, tinted * (2.5 if outline < 0.9 else 1.5))
+
+
+def share_of(chosen: NDArray[np.bool_]) -> float:
+    return int(np.count_nonzero(chosen)) / chosen.size
+
+
+def _share(chosen: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
+    return int(np.count_nonzero(chosen & among)) / max(1, int(np.count_nonzero(among)))

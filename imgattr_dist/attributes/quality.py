@@ -1,0 +1,86 @@
+"""Family `quality`: what the audit tells faults and copies by. It alone sees an image at its own resolution."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from imgattr_dist.attributes.family import Column, Family, each_picture
+from imgattr_dist.attributes.kernels import damage, exposure
+from imgattr_dist.imaging.full_size import FullSize
+from imgattr_dist.imaging.picture import Picture
+
+QUALITY, MINIATURE = "quality", "quality_miniature"
+# A miniature is its grey levels, then its two colour differences, each a square of this side.
+GREY_SIDE, COLOUR_SIDE = 24, 6
+MINIATURE_LENGTH = GREY_SIDE**2 + 2 * COLOUR_SIDE**2
+
+_PIXELS = "share of pixels"
+COLUMNS = (
+    Column(
+        "quality_blur",
+        "blur",
+        "How soft even the sharpest edges are, in the worst direction: about 0.3 in focus, and 0 with no edges. "
+        "A larger image may have wider edges, by the square root of its size.",
+        "0 to 1",
+    ),
+    Column(
+        "quality_enlargement",
+        "enlargement",
+        "How many times the image was enlarged from a smaller one; 1 unless that is from 2.4 to 26.",
+        "ratio",
+    ),
+    Column("quality_blocks", "JPEG blocks", "The mean jump at the borders of JPEG's 8-pixel blocks.", "8-bit levels"),
+    Column("quality_jpeg", "JPEG quality", "The quality that a JPEG was saved with; null for other files.", "1 to 100"),
+    Column("quality_highlights", "brightness of the highlights", "Where the brightest 0.1% begin.", "0 to 1"),
+    Column("quality_shadows", "brightness of the shadows", "Where the darkest 2% end.", "0 to 1"),
+    Column(
+        "quality_range", "range of tones", "From the darkest 0.1% to the brightest, in the widest channel.", "0 to 1"
+    ),
+    Column(
+        "quality_burnt",
+        "burnt-out area",
+        "What too much light has clipped, less what a backdrop or a white sky explains; 0 for a drawing.",
+        _PIXELS,
+    ),
+    Column("quality_backdrop", "plain backdrop", "How much of the image's outline is of one colour.", "0 to 1"),
+    Column("quality_white_outline", "white backdrop", "How much of the image's outline is white.", "0 to 1"),
+    Column("quality_flat", "flat area", "Where grey changes by at most 2 levels in 5 pixels.", _PIXELS),
+    Column("quality_shading", "soft shading", "Where grey changes gently, away from edges; 0 for a drawing.", _PIXELS),
+    Column(MINIATURE, "miniature", "A tiny copy of the image, by which copies are found.", "levels", MINIATURE_LENGTH),
+)
+
+
+def family() -> Family:
+    description = "Blur, enlargement, compression and exposure, at the image's own resolution."
+    return Family(QUALITY, "1", description, COLUMNS, each_picture(measure), cost_ms=7, at_full_size=True)
+
+
+def measure(picture: Picture) -> dict[str, ArrayLike]:
+    grey, (red, green, blue) = picture.grey_bytes, picture.planes
+    full, brightest = picture.full_size or FullSize.of(grey), cv2.max(cv2.max(red, green), blue)
+    ranges = exposure.local_range(grey, 5)
+    tonal_range = max(np.ptp(exposure.levels_at(plane, 0.001, 0.999)) for plane in picture.planes)
+    of_backdrop, outline = exposure.backdrop(picture, tonal_range)
+    return {
+        "quality_blur": damage.blur(full.close_up),
+        "quality_enlargement": damage.enlargement(full.rows, full.columns),
+        "quality_blocks": (damage.blockiness(full.rows) + damage.blockiness(full.columns)) / 2,
+        "quality_jpeg": picture.jpeg_quality or np.nan,
+        "quality_highlights": exposure.levels_at(brightest, 0.999)[0],
+        "quality_shadows": exposure.levels_at(grey, 0.02)[0],
+        "quality_range": tonal_range,
+        "quality_burnt": exposure.burnt_out(picture, brightest, of_backdrop, outline),
+        "quality_backdrop": outline,
+        "quality_white_outline": exposure.white_outline(picture),
+        "quality_flat": exposure.share_of(ranges <= 2),
+        "quality_shading": exposure.shading(ranges),
+        MINIATURE: miniature(picture.rgb),
+    }
+
+
+def miniature(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Smoothed, so that the miniature of a cropped copy can be read off the original's."""
+    small = cv2.cvtColor(cv2.resize(rgb, (4 * GREY_SIDE,) * 2, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2YCrCb)
+    smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 2)
+    grey, colour = (cv2.resize(smooth, (side, side), interpolation=cv2.INTER_AREA) for side in (GREY_SIDE, COLOUR_SIDE))
+    return np.concatenate([grey[..., 0], colour[..., 1], colour[..., 2]], axis=None).round().astype(np.uint8)

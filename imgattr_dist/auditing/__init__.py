@@ -1,0 +1,1 @@
+"""Which photos are broken, with no labels."""

@@ -1,0 +1,121 @@
+"""The audit of a whole table: every image's faults, and the groups of duplicates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imgattr_dist.arrays import Integers, Mask
+from imgattr_dist.attributes.quality import MINIATURE, MINIATURE_LENGTH, QUALITY
+from imgattr_dist.auditing.faults import BLANK, FAULTS, Inspection, Inspector, named
+from imgattr_dist.duplicates.copies import find_copies, miniatures_of
+from imgattr_dist.duplicates.neighbours import chained, components
+from imgattr_dist.errors import InputError
+from imgattr_dist.learning.data.attributes import is_measured
+from imgattr_dist.learning.data.phrases import EMBEDDING
+from imgattr_dist.options.thresholds import SIGNS
+from imgattr_dist.progress import Progress
+from imgattr_dist.storage.parts import NOT_MEASURED
+from imgattr_dist.storage.store import Snapshot
+
+MOST_IMAGES = 5_000_000
+_FACTS = ["image", "category", "status", "families", "width", "height", "bytes", "content_hash", "quality_enlargement"]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """A row for each image, in the table's order.
+
+    `groups` numbers the groups of duplicates from 1, largest first, with 0 for none. `keepers` has, for each image,
+    the row of its group's best copy. `unmeasured` images lack a family that the audit reads.
+    """
+
+    facts: pa.Table
+    inspection: Inspection
+    groups: Integers
+    keepers: Integers
+    unmeasured: Mask
+    sees_watermarks: bool
+
+    @cached_property
+    def is_placeholder(self) -> Mask:
+        """Whether even the best copy of an image is blank."""
+        return self.inspection.faults[self.keepers, FAULTS.index(BLANK)]
+
+    def reasons(self, row: int, fault: str | None = None) -> str:
+        if self.inspection.unreadable[row]:
+            return self.facts["status"][row].as_py()
+        return "; ".join(self.inspection.reasons(row, fault) + [NOT_MEASURED] * bool(self.unmeasured[row]))
+
+    def table(self, new: Mask) -> pa.Table:
+        """The rows of `audit.csv`. `new` has the shape of the inspection's `faults`."""
+        images, faults = self.facts["image"].combine_chunks(), self.inspection.faults
+        reasons = np.full(len(images), "", object)
+        for row in np.flatnonzero(faults.any(1) | self.unmeasured).tolist():
+            reasons[row] = self.reasons(row)
+        columns = {
+            "image": images,
+            "faults": named(faults),
+            "duplicate_group": pa.array(self.groups, mask=self.groups == 0),
+            "keep": images.take(pa.array(self.keepers, mask=(self.groups == 0) | self.is_placeholder)),
+            "category": self.facts["category"],
+            "reasons": pa.array(reasons, pa.string()),
+            "new_faults": named(new),
+        }
+        return pa.table(columns).sort_by("image")
+
+
+def audit_table(snapshot: Snapshot, thresholds: Mapping[str, float], progress: Progress) -> Catalogue:
+    """Raises `InputError` if the table cannot be audited."""
+    inspector, count = Inspector(snapshot.commit.families, thresholds), snapshot.commit.rows
+    if not inspector.sees_quality:
+        raise InputError(f"the audit needs the family quality. To measure that alone, run `{snapshot.adding(QUALITY)}`")
+    if not 0 < count <= MOST_IMAGES:
+        raise InputError(f"{snapshot.objects.url} has {count:,} images; the audit takes from 1 to {MOST_IMAGES:,}")
+
+    miniatures, parts, inspected, done = np.empty((count, MINIATURE_LENGTH), np.uint8), [], [], 0
+    for rows in snapshot.scan(list(dict.fromkeys([*_FACTS, *inspector.columns]))):
+        miniatures[done : done + len(rows)] = miniatures_of(rows[MINIATURE])
+        parts.append(rows.select(_FACTS))
+        inspected.append(inspector.inspect(rows))
+        done += len(rows)
+        progress("reading", done, count)
+    facts, readings = pa.concat_tables(parts), np.concatenate([one.readings for one in inspected])
+    unreadable = np.concatenate([one.unreadable for one in inspected])
+
+    progress("finding duplicates", 0, 1)
+    readable = np.flatnonzero(~unreadable)
+    contents = facts["content_hash"].take(readable).combine_chunks().dictionary_encode("encode").indices.to_numpy()
+    copies = components(count, [chained(np.arange(count), find_copies(miniatures)), chained(readable, contents)])
+    progress("finding duplicates", 1, 1)
+
+    readings[:, list(SIGNS).index("repeated")] *= np.bincount(copies)[copies]
+    inspection = Inspection(readings, unreadable, thresholds)
+    keepers = _keepers(facts, inspection, copies)
+    needed = [QUALITY, EMBEDDING] if inspector.sees_watermarks else [QUALITY]
+    unmeasured = ~is_measured(facts, needed) & ~unreadable
+    return Catalogue(facts, inspection, _numbered(keepers), keepers, unmeasured, inspector.sees_watermarks)
+
+
+def _keepers(facts: pa.Table, inspection: Inspection, copies: Integers) -> Integers:
+    """The copy with the fewest faults, then the most pixels of its own, then the largest file."""
+    width, height, factor = (facts[name].to_numpy() for name in ("width", "height", "quality_enlargement"))
+    merits = {
+        "group": copies,
+        "faults": inspection.faults.sum(1),
+        "pixels": -np.nan_to_num(width.astype(float) * height / np.nan_to_num(factor, nan=1) ** 2),
+        "bytes": pc.negate(facts["bytes"]),
+        "image": facts["image"],
+    }
+    order = pc.sort_indices(pa.table(merits), [(name, "ascending") for name in merits]).to_numpy().astype(int)
+    return order[np.unique(copies[order], return_index=True)[1]][copies]
+
+
+def _numbered(keepers: Integers) -> Integers:
+    sizes = np.bincount(keepers)
+    by_size, numbers = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)], np.zeros_like(sizes)
+    numbers[by_size] = 1 + np.arange(len(by_size))
+    return numbers[keepers]
