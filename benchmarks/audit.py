@@ -116,10 +116,11 @@ def by_cleanvision(folder):
 
 
 def covers(run, store, files):
-    """Sets of two, the original and one damaged copy; and sets of the original and all its damaged copies."""
+    """Sets of two, the original and one damaged copy; and sets of the original and one copy of each kind of damage."""
     damaged, originals = files[~files.kind.isin([ORIGINAL, COPY, SOUND])], files[files.kind == ORIGINAL]
     both = pd.DataFrame({"image": [*damaged.index, *damaged.original], "listing": [*damaged.index] * 2})
-    whole = pd.concat([damaged, originals]).reset_index().assign(listing=lambda rows: rows.photo)
+    one_of_each = damaged.groupby(["photo", "kind"]).sample(random_state=0)
+    whole = pd.concat([one_of_each, originals]).reset_index().assign(listing=lambda rows: rows.photo)
     lost = {}
     for name, sheet in (("pairs", both), ("whole_sets", whole[["image", "listing"]])):
         ranked = pick(run, store, sheet=sheet, within="listing").to_pandas()
@@ -167,9 +168,9 @@ def main():
         extract(folder, f"{scratch}/store", families="quality")
         audit(f"{scratch}/store", f"{scratch}/audit")
         figures["seconds"] = {"files": len(files), "ours": time.perf_counter() - started, "cleanvision": their_seconds}
-        labels = DATA / "oasis" / "labels.csv"
-        train(store_of("oasis"), labels, f"{scratch}/run", target="beauty", group="theme", families="default")
-        figures["covers"] = covers(f"{scratch}/run", store, files)
+    run, labels = OUT / "audits" / "run", DATA / "oasis" / "labels.csv"
+    train(store_of("oasis"), labels, run, target="beauty", group="theme", families="default")
+    figures["covers"] = covers(run, store, files)
     record("audit", figures)
 
 

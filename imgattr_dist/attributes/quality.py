@@ -32,7 +32,7 @@ COLUMNS = (
     Column("quality_blocks", "JPEG blocks", "The mean jump at the borders of JPEG's 8-pixel blocks.", "8-bit levels"),
     Column("quality_jpeg", "JPEG quality", "The quality that a JPEG was saved with; null for other files.", "1 to 100"),
     Column("quality_highlights", "brightness of the highlights", "Where the brightest 0.1% begin.", "0 to 1"),
-    Column("quality_shadows", "brightness of the shadows", "Where the darkest 2% end.", "0 to 1"),
+    Column("quality_shadows", "brightness of the shadows", "Where the darkest 0.5% end.", "0 to 1"),
     Column(
         "quality_range", "range of tones", "From the darkest 0.1% to the brightest, in the widest channel.", "0 to 1"
     ),
@@ -67,7 +67,7 @@ def measure(picture: Picture) -> dict[str, ArrayLike]:
         "quality_blocks": (damage.blockiness(full.rows) + damage.blockiness(full.columns)) / 2,
         "quality_jpeg": picture.jpeg_quality or np.nan,
         "quality_highlights": exposure.levels_at(brightest, 0.999)[0],
-        "quality_shadows": exposure.levels_at(grey, 0.02)[0],
+        "quality_shadows": exposure.levels_at(grey, 0.005)[0],
         "quality_range": tonal_range,
         "quality_burnt": exposure.burnt_out(picture, brightest, of_backdrop, outline),
         "quality_backdrop": outline,

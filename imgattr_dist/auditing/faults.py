@@ -14,7 +14,7 @@ from imgattr_dist.attributes import quality
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.kernels.exposure import ON_BACKDROP
 from imgattr_dist.attributes.quality import GREY_SIDE, MINIATURE, MINIATURE_LENGTH
-from imgattr_dist.auditing.likeness import fault_directions, has_known_embedding
+from imgattr_dist.auditing.likeness import has_known_embedding, likenesses
 from imgattr_dist.learning.data.phrases import EMBEDDING
 from imgattr_dist.options.thresholds import SIGNS
 from imgattr_dist.storage.commit import StoredFamily
@@ -87,16 +87,15 @@ class Inspector:
         def measured(name: str) -> Floats:
             return rows[f"quality_{name}"].to_numpy() if self.sees_quality else unknown
 
-        watermark = placeholder = unknown
-        if self.sees_watermarks:
-            embeddings = half_vectors(rows[EMBEDDING], len(fault_directions())).astype(np.float32)
-            watermark, placeholder = (embeddings @ fault_directions()).T
+        watermark, placeholder = likenesses(rows[EMBEDDING]) if self.sees_watermarks else (unknown, unknown)
         side = np.maximum(rows["width"].to_numpy(), rows["height"].to_numpy())
         flat, tones, factor = measured("flat"), measured("range"), measured("enlargement")
         has_ground = (flat > 0.7) | (measured("backdrop") >= ON_BACKDROP)
         # A pale subject on a pale ground has no shadows either, and nor has a mid-grey wall.
         may_be_washed_out = ~has_ground & (measured("highlights") > 0.9)
         is_drawing = (flat > 0.75) & (measured("shading") < 0.002)
+        # Too little light also makes a photo flat and grey.
+        is_dim = measured("highlights") < 0.3
         # Unless the embedding speaks against it, a soft grey drawing is a placeholder whatever it says.
         is_grey_drawing = is_drawing & self._is_grey(rows) & (tones < 0.8) & ~(placeholder < 0)
         readings = {
@@ -110,7 +109,7 @@ class Inspector:
             "blocky": measured("blocks"),
             "watermarked": watermark,
             "blank": np.where(flat > 0.9995, np.minimum(tones, 0.01), tones),
-            "placeholder": np.select([is_grey_drawing, flat > 0.5], [1, placeholder], np.nan),
+            "placeholder": np.select([is_dim, is_grey_drawing, flat > 0.5], [np.nan, 1, placeholder], np.nan),
             "repeated": np.where(is_drawing, 1, np.nan),
         }
         unreadable = pc.not_equal(rows["status"], OK).to_numpy().astype(bool)

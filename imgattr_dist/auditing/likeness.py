@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
 from imgattr_dist.arrays import Floats
 from imgattr_dist.attributes import embedding
@@ -11,7 +12,9 @@ from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
 from imgattr_dist.attributes.neural.vocabulary import FAULTS, THINGS, concept_vectors, vocabulary
 from imgattr_dist.storage.commit import StoredFamily
+from imgattr_dist.storage.parts import half_vectors
 
+_CONTRASTS = (("watermarked", "not_watermarked"), ("listing", "not_watermarked"), ("placeholder", "not_placeholder"))
 _RIDGE = 5e-5
 
 
@@ -21,18 +24,23 @@ def has_known_embedding(families: Iterable[Family | StoredFamily]) -> bool:
     return any((family.name, family.version) == (known.name, known.version) for family in families)
 
 
+def likenesses(stored: pa.ChunkedArray) -> tuple[Floats, Floats]:
+    """How like a watermarked photo, and how like a placeholder, each row of the embedding column is."""
+    embeddings = half_vectors(stored, len(_directions())).astype(np.float32)
+    watermark, listing, placeholder = (embeddings @ _directions()).T
+    # Property listing services stamp a corner of every photo, which is no fault of the photo. More must show there.
+    return watermark - np.clip(0.6 * (listing - 0.04), 0, 0.04), placeholder
+
+
 @cache
-def fault_directions() -> Floats:
-    """Two unit columns: `embeddings @ fault_directions()` is the likeness to a watermark, and to a placeholder.
+def _directions() -> Floats:
+    """A unit column for each of `_CONTRASTS`.
 
     A phrase's cosine mostly follows what an image is of. So each direction is turned away from the ways in which
     the phrases for thousands of things differ, as Fisher's discriminant does with a class's own spread.
     """
     phrases, things = (concept_vectors(Checkpoint(SIGLIP), name) for name in (FAULTS, THINGS))
     groups = np.array([concept.group for concept in vocabulary(FAULTS)])
-    contrasts = [
-        phrases[groups == fault].mean(0) - phrases[groups == f"not_{fault}"].mean(0)
-        for fault in ("watermarked", "placeholder")
-    ]
+    contrasts = [phrases[groups == one].mean(0) - phrases[groups == other].mean(0) for one, other in _CONTRASTS]
     directions = np.linalg.solve(np.cov(things.T) + _RIDGE * np.eye(things.shape[1]), np.transpose(contrasts))
     return (directions / np.linalg.norm(directions, axis=0)).astype(np.float32)

@@ -20,6 +20,18 @@ def planes_of(miniatures: np.ndarray) -> tuple[Floats, Floats]:
     return grey.reshape(-1, GREY_SIDE, GREY_SIDE), colour.reshape(-1, 2, COLOUR_SIDE, COLOUR_SIDE)
 
 
+def reframed(grey: Floats, colour: Floats) -> tuple[Floats, Floats]:
+    """Each cropped to where its edges lie, so that more or less backdrop around a product changes nothing."""
+    edges, places = np.hypot(*np.gradient(grey, axis=(1, 2))) + 0.01, _places(GREY_SIDE)
+    profiles = np.stack([edges.sum(2), edges.sum(1)], 1)
+    profiles /= profiles.sum(2, keepdims=True)
+    middles = profiles @ places
+    spreads = np.sqrt(profiles @ places**2 - middles**2)
+    # Evenly spread edges keep 95% of the frame.
+    crops = np.stack([middles, 0.95 * 3**0.5 * spreads - 1], 2)
+    return _cropped(grey, crops)[0], _cropped(colour, crops[:, None])[0]
+
+
 def are_copies(first: np.ndarray, second: np.ndarray, *, mirrored: bool) -> Mask:
     """For each pair of miniatures, whether some crop makes them the same picture.
 
@@ -29,7 +41,7 @@ def are_copies(first: np.ndarray, second: np.ndarray, *, mirrored: bool) -> Mask
     if mirrored:
         one, own_colour = one[..., ::-1], own_colour[..., ::-1]
     # Nearly all pairs are ruled out at half the size, for a fifth of the work.
-    crops, gaps, slope = _aligned(_halved(one), _halved(other), np.zeros((len(one), 2, 2), np.float32), steps=3)
+    crops, gaps, slope = _aligned(halved(one), halved(other), np.zeros((len(one), 2, 2), np.float32), steps=3)
     hopeful = np.flatnonzero(_root_mean_square(gaps) <= 0.65 * slope + 1)
     crops, gaps, slope = _aligned(one[hopeful], other[hopeful], crops[hopeful], steps=3)
     gaps = _less_softness(one[hopeful], gaps)
@@ -104,7 +116,7 @@ def _cubic_weights(side: int) -> Floats:
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
-def _halved(planes: Floats) -> Floats:
+def halved(planes: Floats) -> Floats:
     rows = planes[:, ::2] + planes[:, 1::2]
     return (rows[..., ::2] + rows[..., 1::2]) / 4
 

@@ -8,8 +8,8 @@ from scipy import fft
 
 from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.attributes.quality import MINIATURE_LENGTH
-from imgattr_dist.duplicates.alignment import are_copies, planes_of
-from imgattr_dist.duplicates.neighbours import components, in_chunks, nearest
+from imgattr_dist.duplicates.alignment import are_copies, planes_of, reframed
+from imgattr_dist.duplicates.neighbours import Neighbours, components, in_chunks
 from imgattr_dist.storage.parts import half_vectors
 
 _CANDIDATES = 4
@@ -30,19 +30,21 @@ def find_copies(miniatures: np.ndarray) -> Integers:
     described = in_chunks(lambda start, stop: _described(miniatures[start:stop]), count)
     vectors, mirror_images, contrast = map(np.concatenate, zip(*described, strict=True))
     rows = np.flatnonzero(contrast >= _LEAST_CONTRAST)
+    asked = len(rows)
     for _ in range(_ROUNDS):
-        own = vectors[rows]
-        for mirrored, queries in ((False, own), (True, mirror_images[rows])):
-            left, right = _distinct_pairs(*nearest(own, queries, _CANDIDATES)[:2])
+        neighbours = Neighbours(vectors[rows])
+        for mirrored, queries in ((False, vectors), (True, mirror_images)):
+            left, right = _distinct_pairs(*neighbours.nearest(queries[rows[:asked]], _CANDIDATES)[:2])
             left, right = rows[left], rows[right]
             same = np.concatenate(in_chunks(partial(_checked, miniatures, left, right, mirrored), len(left)))
             edges.append((left[same], right[same]))
         groups = components(count, edges)
-        # A large group's members are each other's nearest, and hide the rest of it. One stands for them next time.
-        crowded = np.bincount(groups[rows], minlength=count)[groups[rows]] > _CANDIDATES
-        if not crowded.any():
+        # A large group's members are each other's nearest, and hide the rest of it. One of them asks again for all.
+        _, first, sizes = np.unique(groups[rows], return_index=True, return_counts=True)
+        if sizes.max(initial=0) <= _CANDIDATES:
             break
-        rows = np.union1d(rows[~crowded], rows[np.unique(groups[rows], return_index=True)[1]])
+        is_large = np.bincount(groups)[groups[rows[first]]] > _CANDIDATES
+        rows, asked = np.concatenate([rows[first[is_large]], rows[first[~is_large]]]), int(is_large.sum())
     return groups
 
 
@@ -59,19 +61,17 @@ def _checked(miniatures: np.ndarray, left: Integers, right: Integers, mirrored: 
 def _described(miniatures: np.ndarray) -> tuple[Floats, Floats, Floats]:
     """Short vectors that a light crop changes little, the same of the mirror images, and each one's contrast."""
     grey, colour = planes_of(miniatures)
-    planes = [(grey, 5, 1), (colour[:, 0], 3, 3), (colour[:, 1], 3, 3)]
+    contrast, (grey, colour) = grey.std((1, 2)), reframed(grey, colour)
     layouts, signs, tones = [], [], []
-    for plane, frequencies, weight in planes:
+    # The numbers come to 56: Faiss is several times faster with a multiple of 8.
+    for plane, frequencies, quantiles, weight in ((grey, 5, 7, 1), (colour[:, 0], 3, 3, 3), (colour[:, 1], 3, 3, 3)):
         side = plane.shape[1]
         down, across = np.nonzero(np.add.outer(range(side), range(side)) <= frequencies)
         layouts.append(fft.dctn(plane, axes=(1, 2), norm="ortho")[:, down, across] * (weight / side))
         signs.append((-1) ** across)
-        ordered = np.sort(plane.reshape(len(plane), side * side))
-        tones.append(ordered[:, np.linspace(0, side * side - 1, 2 * frequencies + 1).astype(int)[1::2]] * weight * TW)
-    slopes = [np.abs(np.diff(grey, axis=axis)).mean((1, 2))[:, None] * SW for axis in (1, 2)]
+        ranks = ((np.arange(quantiles) + 0.5) / quantiles * side**2).astype(int)
+        tones.append(np.sort(plane.reshape(len(plane), side**2))[:, ranks] * (weight / 5))
+    slopes = [2 * np.abs(np.diff(grey, axis=axis)).mean((1, 2))[:, None] for axis in (1, 2)]
     layout = np.hstack(layouts)
     vectors, mirror_images = (np.hstack([own, *tones, *slopes]) for own in (layout, layout * np.concatenate(signs)))
-    return vectors.astype(np.float16), mirror_images.astype(np.float16), grey.std((1, 2))
-
-
-TW, SW = 0.4, 2
+    return vectors.astype(np.float16), mirror_images.astype(np.float16), contrast

@@ -23,22 +23,25 @@ class Pairs(NamedTuple):
     squared_distance: Floats
 
 
-def nearest(vectors: np.ndarray, queries: np.ndarray, count: int, *, reach: float = np.inf, probes: int = 8) -> Pairs:
-    """For each query, the `count` nearest vectors within the squared distance `reach`. `left` numbers the queries.
+class Neighbours:
+    """An index of `vectors`. More `probes` miss fewer."""
 
-    A query stands for the vector in the same row, which is therefore left out. More `probes` miss fewer.
-    """
-    if not len(vectors):
-        return Pairs(np.empty(0, int), np.empty(0, int), np.empty(0))
-    index = _index_of(vectors, probes)
+    def __init__(self, vectors: np.ndarray, probes: int = 8) -> None:
+        self._index = _index_of(vectors, probes)
 
-    def search(start: int, stop: int) -> Pairs:
-        distances, found = index.search(queries[start:stop].astype(np.float32), count + 1)
-        own = np.broadcast_to(np.arange(start, stop)[:, None], found.shape)
-        kept = (found >= 0) & (found != own) & (distances <= reach)
-        return Pairs(own[kept].astype(np.int32), found[kept].astype(np.int32), distances[kept])
+    def nearest(self, queries: np.ndarray, count: int, reach: float = np.inf) -> Pairs:
+        """For each query, the `count` nearest vectors within the squared distance `reach`. `left` numbers the queries.
 
-    return Pairs(*map(np.concatenate, zip(*in_chunks(search, len(queries)), strict=True)))
+        A query stands for the vector in the same row, which is therefore left out.
+        """
+
+        def search(start: int, stop: int) -> Pairs:
+            distances, found = self._index.search(queries[start:stop].astype(np.float32), count + 1)
+            own = np.broadcast_to(np.arange(start, stop)[:, None], found.shape)
+            kept = (found >= 0) & (found != own) & (distances <= reach)
+            return Pairs(own[kept].astype(np.int32), found[kept].astype(np.int32), distances[kept])
+
+        return Pairs(*map(np.concatenate, zip(*in_chunks(search, len(queries)), strict=True)))
 
 
 def _index_of(vectors: np.ndarray, probes: int) -> Any:

@@ -20,7 +20,7 @@ class Sign(NamedTuple):
 SIGNS = {
     "blurred": Sign("blurred", 0.43, 1, "blur {:.2f}"),
     "dark": Sign("dark", 0.45, 0, "highlights at {:.0%} of white"),
-    "overexposed": Sign("overexposed", 0.3, 1, "{:.0%} burnt out"),
+    "overexposed": Sign("overexposed", 0.25, 1, "{:.0%} burnt out"),
     "washed_out": Sign("overexposed", 0.42, 1, "shadows at {:.0%} of white"),
     "small": Sign("small", 220, 0, "{:.0f} pixels long"),
     "enlarged": Sign("small", 2.5, 26, "enlarged {:.1f} times"),

@@ -7,12 +7,9 @@ from collections.abc import Iterable
 
 from PIL import Image
 
-from imgattr_dist.errors import InputError, JobError
-from imgattr_dist.imaging.formats import MAX_BYTES, UnreadableImage
+from imgattr_dist.imaging.formats import UnreadableImage
 from imgattr_dist.imaging.sandbox import decode_safely
-from imgattr_dist.storage.locations import connect
-from imgattr_dist.storage.objects import ObjectRefused
-from imgattr_dist.storage.store import overlapped
+from imgattr_dist.storage.sampling import read_images
 
 log = logging.getLogger(__name__)
 
@@ -26,22 +23,9 @@ def data_url(content: bytes, media_type: str) -> str:
 def load_thumbnails(source: str, images: Iterable[str], side: int = _SIDE) -> dict[str, str]:
     """Those that can be had: a report is still worth having without them."""
     wanted, thumbnails = sorted(set(images)), {}
-
-    def fetch(image: str) -> bytes:
-        try:
-            return objects.fetch(
-                image, lambda head, size: size <= MAX_BYTES, witnesses=wanted[:: len(wanted) // 4 + 1]
-            ).data
-        except (FileNotFoundError, ObjectRefused):
-            return b""
-
-    try:
-        objects = connect(source)
-        for image, data in zip(wanted, overlapped(fetch, wanted, 8), strict=True):
-            if data and (thumbnail := _thumbnail(data, side)):
-                thumbnails[image] = thumbnail
-    except (InputError, JobError) as error:
-        log.warning("%s", error)
+    for image, data in read_images(source, wanted):
+        if thumbnail := _thumbnail(data, side):
+            thumbnails[image] = thumbnail
     if len(thumbnails) < len(wanted):
         log.warning("%d images could not be read from %s for the report", len(wanted) - len(thumbnails), source)
     return thumbnails

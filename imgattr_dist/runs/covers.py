@@ -1,23 +1,42 @@
 """Choosing among the photos of one set."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from imgattr_dist.arrays import Floats, Mask
+from imgattr_dist.auditing.faults import FAULTS, named
+from imgattr_dist.auditing.twins import evidence_of, faults_beside_twins
 from imgattr_dist.errors import InputError
 from imgattr_dist.runs.model import Model
 from imgattr_dist.runs.screening import Screen
-from imgattr_dist.storage.parts import NOT_MEASURED, OK
+from imgattr_dist.storage.parts import NOT_MEASURED, UNREADABLE
+
+
+class Photos(NamedTuple):
+    """A row for each photo. `scores` are NaN where there is none, and `evidence` is for `faults_beside_twins`."""
+
+    images: np.ndarray
+    categories: np.ndarray
+    scores: Floats
+    faults: Mask
+    evidence: Floats
+
+    @classmethod
+    def joined(cls, batches: Sequence["Photos"]) -> "Photos":
+        return cls(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def without(self, images: Collection[str]) -> "Photos":
+        stays = np.array([image not in images for image in self.images])
+        return Photos(*(np.compress(stays, np.asarray(column), axis=0) for column in self))
 
 
 class Chooser:
-    """Scores by the model for within sets, if the run has one. `best` is a class, or for a number "low" or "high".
-
-    `sign` is 1 where a higher score wins, and -1 where a lower one does.
-    """
+    """Scores by the model for within sets, if the run has one. `best` is a class, or for a number "low" or "high"."""
 
     def __init__(self, model: Model, screen: Screen, best: str | None) -> None:
         output, better = model.target.aim(best)
@@ -26,38 +45,53 @@ class Chooser:
                 f"say which class the cover should be, with the option `best`: {', '.join(model.card.outcomes)}"
             )
         self._model, self._screen, self._output = model, screen, output
-        self.sign = -1 if better == "lower" else 1
+        self._sign = -1 if better == "lower" else 1
 
-    def scored(self, rows: pa.Table) -> pa.Table:
-        """`image`, `category`, `score`, `faults`, and a `tier`: a photo goes after all those of a lower one."""
-        model, unusable = self._model, ~self._model.can_score(rows)
+    def scored(self, rows: pa.Table) -> Photos:
+        model, inspector = self._model, self._screen.inspector
         scores = model.pipeline.predict_within(model.inputs_of(model.values_of(rows), rows))[:, self._output]
-        faults, _, tier = self._screen.of(rows)
-        faults = pc.if_else(pc.and_(pc.equal(rows["status"], OK), unusable), NOT_MEASURED, faults)
-        columns = {"score": pa.array(scores, pa.float64(), mask=unusable), "faults": faults}
-        columns["tier"] = pa.array(tier, pa.int8(), mask=unusable)
-        return pa.table({"image": rows["image"], "category": rows["category"]} | columns)
+        inspection = inspector.inspect(rows)
+        return Photos(
+            images=rows["image"].to_numpy(),
+            categories=rows["category"].to_numpy(),
+            scores=np.where(model.can_score(rows), scores, np.nan),
+            faults=inspection.faults,
+            evidence=evidence_of(rows, inspection) if inspector.sees_quality else np.empty((len(rows), 0)),
+        )
 
-    def strays(self, memberships: Sequence[tuple[str, str]], scored: pa.Table) -> dict[str, str]:
-        """The images that were `scored` in another category than their set's, such as a new upload, with the set's."""
+    def strays(self, memberships: Sequence[tuple[str, str]], photos: Photos) -> dict[str, str]:
+        """The photos that were scored in another category than their set's, such as a new upload, with the set's."""
         known, members = self._model.pipeline.categories, defaultdict[str, list[str]](list)
         if known is None or not self._model.pipeline.uses_categories:
             return {}
-        category_of = dict(zip(scored["image"].to_pylist(), scored["category"].to_pylist(), strict=True))
+        category_of = dict(zip(photos.images, photos.categories, strict=True))
         for name, image in memberships:
             members[name] += [image] if image in category_of else []
         of_sets = ((images, known.commonest(map(category_of.__getitem__, images))) for images in members.values())
         return {image: own for images, own in of_sets for image in images if own and category_of[image] != own}
 
+    def ranked(self, memberships: Sequence[tuple[str, str]], photos: Photos) -> pa.Table:
+        """A row for each (set, image) among the `photos`. Sets are in order of name, with the best first."""
+        row_of, inspector = {image: row for row, image in enumerate(photos.images)}, self._screen.inspector
+        members = sorted(pair for pair in memberships if pair[1] in row_of)
+        names = pa.array([name for name, _ in members], pa.string())
+        rows, sets = (
+            np.array([row_of[image] for _, image in members], int),
+            names.dictionary_encode().indices.to_numpy(),
+        )
+        _, starts, sizes = np.unique(sets, return_index=True, return_counts=True)
 
-def ranked_within(memberships: Sequence[tuple[str, str]], scored: pa.Table, sign: int) -> pa.Table:
-    """A row for each (set, image) whose image was `scored`. Sets are in order of name, and each has its best first."""
-    sets, images = zip(*memberships, strict=True)
-    rows = pa.table({"set": sets, "image": images}).join(scored, "image", join_type="inner")
-    by_score = ("score", "descending" if sign > 0 else "ascending")
-    rows = rows.sort_by([("set", "ascending"), ("tier", "ascending"), by_score, ("image", "ascending")])
-    _, first, sizes = np.unique(
-        rows["set"].combine_chunks().dictionary_encode().indices, return_index=True, return_counts=True
-    )
-    ranks = pa.array(1 + np.arange(len(rows)) - np.repeat(first, sizes), mask=rows["score"].is_null().to_numpy())
-    return rows.select(["set", "image", "score", "faults"]).add_column(2, "rank", ranks)
+        faults, scores = photos.faults[rows], photos.scores[rows]
+        if inspector.sees_quality:
+            faults |= faults_beside_twins(photos.evidence, rows, starts, inspector.thresholds)
+        order = np.lexsort([-self._sign * scores, self._screen.tiers(faults), np.isnan(scores), sets])
+        faults, scores, unscored = faults[order], scores[order], np.isnan(scores[order])
+        return pa.table(
+            {
+                "set": names,
+                "image": pa.array(photos.images[rows[order]], pa.string()),
+                "rank": pa.array(1 + np.arange(len(rows)) - np.repeat(starts, sizes), mask=unscored),
+                "score": pa.array(scores, pa.float64(), mask=unscored),
+                "faults": pc.if_else(unscored & ~faults[:, FAULTS.index(UNREADABLE)], NOT_MEASURED, named(faults)),
+            }
+        )

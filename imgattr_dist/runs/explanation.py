@@ -1,12 +1,14 @@
 """One image's score, told by the run's drivers."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 
 from imgattr_dist.arrays import Floats
+from imgattr_dist.auditing.faults import FAULTS
 from imgattr_dist.insights.drivers import Driver
 from imgattr_dist.learning.drivers.scopes import BETWEEN, OTHER_CATEGORIES
 from imgattr_dist.learning.drivers.terms import SHOWN, FittedTerm
@@ -77,11 +79,11 @@ def explanation_of(model: Model, screen: Screen, row: pa.Table, best: str | None
         ]
         contributions = _by_driver(model, values, advice, [fitted for _, fitted in told], score - average)
     contributions.sort(key=lambda item: -abs(item["contribution"]))
-    screened = screen.of(row)
+    faults = screen.inspector.inspect(row).faults
     return Explanation(
         score=score,
         predicted_class=transform.classes[transform.class_of(predicted[None])[0]],
-        unfamiliar=bool(model.unfamiliar(values)[0] or screened.unfamiliar[0]),
+        unfamiliar=bool(model.unfamiliar(values)[0] or screen.unfamiliar(faults)[0]),
         average=average,
         contributions=contributions,
         outcome=model.card.outcomes[output],
@@ -91,7 +93,7 @@ def explanation_of(model: Model, screen: Screen, row: pa.Table, best: str | None
         has_drivers=model.pipeline.drivers is not None,
         advice=advice,
         category=known.spelled(row["category"][0].as_py()) if known and model.pipeline.uses_categories else None,
-        faults=screened.faults_of(0),
+        faults=list(compress(FAULTS, faults[0])),
     )
 
 

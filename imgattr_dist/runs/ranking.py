@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imgattr_dist.arrays import Floats
+from imgattr_dist.auditing.faults import named
 from imgattr_dist.learning.data.attributes import POINTS, block_of
 from imgattr_dist.learning.data.points import Clicks
 from imgattr_dist.learning.data.sets import codes_of_names
@@ -60,15 +61,16 @@ class Ranker:
         return self._table(whole, pipeline.predict_bags(np.concatenate(parts), bags))
 
     def _facts(self, rows: pa.Table, values: Floats) -> pa.Table:
-        unusable, screened = ~self.model.can_score(rows), self.screen.of(rows)
+        unusable, faults = ~self.model.can_score(rows), self.screen.inspector.inspect(rows).faults
+        unfamiliar = self.model.unfamiliar(values) | (self.screen.unfamiliar(faults) > 0)
         columns = {
             "image": rows["image"],
-            "unfamiliar": pa.array(self.model.unfamiliar(values) | screened.unfamiliar, pa.bool_(), mask=unusable),
+            "unfamiliar": pa.array(unfamiliar, pa.bool_(), mask=unusable),
             "status": pc.if_else(pc.and_(pc.equal(rows["status"], OK), unusable), NOT_MEASURED, rows["status"]),
         }
         if self.clicks:
             columns["points"] = values[:, block_of(self.model.card.attributes, POINTS)].sum(1).astype(int)
-        return pa.table(columns | {"category": rows["category"], "faults": screened.faults})
+        return pa.table(columns | {"category": rows["category"], "faults": named(faults)})
 
     def _table(self, facts: pa.Table, predicted: Floats) -> pa.Table:
         transform, unusable = self.model.pipeline.outcome, facts["unfamiliar"].is_null().to_numpy()

@@ -1,33 +1,24 @@
 """What an image's faults mean for a model that may never have seen their like."""
 
 from collections.abc import Collection, Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.arrays import Integers, Mask
-from imgattr_dist.auditing.faults import BLANK, FAULTS, Inspector, named
+from imgattr_dist.arrays import Floats, Integers, Mask, sample_rows
+from imgattr_dist.attributes import quality
+from imgattr_dist.auditing.faults import BLANK, FAULTS, Inspector
+from imgattr_dist.extraction.unstored import measure_files
+from imgattr_dist.storage.sampling import read_images
 from imgattr_dist.storage.store import Snapshot
+from imgattr_dist.threads import one_thread
 
 # A model is trusted with a fault that this share of its training images had, and this many.
 _FAMILIAR_SHARE, _FAMILIAR_IMAGES = 0.05, 20
-
-
-def fault_list(joined: str) -> list[str]:
-    return joined.split(";") if joined else []
-
-
-class Screened(NamedTuple):
-    """For each row: its `faults` joined by `;`, whether one is `unfamiliar`, and a `tier` that is 0 if it may win."""
-
-    faults: pa.Array
-    unfamiliar: Mask
-    tier: Integers
-
-    def faults_of(self, row: int) -> list[str]:
-        return fault_list(self.faults[row].as_py())
+_SAMPLED_IMAGES = 200
 
 
 class Screen(NamedTuple):
@@ -36,20 +27,35 @@ class Screen(NamedTuple):
     inspector: Inspector
     familiar: Collection[str]
 
-    def of(self, rows: pa.Table) -> Screened:
-        faults = self.inspector.inspect(rows).faults
-        unfamiliar = faults[:, [fault not in self.familiar for fault in FAULTS]].sum(1) > 0
+    def unfamiliar(self, faults: Mask) -> Integers:
+        """How many of each row's faults are."""
+        return faults[:, [fault not in self.familiar for fault in FAULTS]].sum(1)
+
+    def tiers(self, faults: Mask) -> Integers:
+        """A photo goes after all those of a lower tier."""
         # However common placeholders are, any photo of the product is a better cover.
-        return Screened(named(faults), unfamiliar, np.where(faults[:, FAULTS.index(BLANK)], 2, unfamiliar))
+        return np.where(faults[:, FAULTS.index(BLANK)], len(FAULTS), self.unfamiliar(faults))
 
 
 def familiar_faults(snapshot: Snapshot, images: Collection[str], thresholds: Mapping[str, float]) -> list[str]:
     """Those that enough of the training `images` have."""
-    inspector, wanted = Inspector(snapshot.commit.families, thresholds), pa.array(set(images), pa.string())
-    is_wanted = pc.is_in(snapshot.read(["image"])["image"], wanted)
+    inspector, wanted = Inspector(snapshot.commit.families, thresholds), sorted(set(images))
+    is_wanted = pc.is_in(snapshot.read(["image"])["image"], pa.array(wanted, pa.string()))
     counts, done = np.zeros(len(FAULTS)), 0
     for rows in snapshot.scan(inspector.columns):
         counts += inspector.inspect(rows.filter(is_wanted[done : done + len(rows)])).faults.sum(0)
         done += len(rows)
-    enough = max(_FAMILIAR_SHARE * len(wanted), _FAMILIAR_IMAGES)
-    return [fault for fault, count in zip(FAULTS, counts, strict=True) if count >= enough]
+    if not inspector.sees_quality:
+        counts = np.maximum(counts, _shares_in_a_sample(snapshot.commit.source, wanted, thresholds) * len(wanted))
+    return list(compress(FAULTS, counts >= max(_FAMILIAR_SHARE * len(wanted), _FAMILIAR_IMAGES)))
+
+
+def _shares_in_a_sample(source: str, images: list[str], thresholds: Mapping[str, float]) -> Floats:
+    """New images are always checked for faults, so a table without `quality` must not make usual ones look strange."""
+    families = [quality.family()]
+    files = read_images(source, [images[row] for row in sample_rows(len(images), _SAMPLED_IMAGES, seed=0)])
+    with one_thread():
+        rows = [row for image, data in files for row in measure_files({image: data}, families)]
+    if not rows:
+        return np.zeros(len(FAULTS))
+    return Inspector(families, thresholds).inspect(pa.concat_tables(rows)).faults.mean(0)

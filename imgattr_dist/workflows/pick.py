@@ -6,10 +6,9 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.extraction.plan import is_among
 from imgattr_dist.options import PickOptions
 from imgattr_dist.options.fields import command
-from imgattr_dist.runs.covers import Chooser, ranked_within
+from imgattr_dist.runs.covers import Chooser, Photos
 from imgattr_dist.sheets.sheet import LeftOut
 from imgattr_dist.workflows.score import write_ranking
 from imgattr_dist.workflows.scoring_inputs import (
@@ -46,19 +45,19 @@ def pick(options: PickOptions) -> pa.Table:
     elif not memberships:
         raise InputError(f"no row of the sheet has both a known image and a value in {options.within!r}")
 
-    def scored(wanted: Collection[str], categories: Mapping[str, str] | str) -> pa.Table:
+    def scored(wanted: Collection[str], categories: Mapping[str, str] | str) -> Photos:
         batches = [
             chooser.scored(categorised(model, rows, images.source, categories)) for rows in images.batches(wanted)
         ]
-        if not sum(map(len, batches)):
+        if not any(len(batch.images) for batch in batches):
             raise InputError(f"there are no images in {options.images!s}")
-        return pa.concat_tables(batches)
+        return Photos.joined(batches)
 
-    scores = scored({image for _, image in memberships}, options.category or facts.categories)
-    if strays := chooser.strays(memberships, scores):
-        scores = pa.concat_tables([scores.filter(~is_among(scores["image"], strays)), scored(strays, strays)])
-    warn_of_unknown_categories(model, scores["category"])
-    ranked = ranked_within(memberships, scores, chooser.sign)
+    photos = scored({image for _, image in memberships}, options.category or facts.categories)
+    if strays := chooser.strays(memberships, photos):
+        photos = Photos.joined([photos.without(strays), scored(strays, strays)])
+    warn_of_unknown_categories(model, pa.chunked_array([photos.categories], pa.string()))
+    ranked = chooser.ranked(memberships, photos)
     _warn_of_no_choice(memberships, ranked)
     write_ranking(ranked, options.out)
     return ranked

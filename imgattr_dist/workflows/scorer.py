@@ -15,7 +15,6 @@ from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.records import Record
 from imgattr_dist.runs.covers import Chooser
 from imgattr_dist.runs.ranking import Ranker
-from imgattr_dist.runs.screening import fault_list
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import OK
 from imgattr_dist.workflows.scoring_inputs import categorised, families_of, usable_model, warn_of_unknown_categories
@@ -72,7 +71,7 @@ class Scorer:
             unfamiliar=row["unfamiliar"],
             shares=shares,
             category=row["category"],
-            faults=fault_list(row["faults"]),
+            faults=row["faults"].split(";") if row["faults"] else [],
         )
 
     def pick(self, images: Sequence[bytes], category: str | None = None) -> list[int]:
@@ -80,9 +79,11 @@ class Scorer:
         if isinstance(images, bytes | str):
             raise InputError("pick takes a list of the photos' bytes")
         chooser, images = Chooser(self._model, self._screen, self._best), list(images)
-        rows = chooser.scored(self._measured(images, category)).to_pylist() if images else []
-        readable = [place for place, row in enumerate(rows) if row["score"] is not None]
-        return sorted(readable, key=lambda place: (rows[place]["tier"], -chooser.sign * rows[place]["score"]))
+        if not images:
+            return []
+        photos = chooser.scored(self._measured(images, category))._replace(images=np.arange(len(images)).astype(str))
+        ranked = chooser.ranked([("", image) for image in photos.images], photos)
+        return [int(row["image"]) for row in ranked.to_pylist() if row["rank"]]
 
     def _measured(self, images: Sequence[bytes], category: str | None) -> pa.Table:
         # Text is never taken for a path: in a service it may come from anyone.

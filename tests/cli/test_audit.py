@@ -9,7 +9,7 @@ import pytest
 from bs4 import BeautifulSoup
 from PIL import ImageOps
 
-from imgattr_dist import Scorer, audit, explain, pick, read_table, score, train
+from imgattr_dist import Scorer, audit, explain, extract, pick, read_table, score, train
 from tests.support import damage
 from tests.support.damage import saved
 from tests.support.photos import NAMES, photo
@@ -156,6 +156,22 @@ def test_a_fault_that_the_model_learned_from_is_left_to_it_but_a_blank_never_win
     assert order(shop / "mixed", shop / "new") == ["dark", "good", "empty"]
     stored = score(shop / "mixed", shop / "store").to_pandas()
     assert stored.faults.value_counts()["dark"] == 24 and stored.unfamiliar.sum() == 0
+
+
+def test_a_slight_fault_shows_beside_a_sound_copy_in_the_same_listing(shop):
+    sound, bright = (saved(dimmed(photo("motorcycle"), gain)) for gain in (1, 1.45))
+    assert score(shop / "sound", [bright])["faults"].to_pylist() == [""]
+    for files, order, faults in (([bright, sound], ["#1", "#0"], ["", "overexposed"]), ([bright], ["#0"], [""])):
+        ranked = pick(shop / "sound", files, key_pattern="#", best="low").to_pydict()
+        assert (ranked["image"], ranked["faults"]) == (order, faults)
+
+
+def test_a_run_knows_its_images_faults_though_its_store_has_no_quality(shop, tmp_path):
+    extract(shop / "images", tmp_path / "store", families="colour", engine="inline")
+    sheet = read_table(tmp_path / "store", ["image", "light"])
+    run = train(tmp_path / "store", sheet, tmp_path / "run", target="light", models="ridge", folds=3)
+    assert run.model.card.familiar_faults == ["dark"]
+    assert order(run.path, shop / "new", best="low") == ["dark", "good", "empty"]
 
 
 def test_a_released_run_learns_of_faults_too(shop):

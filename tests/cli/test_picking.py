@@ -50,9 +50,9 @@ def test_the_cover_is_chosen_by_the_model_for_within_a_listing(shop, cli, tmp_pa
     assert said.startswith("40 covers picked from 120 images, 1 failed")
     assert list(rows[0]) == ["set", "image", "rank", "score", "faults"]
     assert [(row["set"], row["rank"], row["faults"]) for row in rows[2:5]] == [
-        ("sku00", "3", ""),
+        ("sku00", "3", "small"),
         ("sku00", "", "unreadable"),
-        ("sku01", "1", ""),
+        ("sku01", "1", "small"),
     ]
     assert np.mean([row["image"].endswith("-0.png") for row in rows if row["rank"] == "1"]) > 0.9
     by_score = score(shop / "run", shop / "store").to_pandas().dropna().set_index("image").score

@@ -4,7 +4,7 @@ from PIL import Image, ImageOps
 
 from imgattr_dist.attributes.quality import MINIATURE_LENGTH, miniature
 from imgattr_dist.duplicates.copies import find_copies
-from imgattr_dist.duplicates.neighbours import nearest
+from imgattr_dist.duplicates.neighbours import Neighbours
 from imgattr_dist.learning.data.groups import find_groups
 from tests.support import damage
 from tests.support.photos import NAMES, photo
@@ -56,5 +56,5 @@ def test_the_index_for_many_rows_finds_planted_neighbours():
     random = np.random.default_rng(0)
     vectors = random.normal(size=(12_000, 16))
     vectors[-500:] = vectors[:500] + random.normal(0, 0.05, (500, 16))
-    left, right, _ = nearest(vectors, vectors, 2, reach=0.2)
+    left, right, _ = Neighbours(vectors).nearest(vectors, 2, reach=0.2)
     assert (np.abs(left - right) == 11_500).all() and len(left) >= 990

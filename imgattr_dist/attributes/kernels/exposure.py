@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from imgattr_dist.attributes.kernels.compiled import Bytes
 from imgattr_dist.imaging.picture import Picture
 
-_WHITE, _CLIPPED, _PALE = 245, 250, 170
+_BLACK, _PALE, _WHITE, _CLIPPED = 12, 170, 245, 250
 _CELL = 16
 # With this share of its outline in one colour, an image is taken to stand on a backdrop.
 ON_BACKDROP = 0.6
@@ -49,18 +49,21 @@ def burnt_out(picture: Picture, brightest: Bytes, of_backdrop: Bytes, outline: f
 
     `of_backdrop` and `outline` are what `backdrop` gives.
     """
-    grey = picture.grey_bytes
+    grey, (red, green, blue) = picture.grey_bytes, picture.planes
     clipped = (brightest >= _CLIPPED) & (grey >= _PALE)
     if not clipped.any():
         return 0.0
     flat = local_range(grey, 3) <= 1
-    if _share(flat, ~clipped) > 0.2:
+    if _share(flat & (grey > _BLACK), ~clipped) > 0.2:
         return 0.0
+    # One clipped channel counts half, as a blue sky or a red flower has that.
+    middle = cv2.max(cv2.min(red, green), cv2.min(cv2.max(red, green), blue))
+    amount = (share_of(clipped) + share_of(clipped & (middle >= _CLIPPED))) / 2
     # Burning eats into everything, where a white sky ends at the skyline.
     cells = [max(1, side // _CELL) for side in grey.shape[::-1]]
     by_cell = cv2.resize(clipped.astype(np.float32), cells, interpolation=cv2.INTER_AREA)
-    burnt = min(share_of(clipped), _share(by_cell > 0.05, by_cell < 0.95))
-    if outline < ON_BACKDROP:
+    burnt = min(amount, _share(by_cell > 0.05, by_cell < 0.95))
+    if outline < ON_BACKDROP or np.median(_outline(grey)) < _PALE:
         return burnt
     # A white or pastel backdrop proves nothing, so the subject's own colours must be clipped.
     tinted = _share(clipped & ~flat, of_backdrop == 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from imgattr_dist.arrays import Floats, Integers
 from imgattr_dist.duplicates.copies import find_copies
-from imgattr_dist.duplicates.neighbours import Pairs, chained, components, nearest
+from imgattr_dist.duplicates.neighbours import Neighbours, Pairs, chained, components
 from imgattr_dist.imaging.fingerprint import MIRROR_MASK
 
 # (most differing hash bits, least embedding cosine), from loose to strict.
@@ -80,7 +80,8 @@ def _close_hashes(hashes: np.ndarray) -> Pairs:
     plain, mirrored = (
         np.unpackbits(own.view(np.uint8)).reshape(-1, 64) for own in (hashes, hashes ^ np.uint64(MIRROR_MASK))
     )
-    found = [nearest(plain, queries, _MATCHES, reach=_LIKENESS[0][0], probes=32) for queries in (plain, mirrored)]
+    neighbours = Neighbours(plain, probes=32)
+    found = [neighbours.nearest(queries, _MATCHES, _LIKENESS[0][0]) for queries in (plain, mirrored)]
     return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
@@ -88,5 +89,5 @@ def _close_embeddings(embeddings: Floats) -> Pairs:
     """Edits and other shots of one scene. Between unit vectors, the squared distance is 2 less twice the cosine."""
     rows = np.flatnonzero(np.isfinite(embeddings[:, 0]))
     known = embeddings if len(rows) == len(embeddings) else embeddings[rows]
-    left, right, distances = nearest(known, known, _MATCHES, reach=2 - 2 * _LIKENESS[0][1], probes=4)
+    left, right, distances = Neighbours(known, probes=4).nearest(known, _MATCHES, 2 - 2 * _LIKENESS[0][1])
     return Pairs(rows[left], rows[right], distances)
