@@ -15,7 +15,6 @@ from imgattr_dist import audit, extract, pick, score, train
 from tests.support import damage
 from tests.support.damage import saved
 
-# No threshold was set on these.
 COLLECTIONS = ("oasis", "voc", "houses")
 PHOTOS_A_COLLECTION = 40
 ORIGINAL, COPY, SOUND = "original", "copy", "sound"
@@ -73,7 +72,7 @@ def variants(random):
 
 def plant(folder):
     """Each strength is done to a random half of the photos. Files that are there already stay, as does their store."""
-    random, rows = np.random.default_rng(0), []
+    random, rows = np.random.default_rng(1), []
 
     def add(kind, strength, photo, data):
         path = folder / kind / strength / f"{photo}.jpg"

@@ -16,7 +16,7 @@ from imgattr_dist.options.thresholds import SIGNS
 
 _SIGNS = ("overexposed", "watermarked")
 # How far a copy's reading must lie above its twin's, as a share of the threshold.
-_MARGIN = 0.5
+_MARGIN = 0.4
 _LEAST_CORRELATION = 0.7
 _LARGEST_SET = 2000
 

@@ -62,7 +62,7 @@ class Ranker:
 
     def _facts(self, rows: pa.Table, values: Floats) -> pa.Table:
         unusable, faults = ~self.model.can_score(rows), self.screen.inspector.inspect(rows).faults
-        unfamiliar = self.model.unfamiliar(values) | (self.screen.unfamiliar(faults) > 0)
+        unfamiliar = self.model.unfamiliar(values) | self.screen.unfamiliar(faults)
         columns = {
             "image": rows["image"],
             "unfamiliar": pa.array(unfamiliar, pa.bool_(), mask=unusable),

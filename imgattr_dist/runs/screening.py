@@ -27,14 +27,15 @@ class Screen(NamedTuple):
     inspector: Inspector
     familiar: Collection[str]
 
-    def unfamiliar(self, faults: Mask) -> Integers:
-        """How many of each row's faults are."""
-        return faults[:, [fault not in self.familiar for fault in FAULTS]].sum(1)
+    def unfamiliar(self, faults: Mask) -> Mask:
+        return faults[:, [fault not in self.familiar for fault in FAULTS]].sum(1) > 0
 
     def tiers(self, faults: Mask) -> Integers:
         """A photo goes after all those of a lower tier."""
+        # A marked photo can at least be seen, so that fault counts half.
+        counts = faults @ [0 if fault in self.familiar else 1 if fault == "watermarked" else 2 for fault in FAULTS]
         # However common placeholders are, any photo of the product is a better cover.
-        return np.where(faults[:, FAULTS.index(BLANK)], len(FAULTS), self.unfamiliar(faults))
+        return np.where(faults[:, FAULTS.index(BLANK)], 2 * len(FAULTS), counts)
 
 
 def familiar_faults(snapshot: Snapshot, images: Collection[str], thresholds: Mapping[str, float]) -> list[str]:
