@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from imgattr_dist.attributes.family import Column, Family, each_picture
 from imgattr_dist.attributes.kernels import damage, exposure
+from imgattr_dist.attributes.kernels.framing import missing_share, without_margins
 from imgattr_dist.imaging.full_size import FullSize
 from imgattr_dist.imaging.picture import Picture
 
@@ -29,6 +30,12 @@ COLUMNS = (
         "How many times the image was enlarged from a smaller one; 1 unless that is from 2.4 to 26.",
         "ratio",
     ),
+    Column(
+        "quality_detail",
+        "pixel-fine detail",
+        "The mean frequency of the edges, at full size: about 0.25 when sharp, and half that after enlarging twice.",
+        "cycles a pixel",
+    ),
     Column("quality_blocks", "JPEG blocks", "The mean jump at the borders of JPEG's 8-pixel blocks.", "8-bit levels"),
     Column("quality_jpeg", "JPEG quality", "The quality that a JPEG was saved with; null for other files.", "1 to 100"),
     Column("quality_highlights", "brightness of the highlights", "Where the brightest 0.1% begin.", "0 to 1"),
@@ -46,6 +53,10 @@ COLUMNS = (
     Column("quality_white_outline", "white backdrop", "How much of the image's outline is white.", "0 to 1"),
     Column("quality_flat", "flat area", "Where grey changes by at most 2 levels in 5 pixels.", _PIXELS),
     Column("quality_shading", "soft shading", "Where grey changes gently, away from edges; 0 for a drawing.", _PIXELS),
+    Column(
+        "quality_one_ink", "evenness of the subject", "The share of all but the backdrop that has one grey.", "0 to 1"
+    ),
+    Column("quality_missing", "missing area", "The flat grey that an upload leaves when it breaks off.", _PIXELS),
     Column(MINIATURE, "miniature", "A tiny copy of the image, by which copies are found.", "levels", MINIATURE_LENGTH),
 )
 
@@ -56,16 +67,21 @@ def family() -> Family:
 
 
 def measure(picture: Picture) -> dict[str, ArrayLike]:
+    full, (subject, is_padded) = picture.full_size or FullSize.of(picture.grey_bytes), without_margins(picture.rgb)
+    missing, saved_with = missing_share(picture.rgb), picture.jpeg_quality
+    # Bars that pad a photo to a square are no part of its tones.
+    picture = Picture.of(subject) if is_padded else picture
     grey, (red, green, blue) = picture.grey_bytes, picture.planes
-    full, brightest = picture.full_size or FullSize.of(grey), cv2.max(cv2.max(red, green), blue)
+    brightest = cv2.max(cv2.max(red, green), blue)
     ranges = exposure.local_range(grey, 5)
     tonal_range = max(np.ptp(exposure.levels_at(plane, 0.001, 0.999)) for plane in picture.planes)
     of_backdrop, outline = exposure.backdrop(picture, tonal_range)
     return {
         "quality_blur": damage.blur(full.close_up),
         "quality_enlargement": damage.enlargement(full.rows, full.columns),
+        "quality_detail": damage.detail(full.rows, full.columns),
         "quality_blocks": (damage.blockiness(full.rows) + damage.blockiness(full.columns)) / 2,
-        "quality_jpeg": picture.jpeg_quality or np.nan,
+        "quality_jpeg": saved_with or np.nan,
         "quality_highlights": exposure.levels_at(brightest, 0.999)[0],
         "quality_shadows": exposure.levels_at(grey, 0.005)[0],
         "quality_range": tonal_range,
@@ -74,11 +90,18 @@ def measure(picture: Picture) -> dict[str, ArrayLike]:
         "quality_white_outline": exposure.white_outline(picture),
         "quality_flat": exposure.share_of(ranges <= 2),
         "quality_shading": exposure.shading(ranges),
-        MINIATURE: miniature(picture.rgb),
+        "quality_one_ink": exposure.one_ink(grey, of_backdrop),
+        "quality_missing": missing,
+        MINIATURE: _shrunk(subject),
     }
 
 
 def miniature(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Of the part inside any plain margins, so that a small product fills it."""
+    return _shrunk(without_margins(rgb)[0])
+
+
+def _shrunk(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Smoothed, so that the miniature of a cropped copy can be read off the original's."""
     small = cv2.cvtColor(cv2.resize(rgb, (4 * GREY_SIDE,) * 2, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2YCrCb)
     smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 2)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.arrays import Integers, Mask
+from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.attributes.quality import MINIATURE, MINIATURE_LENGTH, QUALITY
 from imgattr_dist.auditing.faults import BLANK, FAULTS, Inspection, Inspector, named
 from imgattr_dist.duplicates.copies import find_copies, miniatures_of
@@ -16,13 +16,24 @@ from imgattr_dist.duplicates.neighbours import chained, components
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.attributes import is_measured
 from imgattr_dist.learning.data.phrases import EMBEDDING
-from imgattr_dist.options.thresholds import SIGNS
 from imgattr_dist.progress import Progress
 from imgattr_dist.storage.parts import NOT_MEASURED
 from imgattr_dist.storage.store import Snapshot
 
 MOST_IMAGES = 5_000_000
-_FACTS = ["image", "category", "status", "families", "width", "height", "bytes", "content_hash", "quality_enlargement"]
+_FACTS = [
+    "image",
+    "category",
+    "status",
+    "families",
+    "width",
+    "height",
+    "bytes",
+    "content_hash",
+    "quality_detail",
+    "quality_blocks",
+]
+_NEARLY_ALL, _MUCH_LARGER, _CLEARLY_BLOCKIER = 0.9, 1.3, 0.15
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,11 @@ class Catalogue:
     def is_placeholder(self) -> Mask:
         """Whether even the best copy of an image is blank."""
         return self.inspection.faults[self.keepers, FAULTS.index(BLANK)]
+
+    @cached_property
+    def is_spare(self) -> Mask:
+        """Whether an image has a better copy. A placeholder is not spare: it needs replacing."""
+        return (self.keepers != np.arange(len(self.keepers))) & ~self.is_placeholder
 
     def reasons(self, row: int, fault: str | None = None) -> str:
         if self.inspection.unreadable[row]:
@@ -83,8 +99,9 @@ def audit_table(snapshot: Snapshot, thresholds: Mapping[str, float], progress: P
         inspected.append(inspector.inspect(rows))
         done += len(rows)
         progress("reading", done, count)
-    facts, readings = pa.concat_tables(parts), np.concatenate([one.readings for one in inspected])
-    unreadable = np.concatenate([one.unreadable for one in inspected])
+    facts = pa.concat_tables(parts)
+    inspection = Inspection.joined(inspected, facts["content_hash"])
+    unreadable = inspection.unreadable
 
     progress("finding duplicates", 0, 1)
     readable = np.flatnonzero(~unreadable)
@@ -92,8 +109,6 @@ def audit_table(snapshot: Snapshot, thresholds: Mapping[str, float], progress: P
     copies = components(count, [chained(np.arange(count), find_copies(miniatures)), chained(readable, contents)])
     progress("finding duplicates", 1, 1)
 
-    readings[:, list(SIGNS).index("repeated")] *= np.bincount(copies)[copies]
-    inspection = Inspection(readings, unreadable, thresholds)
     keepers = _keepers(facts, inspection, copies)
     needed = [QUALITY, EMBEDDING] if inspector.sees_watermarks else [QUALITY]
     unmeasured = ~is_measured(facts, needed) & ~unreadable
@@ -101,12 +116,26 @@ def audit_table(snapshot: Snapshot, thresholds: Mapping[str, float], progress: P
 
 
 def _keepers(facts: pa.Table, inspection: Inspection, copies: Integers) -> Integers:
-    """The copy with the fewest faults, then the most pixels of its own, then the largest file."""
-    width, height, factor = (facts[name].to_numpy() for name in ("width", "height", "quality_enlargement"))
+    """The copy with the fewest faults, then the most pixels of its own, the faintest blocks and the largest file."""
+    width, height, detail, blocks = (
+        np.nan_to_num(facts[name].to_numpy().astype(float))
+        for name in ("width", "height", "quality_detail", "quality_blocks")
+    )
+    faults, side = inspection.faults.sum(1), np.sqrt(width * height)
+
+    def least(values: Floats, among: Mask) -> Floats:
+        found = np.full(copies.max() + 1, np.inf)
+        np.minimum.at(found, copies[among], values[among])
+        return found[copies]
+
+    # A copy that is much larger than another, and shows hardly more, was enlarged from it.
+    is_soundest = faults == least(faults.astype(float), np.ones(len(faults), bool))
+    shows_all = is_soundest & (side * detail >= -_NEARLY_ALL * least(-side * detail, is_soundest))
+    is_own_size = is_soundest & (side <= _MUCH_LARGER * least(side, shows_all))
+    is_largest = is_own_size & (side == -least(-side, is_own_size))
     merits = {
         "group": copies,
-        "faults": inspection.faults.sum(1),
-        "pixels": -np.nan_to_num(width.astype(float) * height / np.nan_to_num(factor, nan=1) ** 2),
+        "passed_over": ~is_largest | (blocks > least(blocks, is_largest) + _CLEARLY_BLOCKIER),
         "bytes": pc.negate(facts["bytes"]),
         "image": facts["image"],
     }

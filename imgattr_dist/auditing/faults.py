@@ -13,8 +13,9 @@ from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.attributes import quality
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.kernels.exposure import ON_BACKDROP
-from imgattr_dist.attributes.quality import GREY_SIDE, MINIATURE, MINIATURE_LENGTH
+from imgattr_dist.attributes.quality import MINIATURE, MINIATURE_LENGTH
 from imgattr_dist.auditing.likeness import has_known_embedding, likenesses
+from imgattr_dist.duplicates.alignment import planes_of
 from imgattr_dist.learning.data.phrases import EMBEDDING
 from imgattr_dist.options.thresholds import SIGNS
 from imgattr_dist.storage.commit import StoredFamily
@@ -34,6 +35,14 @@ class Inspection:
     readings: Floats
     unreadable: Mask
     thresholds: Mapping[str, float]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Inspection"], content_hashes: pa.ChunkedArray) -> "Inspection":
+        """Of many images at once, which shows how often each file is repeated."""
+        readings = np.concatenate([part.readings for part in parts])
+        contents = content_hashes.combine_chunks().dictionary_encode("encode").indices.to_numpy()
+        readings[:, list(SIGNS).index("repeated")] *= np.bincount(contents)[contents]
+        return cls(readings, np.concatenate([part.unreadable for part in parts]), parts[0].thresholds)
 
     @cached_property
     def severities(self) -> Floats:
@@ -93,15 +102,15 @@ class Inspector:
         has_ground = (flat > 0.7) | (measured("backdrop") >= ON_BACKDROP)
         # A pale subject on a pale ground has no shadows either, and nor has a mid-grey wall.
         may_be_washed_out = ~has_ground & (measured("highlights") > 0.9)
-        is_drawing = (flat > 0.75) & (measured("shading") < 0.002)
-        # Too little light also makes a photo flat and grey.
-        is_dim = measured("highlights") < 0.3
+        # A ring or a chain is as thin as print, but has many greys. Too little light makes any photo flat and grey.
+        is_drawing = (flat > 0.7) & (measured("shading") < 0.004) & (measured("one_ink") > 0.18)
+        is_drawing &= measured("highlights") > 0.3
         # Unless the embedding speaks against it, a soft grey drawing is a placeholder whatever it says.
-        is_grey_drawing = is_drawing & self._is_grey(rows) & (tones < 0.8) & ~(placeholder < 0)
+        is_soft_grey = self._is_light_grey(rows) & (tones < 0.8) & ~(placeholder < 0)
         readings = {
             "blurred": measured("blur"),
             "dark": measured("highlights"),
-            "overexposed": measured("burnt"),
+            "overexposed": np.where(is_drawing, np.nan, measured("burnt")),
             "washed_out": np.where(may_be_washed_out, measured("shadows"), np.nan),
             "small": side,
             "enlarged": np.where(side / factor < _AMPLE_SIDE, factor, np.nan),
@@ -109,7 +118,8 @@ class Inspector:
             "blocky": measured("blocks"),
             "watermarked": watermark,
             "blank": np.where(flat > 0.9995, np.minimum(tones, 0.01), tones),
-            "placeholder": np.select([is_dim, is_grey_drawing, flat > 0.5], [np.nan, 1, placeholder], np.nan),
+            "cut_off": measured("missing"),
+            "placeholder": np.where(is_drawing, np.where(is_soft_grey, 1, placeholder), np.nan),
             "repeated": np.where(is_drawing, 1, np.nan),
         }
         unreadable = pc.not_equal(rows["status"], OK).to_numpy().astype(bool)
@@ -117,8 +127,8 @@ class Inspector:
         columns[unreadable] = np.nan
         return Inspection(columns, unreadable, self.thresholds)
 
-    def _is_grey(self, rows: pa.Table) -> Mask:
+    def _is_light_grey(self, rows: pa.Table) -> Mask:
         if not self.sees_quality:
             return np.zeros(len(rows), bool)
-        colours = half_vectors(rows[MINIATURE], MINIATURE_LENGTH)[:, GREY_SIDE**2 :].astype(np.float32)
-        return np.abs(colours - 128).max(1) <= 5
+        grey, colour = planes_of(half_vectors(rows[MINIATURE], MINIATURE_LENGTH))
+        return (grey.mean((1, 2)) > 128) & (np.abs(colour).max((1, 2, 3)) <= 5)

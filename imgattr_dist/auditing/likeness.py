@@ -1,4 +1,4 @@
-"""Watermarks and placeholders, read from the embedding by phrases alone: nothing here was fitted to images."""
+"""Watermarks and placeholders, read from the embedding along directions that phrases give."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -10,12 +10,14 @@ from imgattr_dist.arrays import Floats
 from imgattr_dist.attributes import embedding
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
-from imgattr_dist.attributes.neural.vocabulary import FAULTS, THINGS, concept_vectors, vocabulary
+from imgattr_dist.attributes.neural.vocabulary import FAULT_PHRASES, THINGS, concept_vectors, vocabulary
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import half_vectors
 
 _CONTRASTS = (("watermarked", "not_watermarked"), ("listing", "not_watermarked"), ("placeholder", "not_placeholder"))
 _RIDGE = 5e-5
+# Set by looking at house photos: where likeness to a listing begins, and how much of a watermark it then excuses.
+_LISTING_FROM, _STAMP_SLOPE, _STAMP_LIKENESS = 0.04, 0.6, 0.04
 
 
 def has_known_embedding(families: Iterable[Family | StoredFamily]) -> bool:
@@ -29,7 +31,7 @@ def likenesses(stored: pa.ChunkedArray) -> tuple[Floats, Floats]:
     embeddings = half_vectors(stored, len(_directions())).astype(np.float32)
     watermark, listing, placeholder = (embeddings @ _directions()).T
     # Property listing services stamp a corner of every photo, which is no fault of the photo. More must show there.
-    return watermark - np.clip(0.6 * (listing - 0.04), 0, 0.04), placeholder
+    return watermark - np.clip(_STAMP_SLOPE * (listing - _LISTING_FROM), 0, _STAMP_LIKENESS), placeholder
 
 
 @cache
@@ -39,8 +41,8 @@ def _directions() -> Floats:
     A phrase's cosine mostly follows what an image is of. So each direction is turned away from the ways in which
     the phrases for thousands of things differ, as Fisher's discriminant does with a class's own spread.
     """
-    phrases, things = (concept_vectors(Checkpoint(SIGLIP), name) for name in (FAULTS, THINGS))
-    groups = np.array([concept.group for concept in vocabulary(FAULTS)])
+    phrases, things = (concept_vectors(Checkpoint(SIGLIP), name) for name in (FAULT_PHRASES, THINGS))
+    groups = np.array([concept.group for concept in vocabulary(FAULT_PHRASES)])
     contrasts = [phrases[groups == one].mean(0) - phrases[groups == other].mean(0) for one, other in _CONTRASTS]
     directions = np.linalg.solve(np.cov(things.T) + _RIDGE * np.eye(things.shape[1]), np.transpose(contrasts))
     return (directions / np.linalg.norm(directions, axis=0)).astype(np.float32)

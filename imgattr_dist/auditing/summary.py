@@ -21,7 +21,7 @@ class AuditSummary(Record):
     """`faulty` counts images, and `faults` those with each fault. `new` counts, for each fault, the images that did
     not have it in the last audit, and `new_faults` is their sum. With no last audit, `is_first`, all are new.
 
-    `spare_copies` could go while one image of each of the `duplicate_groups` stays. `unmeasured` images lack a
+    `spare_copies` are those of the `duplicate_groups` that have a better copy. `unmeasured` images lack a
     family, and `unchecked` names the faults that the table cannot show; the `cautions` say both in words.
     The `sentences` tell of placeholders and pictures that are used many times.
     """
@@ -53,7 +53,7 @@ def new_faults(catalogue: Catalogue, last: pa.Table | None) -> Mask:
 
 def summarise(catalogue: Catalogue, new: Mask, snapshot: Snapshot, *, is_first: bool) -> AuditSummary:
     faults, groups = catalogue.inspection.faults, int(catalogue.groups.max())
-    faulty, spare = int(faults.any(1).sum()), int(np.count_nonzero(catalogue.groups)) - groups
+    faulty, spare = int(faults.any(1).sum()), int(catalogue.is_spare.sum())
     return AuditSummary(
         images=len(faults),
         faulty=faulty,
@@ -90,8 +90,9 @@ def _cautions(catalogue: Catalogue, snapshot: Snapshot) -> list[str]:
         wanted = f"{QUALITY},{EMBEDDING}" if catalogue.sees_watermarks else QUALITY
         cautions.append(f"{problem} Run: {snapshot.adding(wanted)}")
     if not catalogue.sees_watermarks:
+        problem = "Watermarks were not looked for, nor placeholders that are neither grey nor repeated"
         remedy = "" if snapshot.commit.family(EMBEDDING) else f" Run: {snapshot.adding(EMBEDDING)}"
-        cautions.append(f"Watermarks were not looked for, as that needs the default model's embedding.{remedy}")
+        cautions.append(f"{problem}, as that needs the default model's embedding.{remedy}")
     return cautions
 
 

@@ -17,7 +17,7 @@ from imgattr_dist.options.thresholds import SIGNS
 _SIGNS = ("overexposed", "watermarked")
 # How far a copy's reading must lie above its twin's, as a share of the threshold.
 _MARGIN = 0.4
-_LEAST_CORRELATION = 0.7
+_LEAST_CORRELATION = 0.8
 _LARGEST_SET = 2000
 
 
@@ -36,6 +36,7 @@ def faults_beside_twins(evidence: Floats, rows: Integers, starts: Integers, thre
     """A column for each of `FAULTS`. `rows` holds one set after another, and they begin at `starts`."""
     found = np.zeros((len(rows), len(FAULTS)), bool)
     margins = _MARGIN * np.array([thresholds.get(name, SIGNS[name].threshold) for name in _SIGNS])
+    margins[[thresholds.get(name) == SIGNS[name].worst for name in _SIGNS]] = np.inf  # Turned off.
     columns = [FAULTS.index(SIGNS[name].fault) for name in _SIGNS]
     for start, stop in pairwise([*starts, len(rows)]):
         if 1 < stop - start <= _LARGEST_SET:

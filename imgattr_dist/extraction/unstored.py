@@ -60,7 +60,7 @@ def measure_listing(
             options.progress("measuring", done, len(objects))
 
 
-def measure_image(image: Image, families: Sequence[Family]) -> dict[str, Any]:
+def values_of_file(image: Image, families: Sequence[Family]) -> dict[str, Any]:
     """`measure_picture`, of a file or its bytes. Raises `InputError` if that cannot be read."""
     with _naming(image):
         return measure_picture(decode_safely(_bytes_of(image), at_full_size=need_full_size(families)), families)

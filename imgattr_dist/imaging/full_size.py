@@ -11,8 +11,9 @@ from PIL import Image
 from imgattr_dist.imaging.formats import SIDE
 
 _LINES, _LINE_LENGTH = 128, 2048
-# The sum of the brightness table that JPEG's standard suggests, which is quality 50.
-_STANDARD_STEPS = 3688
+# The nine coarsest steps of the brightness table that JPEG's standard suggests, which is quality 50, add up to this.
+# The finer ones reach their cap at low qualities.
+_STANDARD_STEPS = 118
 
 
 class FullSize(NamedTuple):
@@ -60,5 +61,5 @@ def jpeg_quality(image: Image.Image) -> float | None:
     tables = getattr(image, "quantization", None)
     if not tables:
         return None
-    percent = 100 * sum(tables[min(tables)]) / _STANDARD_STEPS
+    percent = 100 * int(np.reshape(tables[min(tables)], (8, 8))[:3, :3].sum()) / _STANDARD_STEPS
     return 100 - percent / 2 if percent <= 100 else 5000 / percent

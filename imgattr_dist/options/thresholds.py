@@ -18,28 +18,34 @@ class Sign(NamedTuple):
 
 
 SIGNS = {
-    "blurred": Sign("blurred", 0.43, 1, "blur {:.2f}"),
-    "dark": Sign("dark", 0.45, 0, "highlights at {:.0%} of white"),
+    "blurred": Sign("blurred", 0.43, 1, "blur {:.2f}, where sharp is 0.3"),
+    "dark": Sign("dark", 0.45, 0, "nothing brighter than {:.0%}"),
     "overexposed": Sign("overexposed", 0.25, 1, "{:.0%} burnt out"),
-    "washed_out": Sign("overexposed", 0.42, 1, "shadows at {:.0%} of white"),
-    "small": Sign("small", 220, 0, "{:.0f} pixels long"),
+    "washed_out": Sign("overexposed", 0.42, 1, "washed out: nothing darker than {:.0%}"),
+    "small": Sign("small", 220, 0, "{:.0f} pixels on the long side"),
     "enlarged": Sign("small", 2.5, 26, "enlarged {:.1f} times"),
     "compressed": Sign("compressed", 22, 0, "JPEG quality {:.0f}"),
-    "blocky": Sign("compressed", 1.75, 12, "blocks jump by {:.1f} levels"),
+    "blocky": Sign("compressed", 2, 12, "visible JPEG blocks"),
     "watermarked": Sign("watermarked", 0.05, 1, "likeness to a watermark {:.3f}"),
     "blank": Sign("blank", 0.06, 0, "almost one colour"),
+    "cut_off": Sign("blank", 0.1, 1, "{:.0%} is grey, as when an upload breaks off"),
     "placeholder": Sign("blank", 0.035, 1, "looks like a placeholder"),
-    "repeated": Sign("blank", 9, math.inf, "a plain drawing that is used {:,.0f} times"),
+    "repeated": Sign("blank", 9, math.inf, "a plain drawing in many places"),
 }
 
 
 def _by_name(value: Any) -> Any:
-    """`["dark=0.3"]`, as the command line gives thresholds, to `{"dark": "0.3"}`."""
+    """`["dark=0.3"]`, as the command line gives thresholds, to `{"dark": 0.3}`."""
     if not isinstance(value, list):
         return {} if value is None else value
-    if wrong := [text for text in map(str, value) if "=" not in text]:
-        raise ValueError(f"takes NAME=VALUE, such as dark=0.3, not {wrong[0]!r}")
-    return dict(str(text).split("=", 1) for text in value)
+    thresholds = {}
+    for text in map(str, value):
+        name, _, number = text.partition("=")
+        try:
+            thresholds[name] = float(number)
+        except ValueError:
+            raise ValueError(f"takes NAME=VALUE with a number, such as dark=0.3, not {text!r}") from None
+    return thresholds
 
 
 def _known(given: Mapping[str, float]) -> dict[str, float]:

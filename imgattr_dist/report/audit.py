@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgattr_dist.arrays import Integers, flags_of
+from imgattr_dist.arrays import Integers, Mask, flags_of
 from imgattr_dist.auditing.catalogue import Catalogue
 from imgattr_dist.auditing.faults import FAULTS
 from imgattr_dist.auditing.summary import AuditSummary
@@ -21,7 +21,7 @@ _SIDE = 320
 class Card(NamedTuple):
     image: str
     words: str
-    is_kept: bool = False
+    badge: str = ""
 
 
 class Group(NamedTuple):
@@ -39,9 +39,14 @@ class CategoryRow(NamedTuple):
     spare_copies: int
 
 
-def audit_page(catalogue: Catalogue, summary: AuditSummary, snapshot: Snapshot) -> bytes:
-    """One file that needs no network."""
-    sheets = {fault: _worst(catalogue, fault) for fault in FAULTS if summary.faults[fault]}
+def audit_page(catalogue: Catalogue, summary: AuditSummary, new: Mask, snapshot: Snapshot) -> bytes:
+    """One file that needs no network. `new` has the shape of the inspection's `faults`."""
+    marked = new & (not summary.is_first)
+    sheets = {
+        fault: _worst(catalogue, fault, own)
+        for fault, own in zip(FAULTS, marked.T, strict=True)
+        if summary.faults[fault]
+    }
     groups = [_group(catalogue, number + 1) for number in range(min(_GROUPS, summary.duplicate_groups))]
     pictured = [cards for fault, cards in sheets.items() if fault != UNREADABLE] + [group.cards for group in groups]
     wanted = {card.image for cards in pictured for card in cards}
@@ -59,7 +64,7 @@ def audit_page(catalogue: Catalogue, summary: AuditSummary, snapshot: Snapshot) 
     )
 
 
-def _worst(catalogue: Catalogue, fault: str) -> list[Card]:
+def _worst(catalogue: Catalogue, fault: str, is_new: Mask) -> list[Card]:
     """One of each group of copies, so that a single placeholder does not fill the sheet."""
     severity = catalogue.inspection.severity(fault)
     rows = np.flatnonzero(severity)
@@ -68,8 +73,8 @@ def _worst(catalogue: Catalogue, fault: str) -> list[Card]:
     cards = []
     for place in np.argsort(first)[:_PICTURES_A_FAULT]:
         row, others = rows[first[place]], counts[place] - 1
-        copies = f"; so {'is 1 copy' if others == 1 else f'are {others:,} copies'} of it" if others else ""
-        cards.append(Card(catalogue.facts["image"][row].as_py(), catalogue.reasons(row, fault) + copies))
+        words = catalogue.reasons(row, fault) + (f" ({others + 1:,} copies)" if others else "")
+        cards.append(Card(catalogue.facts["image"][row].as_py(), words, "New" if is_new[row] else ""))
     return cards
 
 
@@ -80,15 +85,16 @@ def _group(catalogue: Catalogue, number: int) -> Group:
     for row, facts in zip(rows, catalogue.facts.take(rows).to_pylist(), strict=True):
         size = f"{facts['width']} \N{MULTIPLICATION SIGN} {facts['height']}, {max(1, facts['bytes'] / 1000):,.0f} kB"
         faults = [FAULTS[column] for column in np.flatnonzero(catalogue.inspection.faults[row])]
-        cards.append(Card(facts["image"], ", ".join([size, *faults]), row == keeper and not is_placeholder))
+        cards.append(
+            Card(facts["image"], ", ".join([size, *faults]), "Keep" if row == keeper and not is_placeholder else "")
+        )
     return Group(number, len(members), is_placeholder, cards)
 
 
 def _by_category(catalogue: Catalogue) -> list[CategoryRow]:
     """Those with the most faulty images first."""
     names, faults = catalogue.facts["category"].combine_chunks().dictionary_encode(), catalogue.inspection.faults
-    is_spare = catalogue.keepers != np.arange(len(faults))
-    counted = np.column_stack([np.ones(len(faults), bool), faults.any(1), faults, is_spare])
+    counted = np.column_stack([np.ones(len(faults), bool), faults.any(1), faults, catalogue.is_spare])
     sums = (flags_of(names.indices.to_numpy()).T @ counted).astype(int).tolist()
     rows = [
         CategoryRow(name, images, faulty, by_fault, spare)

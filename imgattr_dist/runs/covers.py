@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from imgattr_dist.arrays import Floats, Mask
-from imgattr_dist.auditing.faults import FAULTS, named
+from imgattr_dist.auditing.faults import FAULTS, Inspection, named
 from imgattr_dist.auditing.twins import evidence_of, faults_beside_twins
 from imgattr_dist.errors import InputError
 from imgattr_dist.runs.model import Model
@@ -18,12 +18,17 @@ from imgattr_dist.storage.parts import NOT_MEASURED, UNREADABLE
 
 
 class Photos(NamedTuple):
-    """A row for each photo. `scores` are NaN where there is none, and `evidence` is for `faults_beside_twins`."""
+    """A row for each photo. `contents` are their hashes, and `scores` are NaN where there is none.
+
+    `readings` and `unreadable` are those of an `Inspection`, and `evidence` is for `faults_beside_twins`.
+    """
 
     images: np.ndarray
     categories: np.ndarray
+    contents: np.ndarray
     scores: Floats
-    faults: Mask
+    readings: Floats
+    unreadable: Mask
     evidence: Floats
 
     @classmethod
@@ -54,8 +59,10 @@ class Chooser:
         return Photos(
             images=rows["image"].to_numpy(),
             categories=rows["category"].to_numpy(),
+            contents=rows["content_hash"].to_numpy(),
             scores=np.where(model.can_score(rows), scores, np.nan),
-            faults=inspection.faults,
+            readings=inspection.readings,
+            unreadable=inspection.unreadable,
             evidence=evidence_of(rows, inspection) if inspector.sees_quality else np.empty((len(rows), 0)),
         )
 
@@ -81,7 +88,9 @@ class Chooser:
         )
         _, starts, sizes = np.unique(sets, return_index=True, return_counts=True)
 
-        faults, scores = photos.faults[rows], photos.scores[rows]
+        each = Inspection(photos.readings, photos.unreadable, inspector.thresholds)
+        faults = Inspection.joined([each], pa.chunked_array([photos.contents], pa.string())).faults[rows]
+        scores = photos.scores[rows]
         if inspector.sees_quality:
             faults |= faults_beside_twins(photos.evidence, rows, starts, inspector.thresholds)
         order = np.lexsort([-self._sign * scores, self._screen.tiers(faults), np.isnan(scores), sets])

@@ -12,7 +12,7 @@ from pydantic import Field, TypeAdapter
 from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
-from imgattr_dist.auditing.faults import SMALL, Inspector
+from imgattr_dist.auditing.faults import Inspector
 from imgattr_dist.auditing.likeness import has_known_embedding
 from imgattr_dist.errors import InputError
 from imgattr_dist.insights.analysis import Analysis
@@ -33,7 +33,7 @@ from imgattr_dist.learning.data.points import Clicks
 from imgattr_dist.learning.data.targets import TARGET_OF_KIND, Target
 from imgattr_dist.learning.drivers.terms import SHOWN, DriverModel
 from imgattr_dist.learning.fitting.departures import Inputs
-from imgattr_dist.options.thresholds import SIGNS, Thresholds
+from imgattr_dist.options.thresholds import Thresholds
 from imgattr_dist.records import Record
 from imgattr_dist.runs.familiarity import Familiarity
 from imgattr_dist.runs.known_categories import KnownCategories
@@ -284,12 +284,7 @@ class Model:
 
     def screen(self, families: Sequence[Family | StoredFamily], thresholds: Mapping[str, float]) -> Screen:
         """For rows that hold these families. `thresholds` are laid over the run's own."""
-        inspector, familiar = Inspector(families, {**self.card.thresholds, **thresholds}), self.card.familiar_faults
-        if familiar is None:
-            # All that such a run tells of its images' faults is their mean width plus height.
-            means = dict(zip((a.name for a in self.card.attributes), self.pipeline.scaler.mean, strict=False))
-            familiar = [SMALL] if means.get("size", np.inf) < 2 * SIGNS[SMALL].threshold else []
-        return Screen(inspector, familiar)
+        return Screen(Inspector(families, {**self.card.thresholds, **thresholds}), self.card.familiar_faults)
 
     def unfamiliar(self, values: Floats) -> Mask:
         return self.pipeline.familiarity.unfamiliar(self.pipeline.scaler.transform(values, fenced=False))

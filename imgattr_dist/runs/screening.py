@@ -22,18 +22,23 @@ _SAMPLED_IMAGES = 200
 
 
 class Screen(NamedTuple):
-    """The `inspector` of the images to score, and the faults that are `familiar` to the model."""
+    """The `inspector` of the images to score, and the faults that are `familiar` to the model.
+
+    A run of format 1 does not know those. No fault makes an image unfamiliar to it, but each counts against a cover.
+    """
 
     inspector: Inspector
-    familiar: Collection[str]
+    familiar: Collection[str] | None
 
     def unfamiliar(self, faults: Mask) -> Mask:
-        return faults[:, [fault not in self.familiar for fault in FAULTS]].sum(1) > 0
+        familiar = FAULTS if self.familiar is None else self.familiar
+        return faults[:, [fault not in familiar for fault in FAULTS]].sum(1) > 0
 
     def tiers(self, faults: Mask) -> Integers:
         """A photo goes after all those of a lower tier."""
         # A marked photo can at least be seen, so that fault counts half.
-        counts = faults @ [0 if fault in self.familiar else 1 if fault == "watermarked" else 2 for fault in FAULTS]
+        weights = [1 if fault == "watermarked" else 2 for fault in FAULTS]
+        counts = faults @ np.where(np.isin(FAULTS, list(self.familiar or ())), 0, weights)
         # However common placeholders are, any photo of the product is a better cover.
         return np.where(faults[:, FAULTS.index(BLANK)], 2 * len(FAULTS), counts)
 

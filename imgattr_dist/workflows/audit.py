@@ -47,7 +47,7 @@ def audit(options: AuditOptions) -> Audit:
     for caution in summary.cautions:
         log.warning("%s", caution)
 
-    folder.write("audit.html", audit_page(catalogue, summary, snapshot))
+    folder.write("audit.html", audit_page(catalogue, summary, new, snapshot))
     with writing(f"{folder.url}/audit.csv") as file:
         for start in range(0, len(table), 2**16):
             file.write(table_csv_bytes(table.slice(start, 2**16), header=not start))

@@ -6,7 +6,7 @@ from typing import Any
 from imgattr_dist.attributes.registry import Settings, build_families
 from imgattr_dist.extraction.run import run_extraction
 from imgattr_dist.extraction.summary import Summary
-from imgattr_dist.extraction.unstored import measure_image
+from imgattr_dist.extraction.unstored import values_of_file
 from imgattr_dist.names import name_list
 from imgattr_dist.options import ExtractOptions
 from imgattr_dist.options.fields import command
@@ -33,4 +33,4 @@ def measure(
     >>> measure("photo.jpg", "colour")["light"]
     0.41
     """
-    return measure_image(image, build_families(name_list(families), settings))
+    return values_of_file(image, build_families(name_list(families), settings))

@@ -122,8 +122,10 @@ def read_job(location: Location, *, dry_run: bool = False) -> Job:
         if "run" not in file.sections[name] and not training:
             raise InputError(f"{location}: [{name}] needs a run, or a [train] section that makes one")
         fixed = compute | {"settings": extracting.settings}
+        # The run that this job trains already has its thresholds.
+        inherited = thresholds if "run" in file.sections[name] else {}
         return file.read(
-            name, declaration, fixed, images=top.store, run=training and training.run, thresholds=thresholds
+            name, declaration, fixed, images=top.store, run=training and training.run, thresholds=inherited
         )
 
     scoring, picking = applying("score", ScoreOptions), applying("pick", PickOptions)

@@ -81,7 +81,8 @@ class Scorer:
         chooser, images = Chooser(self._model, self._screen, self._best), list(images)
         if not images:
             return []
-        photos = chooser.scored(self._measured(images, category))._replace(images=np.arange(len(images)).astype(str))
+        places = np.array([f"{place:09d}" for place in range(len(images))])  # Ties go by name.
+        photos = chooser.scored(self._measured(images, category))._replace(images=places)
         ranked = chooser.ranked([("", image) for image in photos.images], photos)
         return [int(row["image"]) for row in ranked.to_pylist() if row["rank"]]
 

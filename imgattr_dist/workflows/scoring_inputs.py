@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from imgattr_dist.attributes.family import Family
@@ -138,7 +139,9 @@ def _of_files(model: Model, images: Iterable[Image], settings: Settings) -> Imag
 
 
 def _among(rows: pa.Table, wanted: Collection[str] | None) -> pa.Table:
-    return rows if wanted is None else rows.filter([image in wanted for image in rows["image"].to_pylist()])
+    if wanted is None:
+        return rows
+    return rows.filter(np.array([image in wanted for image in rows["image"].to_pylist()], bool))
 
 
 def read_facts(options: ScoringOptions, images: Images, sets: str | None = None) -> SheetFacts:

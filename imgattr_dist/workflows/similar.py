@@ -134,7 +134,7 @@ def _values(snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], o
         raise InputError(f"{query.key} could not be read when the store was made: {status}")
     if query.row and is_measured(query.row, [family.name for family in stored])[0]:
         return {c.name: from_column(query.row[c.name], c)[0] for family in stored for c in family.columns}
-    from imgattr_dist.extraction.unstored import measure_image
+    from imgattr_dist.extraction.unstored import values_of_file
 
     settings = overridden({family.name: family.settings for family in snapshot.commit.families}, overrides)
     families = build_families([family.name for family in stored], settings)
@@ -143,7 +143,7 @@ def _values(snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], o
         if versions[family.name] != family.version:
             problem = f"the store has {family.name} {family.version}, and this installation {versions[family.name]}"
             raise InputError(f"{problem}: run `imgattr extract`, or search by an image of the store")
-    return measure_image(query.url, families)
+    return values_of_file(query.url, families)
 
 
 def _similarity(

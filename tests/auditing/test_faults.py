@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.auditing.faults import Inspector, named
@@ -36,6 +36,11 @@ DAMAGE = {
     "shake": ("blurred", lambda image: damage.shaken(image, 15, seeded())),
     "padded blur": ("blurred", lambda image: ImageOps.pad(damage.blurred(image, 3), (500, 560), color="white")),
     "dim": ("dark", lambda image: damage.levelled(image, lambda level: level * 0.25)),
+    "padded dim": (
+        "dark",
+        lambda image: ImageOps.pad(damage.levelled(image, lambda v: v / 5), (500, 500), color="white"),
+    ),
+    "broken off": ("blank", lambda image: saved(image)[:12_000] + b"\xff\xd9"),
     "burnt": ("overexposed", lambda image: damage.levelled(image, lambda level: level * 3)),
     "washed out": ("overexposed", lambda image: damage.levelled(image, lambda level: 153 + level * 0.4)),
     "thumbnail": ("small", lambda image: damage.shrunk(image, 100)),
@@ -72,6 +77,15 @@ def test_a_pale_product_on_white_or_on_transparency_is_sound():
 def test_an_empty_frame_is_blank_and_nothing_else(seed):
     assert faults(damage.blank((100, 80), np.random.default_rng(seed))) == "blank"
     assert faults(damage.placeholder((500, 400), np.random.default_rng(seed))) == "blank"
+
+
+def test_a_thin_silver_product_and_a_grey_banner_are_no_placeholders():
+    rows, columns = np.indices((500, 500)) - 250
+    on_ring = np.abs(np.hypot(rows, columns) - 150) < 6
+    ring = np.where(on_ring, 160 + 70 * np.sin(5 * np.arctan2(rows, columns)), 255).astype(np.uint8)
+    banner = Image.new("RGB", (728, 90), "#333")
+    ImageDraw.Draw(banner).text((40, 25), "Free delivery this week", "#eee", font_size=36)
+    assert (faults(Image.fromarray(ring)), faults(banner)) == ("", "")
 
 
 def test_faults_that_shrinking_hides_are_seen_at_full_size():

@@ -1,13 +1,14 @@
 """The audit of a small catalogue with a planted truth, and what its faults mean for scores and covers."""
 
 import csv
+import io
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from PIL import ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from imgattr_dist import Scorer, audit, explain, extract, pick, read_table, score, train
 from tests.support import damage
@@ -172,6 +173,27 @@ def test_a_run_knows_its_images_faults_though_its_store_has_no_quality(shop, tmp
     run = train(tmp_path / "store", sheet, tmp_path / "run", target="light", models="ridge", folds=3)
     assert run.model.card.familiar_faults == ["dark"]
     assert order(run.path, shop / "new", best="low") == ["dark", "good", "empty"]
+
+
+def test_a_logo_that_many_listings_share_is_never_their_cover(shop):
+    logo = Image.new("RGB", (400, 400), "navy")
+    ImageDraw.Draw(logo).regular_polygon((200, 200, 90), 5, fill="gold")
+    files = [saved(photo("coffee")), *[saved(logo)] * 10]
+    scorer = Scorer(shop / "sound")
+    assert (scorer.pick(files[:2]), scorer.pick(files)) == ([1, 0], list(range(11)))
+
+
+def test_the_copy_to_keep_is_the_original(folder, tmp_path):
+    for name in NAMES[:4]:
+        original = Image.open(io.BytesIO(saved(photo(name))))
+        folder.put(f"{name}/original.jpg", saved(photo(name)))
+        folder.put(f"{name}/enlarged.jpg", saved(damage.shrunk(original, 900)))
+        folder.put(f"{name}/shrunk.jpg", saved(damage.shrunk(original, 300), 98))
+        folder.put(f"{name}/converted.png", saved(damage.resaved(original, 55), kind="PNG"))
+        folder.put(f"{name}/padded.jpg", saved(ImageOps.pad(damage.shrunk(original, 300), (360, 360), color="white")))
+    folder.extract(families="quality")
+    rows = audit(folder.store, tmp_path / "out").table.to_pylist()
+    assert [row["keep"] for row in rows] == [f"{row['category']}/original.jpg" for row in rows]
 
 
 def test_a_released_run_learns_of_faults_too(shop):

@@ -36,6 +36,11 @@ def test_one_product_in_other_colours_or_patterns_is_no_copy():
     assert len(set(find_copies(miniatures(products)))) == len(products)
 
 
+def test_small_products_on_a_large_canvas_are_told_apart():
+    canvases = [ImageOps.expand(damage.shrunk(photo(name), 50), 230, "white") for name in NAMES]
+    assert len(set(find_copies(miniatures(canvases)))) == len(NAMES)
+
+
 def test_a_large_group_is_found_whole_though_its_members_crowd_each_other():
     image = photo("coffee")
     sizes = [damage.shrunk(one, side) for one in (image, image.crop((40, 30, 500, 333))) for side in range(200, 215)]

@@ -32,8 +32,9 @@ def test_the_table_opens_and_can_be_looked_after(folder, tmp_path):
 def test_the_model_gives_the_scores_that_it_gave_then(folder):
     assert load_model(folder / "run").card.target == "score"
     then = [float(row["score"] or "nan") for row in rows_of(folder / "scores.csv")]
-    now = score(folder / "run", folder / "store")["score"].to_numpy()
-    assert now == pytest.approx(then, rel=1e-4, nan_ok=True)
+    now = score(folder / "run", folder / "store")
+    assert now["score"].to_numpy() == pytest.approx(then, rel=1e-4, nan_ok=True)
+    assert not any(now["unfamiliar"].to_pylist())
 
 
 def test_the_model_scores_new_images_as_it_did_then(folder, tmp_path):

@@ -60,7 +60,19 @@ def blockiness(lines: Bytes) -> float:
     # The cap keeps the few true edges that lie on the grid from counting for much.
     jumps = (steps[:, 1:-1] - np.maximum(steps[:, 2:], steps[:, :-2])).clip(0, 12).mean(0)
     by_phase = jumps[: len(jumps) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).mean(0)
-    return float(by_phase.max() - np.median(by_phase))
+    # A white backdrop has no blocks at any quality.
+    return float(by_phase.max() - np.median(by_phase)) / max(0.4, float(np.mean(lines < 250)))
+
+
+def detail(rows: Bytes, columns: Bytes) -> float:
+    """The mean frequency of the lines' slopes, in cycles a pixel. Enlarging divides it by the factor."""
+    weighted = total = 0.0
+    for lines in (rows, columns):
+        frequencies = fft.rfftfreq(lines.shape[1])
+        levels = lines[::2].astype(np.float32)
+        power = np.square(np.abs(fft.rfft(np.diff(levels, prepend=levels[:, :1])))).mean(0) / np.sinc(frequencies) ** 2
+        weighted, total = weighted + power @ frequencies, total + power.sum()
+    return float(weighted / max(total, 1))
 
 
 def enlargement(rows: Bytes, columns: Bytes) -> float:

@@ -29,6 +29,12 @@ def shading(ranges: Bytes) -> float:
     return share_of((ranges > 3) & ~near_edge)
 
 
+def one_ink(grey: Bytes, of_backdrop: Bytes) -> float:
+    """The largest share of the subject that lies within 7 grey levels."""
+    counts = cv2.calcHist([grey], [0], cv2.bitwise_not(of_backdrop), [256], [0, 256]).ravel()
+    return float(np.convolve(counts, np.ones(7)).max() / max(1, counts.sum()))
+
+
 def white_outline(picture: Picture) -> float:
     return float(np.mean(_outline(picture.rgb).min(1) >= _WHITE))
 
@@ -67,7 +73,7 @@ def burnt_out(picture: Picture, brightest: Bytes, of_backdrop: Bytes, outline: f
         return burnt
     # A white or pastel backdrop proves nothing, so the subject's own colours must be clipped.
     tinted = _share(clipped & ~flat, of_backdrop == 0)
-    return min(burnt, tinted * (2.5 if outline < 0.9 else 1.5))
+    return min(burnt, tinted * (2.5 if outline < 0.9 else 1))
 
 
 def share_of(chosen: NDArray[np.bool_]) -> float:

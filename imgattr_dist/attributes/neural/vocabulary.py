@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _FOLDER = Path(__file__).parent
 # The concepts are columns of the table, and the others are not.
-CONCEPTS, THINGS, FAULTS = "concepts", "things", "faults"
+CONCEPTS, THINGS, FAULT_PHRASES = "concepts", "things", "faults"
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _write_vectors(checkpoint: Checkpoint, name: str, target: Path) -> None:
 
 
 if __name__ == "__main__":
-    for listed in (CONCEPTS, THINGS, FAULTS):
+    for listed in (CONCEPTS, THINGS, FAULT_PHRASES):
         if not (current := shipped_path(Checkpoint(SIGLIP), listed)).exists():
             for stale in _FOLDER.glob(f"{listed}-*.npy"):
                 stale.unlink()
