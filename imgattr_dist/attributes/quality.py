@@ -56,6 +56,7 @@ COLUMNS = (
     Column(
         "quality_one_ink", "evenness of the subject", "The share of all but the backdrop that has one grey.", "0 to 1"
     ),
+    Column("quality_bars", "padding", "Plain bars on two sides of a photo; the tones leave them out.", _PIXELS),
     Column("quality_missing", "missing area", "The flat grey that an upload leaves when it breaks off.", _PIXELS),
     Column(MINIATURE, "miniature", "A tiny copy of the image, by which copies are found.", "levels", MINIATURE_LENGTH),
 )
@@ -68,6 +69,7 @@ def family() -> Family:
 
 def measure(picture: Picture) -> dict[str, ArrayLike]:
     full, (subject, is_padded) = picture.full_size or FullSize.of(picture.grey_bytes), without_margins(picture.rgb)
+    bars = 1 - subject.size / picture.rgb.size if is_padded else 0
     missing, saved_with = missing_share(picture.rgb), picture.jpeg_quality
     # Bars that pad a photo to a square are no part of its tones.
     picture = Picture.of(subject) if is_padded else picture
@@ -91,6 +93,7 @@ def measure(picture: Picture) -> dict[str, ArrayLike]:
         "quality_flat": exposure.share_of(ranges <= 2),
         "quality_shading": exposure.shading(ranges),
         "quality_one_ink": exposure.one_ink(grey, of_backdrop),
+        "quality_bars": bars,
         "quality_missing": missing,
         MINIATURE: _shrunk(subject),
     }

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.attributes.quality import MINIATURE, MINIATURE_LENGTH, QUALITY
-from imgattr_dist.auditing.faults import BLANK, FAULTS, Inspection, Inspector, named
+from imgattr_dist.auditing.faults import BLANK, FAULTS, WEIGHTS, Inspection, Inspector, named
 from imgattr_dist.duplicates.copies import find_copies, miniatures_of
 from imgattr_dist.duplicates.neighbours import chained, components
 from imgattr_dist.errors import InputError
@@ -21,18 +21,8 @@ from imgattr_dist.storage.parts import NOT_MEASURED
 from imgattr_dist.storage.store import Snapshot
 
 MOST_IMAGES = 5_000_000
-_FACTS = [
-    "image",
-    "category",
-    "status",
-    "families",
-    "width",
-    "height",
-    "bytes",
-    "content_hash",
-    "quality_detail",
-    "quality_blocks",
-]
+_MERITS = ["quality_detail", "quality_blocks", "quality_bars"]
+_FACTS = ["image", "category", "status", "families", "width", "height", "bytes", "content_hash", *_MERITS]
 _NEARLY_ALL, _MUCH_LARGER, _CLEARLY_BLOCKIER = 0.9, 1.3, 0.15
 
 
@@ -117,11 +107,10 @@ def audit_table(snapshot: Snapshot, thresholds: Mapping[str, float], progress: P
 
 def _keepers(facts: pa.Table, inspection: Inspection, copies: Integers) -> Integers:
     """The copy with the fewest faults, then the most pixels of its own, the faintest blocks and the largest file."""
-    width, height, detail, blocks = (
-        np.nan_to_num(facts[name].to_numpy().astype(float))
-        for name in ("width", "height", "quality_detail", "quality_blocks")
+    width, height, detail, blocks, bars = (
+        np.nan_to_num(facts[name].to_numpy().astype(float)) for name in ("width", "height", *_MERITS)
     )
-    faults, side = inspection.faults.sum(1), np.sqrt(width * height)
+    faults, side = inspection.faults @ WEIGHTS, np.sqrt(width * height * (1 - bars))
 
     def least(values: Floats, among: Mask) -> Floats:
         found = np.full(copies.max() + 1, np.inf)

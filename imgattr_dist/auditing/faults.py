@@ -21,8 +21,10 @@ from imgattr_dist.options.thresholds import SIGNS
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import OK, UNREADABLE, half_vectors
 
-BLANK, SMALL = "blank", "small"
+BLANK = "blank"
 FAULTS = (*dict.fromkeys(sign.fault for sign in SIGNS.values()), UNREADABLE)
+# What each counts for when photos are compared. A marked one can at least be seen.
+WEIGHTS = np.array([1 if fault == "watermarked" else 2 for fault in FAULTS])
 _FAULT_OF_SIGN = np.array([sign.fault for sign in SIGNS.values()])
 # An image that had this many pixels on its long side before it was enlarged has detail enough.
 _AMPLE_SIDE = 1000
@@ -102,9 +104,10 @@ class Inspector:
         has_ground = (flat > 0.7) | (measured("backdrop") >= ON_BACKDROP)
         # A pale subject on a pale ground has no shadows either, and nor has a mid-grey wall.
         may_be_washed_out = ~has_ground & (measured("highlights") > 0.9)
-        # A ring or a chain is as thin as print, but has many greys. Too little light makes any photo flat and grey.
-        is_drawing = (flat > 0.7) & (measured("shading") < 0.004) & (measured("one_ink") > 0.18)
-        is_drawing &= measured("highlights") > 0.3
+        # Too little light makes any photo flat and grey.
+        is_unshaded = (flat > 0.7) & (measured("shading") < 0.004) & (measured("highlights") > 0.3)
+        # A ring or a chain is as thin as print, but has many greys.
+        is_drawing = is_unshaded & (measured("one_ink") > 0.18)
         # Unless the embedding speaks against it, a soft grey drawing is a placeholder whatever it says.
         is_soft_grey = self._is_light_grey(rows) & (tones < 0.8) & ~(placeholder < 0)
         readings = {
@@ -119,7 +122,7 @@ class Inspector:
             "watermarked": watermark,
             "blank": np.where(flat > 0.9995, np.minimum(tones, 0.01), tones),
             "cut_off": measured("missing"),
-            "placeholder": np.where(is_drawing, np.where(is_soft_grey, 1, placeholder), np.nan),
+            "placeholder": np.select([is_drawing & is_soft_grey, is_unshaded], [1, placeholder], np.nan),
             "repeated": np.where(is_drawing, 1, np.nan),
         }
         unreadable = pc.not_equal(rows["status"], OK).to_numpy().astype(bool)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from imgattr_dist.arrays import Floats, Integers, Mask, sample_rows
 from imgattr_dist.attributes import quality
-from imgattr_dist.auditing.faults import BLANK, FAULTS, Inspector
+from imgattr_dist.auditing.faults import BLANK, FAULTS, WEIGHTS, Inspector
 from imgattr_dist.extraction.unstored import measure_files
 from imgattr_dist.storage.sampling import read_images
 from imgattr_dist.storage.store import Snapshot
@@ -36,11 +36,9 @@ class Screen(NamedTuple):
 
     def tiers(self, faults: Mask) -> Integers:
         """A photo goes after all those of a lower tier."""
-        # A marked photo can at least be seen, so that fault counts half.
-        weights = [1 if fault == "watermarked" else 2 for fault in FAULTS]
-        counts = faults @ np.where(np.isin(FAULTS, list(self.familiar or ())), 0, weights)
+        counts = faults @ np.where(np.isin(FAULTS, list(self.familiar or ())), 0, WEIGHTS)
         # However common placeholders are, any photo of the product is a better cover.
-        return np.where(faults[:, FAULTS.index(BLANK)], 2 * len(FAULTS), counts)
+        return np.where(faults[:, FAULTS.index(BLANK)], WEIGHTS.sum(), counts)
 
 
 def familiar_faults(snapshot: Snapshot, images: Collection[str], thresholds: Mapping[str, float]) -> list[str]:

@@ -190,7 +190,7 @@ def test_the_copy_to_keep_is_the_original(folder, tmp_path):
         folder.put(f"{name}/enlarged.jpg", saved(damage.shrunk(original, 900)))
         folder.put(f"{name}/shrunk.jpg", saved(damage.shrunk(original, 300), 98))
         folder.put(f"{name}/converted.png", saved(damage.resaved(original, 55), kind="PNG"))
-        folder.put(f"{name}/padded.jpg", saved(ImageOps.pad(damage.shrunk(original, 300), (360, 360), color="white")))
+        folder.put(f"{name}/padded.jpg", saved(ImageOps.expand(original, (0, 80), "white")))
     folder.extract(families="quality")
     rows = audit(folder.store, tmp_path / "out").table.to_pylist()
     assert [row["keep"] for row in rows] == [f"{row['category']}/original.jpg" for row in rows]

@@ -25,8 +25,9 @@ def without_margins(rgb: Bytes) -> tuple[Bytes, bool]:
     inner = rgb[box]
     if inner.shape[0] != rgb.shape[0] and inner.shape[1] != rgb.shape[1]:
         return inner, False
-    # JPEG smears the bars a few pixels into the photo.
-    return (inner[3:-3, 3:-3], True) if subject[box].mean() > 0.97 else (inner, False)
+    # A photo ends in straight lines, which JPEG smears by a few pixels.
+    ends = subject[box][[3, -4]] if inner.shape[1] == rgb.shape[1] else subject[box][:, [3, -4]]
+    return (inner[3:-3, 3:-3], True) if inner.size < rgb.size and ends.mean() > 0.7 else (inner, False)
 
 
 def missing_share(rgb: Bytes) -> float:
