@@ -106,6 +106,7 @@ def miniature(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _shrunk(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Smoothed, so that the miniature of a cropped copy can be read off the original's."""
+    rgb = cv2.pyrDown(rgb) if min(rgb.shape[:2]) > 12 * GREY_SIDE else rgb  # Only to save time.
     small = cv2.cvtColor(cv2.resize(rgb, (4 * GREY_SIDE,) * 2, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2YCrCb)
     smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 2)
     grey, colour = (cv2.resize(smooth, (side, side), interpolation=cv2.INTER_AREA) for side in (GREY_SIDE, COLOUR_SIDE))

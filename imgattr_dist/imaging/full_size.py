@@ -10,7 +10,7 @@ from PIL import Image
 
 from imgattr_dist.imaging.formats import SIDE
 
-_LINES, _LINE_LENGTH = 128, 2048
+_LINES, _LINE_LENGTH = 96, 2048
 # The nine coarsest steps of the brightness table that JPEG's standard suggests, which is quality 50, add up to this.
 # The finer ones reach their cap at low qualities.
 _STANDARD_STEPS = 118

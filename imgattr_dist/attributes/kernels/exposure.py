@@ -64,16 +64,16 @@ def burnt_out(picture: Picture, brightest: Bytes, of_backdrop: Bytes, outline: f
         return 0.0
     # One clipped channel counts half, as a blue sky or a red flower has that.
     middle = cv2.max(cv2.min(red, green), cv2.min(cv2.max(red, green), blue))
-    amount = (share_of(clipped) + share_of(clipped & (middle >= _CLIPPED))) / 2
+    twice_clipped = clipped & (middle >= _CLIPPED)
+    amount = (share_of(clipped) + share_of(twice_clipped)) / 2
     # Burning eats into everything, where a white sky ends at the skyline.
     cells = [max(1, side // _CELL) for side in grey.shape[::-1]]
     by_cell = cv2.resize(clipped.astype(np.float32), cells, interpolation=cv2.INTER_AREA)
     burnt = min(amount, _share(by_cell > 0.05, by_cell < 0.95))
-    if outline < ON_BACKDROP or np.median(_outline(grey)) < _PALE:
+    if outline < 0.5 or np.median(_outline(grey)) < _PALE:
         return burnt
-    # A white or pastel backdrop proves nothing, so the subject's own colours must be clipped.
-    tinted = _share(clipped & ~flat, of_backdrop == 0)
-    return min(burnt, tinted * (2.5 if outline < 0.9 else 1))
+    # A white or pastel backdrop proves nothing, so the subject must be clipped, and by more than skin's red.
+    return min(burnt, _share(twice_clipped & ~flat, of_backdrop == 0) * (8 if outline < 0.9 else 2.5))
 
 
 def share_of(chosen: NDArray[np.bool_]) -> float:
