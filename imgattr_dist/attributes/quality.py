@@ -64,7 +64,7 @@ COLUMNS = (
 
 def family() -> Family:
     description = "Blur, enlargement, compression and exposure, at the image's own resolution."
-    return Family(QUALITY, "1", description, COLUMNS, each_picture(measure), cost_ms=7, at_full_size=True)
+    return Family(QUALITY, "1", description, COLUMNS, each_picture(measure), cost_ms=8, at_full_size=True)
 
 
 def measure(picture: Picture) -> dict[str, ArrayLike]:

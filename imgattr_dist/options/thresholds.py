@@ -18,7 +18,7 @@ class Sign(NamedTuple):
 
 
 SIGNS = {
-    "blurred": Sign("blurred", 0.43, 1, "blur {:.2f}, where sharp is 0.3"),
+    "blurred": Sign("blurred", 0.43, 1, "blur {:.2f} (sharp: 0.3)"),
     "dark": Sign("dark", 0.45, 0, "nothing brighter than {:.0%}"),
     "overexposed": Sign("overexposed", 0.25, 1, "{:.0%} burnt out"),
     "washed_out": Sign("overexposed", 0.42, 1, "washed out: nothing darker than {:.0%}"),

@@ -73,7 +73,7 @@ def _worst(catalogue: Catalogue, fault: str, is_new: Mask) -> list[Card]:
     cards = []
     for place in np.argsort(first)[:_PICTURES_A_FAULT]:
         row, others = rows[first[place]], counts[place] - 1
-        words = catalogue.reasons(row, fault) + (f" ({others + 1:,} copies)" if others else "")
+        words = catalogue.reasons(row, fault) + (f", in {others + 1:,} copies" if others else "")
         cards.append(Card(catalogue.facts["image"][row].as_py(), words, "New" if is_new[row] else ""))
     return cards
 

@@ -17,7 +17,7 @@ from imgattr_dist.storage.store import Snapshot
 from imgattr_dist.threads import one_thread
 
 # A model is trusted with a fault that this share of its training images had, and this many.
-_FAMILIAR_SHARE, _FAMILIAR_IMAGES = 0.05, 20
+_FAMILIAR_SHARE, _FAMILIAR_IMAGES = 0.05, 10
 _SAMPLED_IMAGES = 200
 
 

@@ -57,7 +57,7 @@ def demo(options: DemoOptions) -> Demo:
     folder.mkdir(parents=True, exist_ok=True)
     marker.write_text(f"{NOTE}\n")
     crops, store, progress = make_images(folder / "images"), folder / "store", options.progress
-    extract(folder / "images", store, families="pixel,composition", engine="dask", progress=progress)
+    extract(folder / "images", store, families="pixel,composition,quality", engine="dask", progress=progress)
     (folder / "labels.csv").write_bytes(csv_bytes(_labels(store, crops)))
     run = train(
         store, folder / "labels.csv", folder / "run", target="score", group="crop", note=NOTE, progress=progress

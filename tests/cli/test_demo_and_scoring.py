@@ -54,7 +54,7 @@ def test_scores_agree_from_the_model_a_store_and_raw_files(demo, cli, tmp_path):
             == sorted(scores, reverse=True)
             == pytest.approx([fitted[prefix + r["image"]] for r in rows], abs=1e-5)
         )
-        assert {row["unfamiliar"] for row in rows} == {"false"}
+        assert {row["unfamiliar"] for row in rows if not row["faults"]} == {"false"}
 
 
 def test_strange_images_are_marked_and_broken_ones_come_last(demo, folder):

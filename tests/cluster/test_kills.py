@@ -73,7 +73,8 @@ def test_killing_a_worker_costs_nothing(bucket, proxy, java, engine):
         def decoders():
             with suppress(psutil.NoSuchProcess):  # One may end while they are looked at; then look again.
                 children = psutil.Process(driver.pid).children(recursive=True)
-                return [child for child in children if "sandbox" in " ".join(child.cmdline())]
+                # Spark's launcher may stay a zombie, which has no command line.
+                return [child for child in children if not is_gone(child) and "sandbox" in " ".join(child.cmdline())]
 
         wait_for(decoders)[0].parent().kill()
         release.set()

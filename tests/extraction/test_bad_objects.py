@@ -47,7 +47,7 @@ def test_broken_workers_cannot_spoil_a_small_category(folder, monkeypatch):
     folder.fill(132, "abcdefghijk")
     folder.extract()
 
-    def too_slow(data):
+    def too_slow(data, at_full_size):
         raise UnreadableImage("timeout", "the machine is overloaded")
 
     monkeypatch.setattr(measuring, "decode_safely", too_slow)

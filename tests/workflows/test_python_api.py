@@ -143,6 +143,8 @@ def test_score_takes_one_object_of_a_bucket(shop, scores, bucket):
 
 def test_explain_takes_a_key_of_the_run_s_store_or_of_another(shop, tmp_path):
     of_file = explain(shop / "run", shop / "images" / KEYS[3])
+    assert of_file.faults == ["blurred", "dark", "small"]
+    of_file = replace(of_file, faults=["small"])  # The store has no `quality`.
     assert explain(shop / "run", KEYS[3]) == of_file and of_file.contributions
     assert explain(shop / "run", KEYS[3], store=shutil.copytree(shop / "store", tmp_path / "copy")) == of_file
     for key, message in (

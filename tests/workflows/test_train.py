@@ -159,7 +159,7 @@ def test_text_gives_classes_and_a_column_for_each(learn, random, tmp_path):
         (row["outcome"], float(row["effect"]) > 0) for row in rows_of(run, "findings") if row["attribute"] == "x0"
     } >= {("cold", False), ("warm", True)}
     ranked = score(run.path, tmp_path / "store").sort_by("image")
-    assert ranked.column_names[5:] == ["cold", "score_share", "warm", "category"]
+    assert ranked.column_names[5:] == ["cold", "score_share", "warm", "category", "faults"]
     assert np.mean(ranked["class"].to_pylist() == names) > 0.9
 
 

@@ -10,6 +10,8 @@ from imgattr_dist.attributes.kernels.compiled import Bytes, Plane
 _DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1))
 _CELL, _STRONGEST_CELLS, _MARGIN = 16, 10, 6
 _BLOCK = 8
+# In fewer pixels, the subject itself can seem to repeat.
+_SHORTEST_LINE = 128
 # Cycles a pixel: enlarging 26 times, down to 2.4 times.
 _FREQUENCIES = np.arange(1 / 26, 0.42, 1 / 2048)
 _OFFSETS = np.arange(1, 9)
@@ -54,7 +56,7 @@ def _steepest(plane: Plane, down: int, across: int, cell: int) -> float:
 
 def blockiness(lines: Bytes) -> float:
     """How many grey levels the lines jump at every eighth pixel, beyond what they jump elsewhere."""
-    if lines.shape[1] < 4 * _BLOCK:
+    if lines.shape[1] < _SHORTEST_LINE:
         return 0.0
     steps = np.abs(np.diff(lines.astype(np.int16)))
     # The cap keeps the few true edges that lie on the grid from counting for much.
@@ -80,7 +82,7 @@ def enlargement(rows: Bytes, columns: Bytes) -> float:
 
     Enlarging k times mirrors the spectrum about 1/2k cycles a pixel, whatever the interpolation. Blur does not.
     """
-    if min(rows.shape[1], columns.shape[1]) < 128:
+    if min(rows.shape[1], columns.shape[1]) < _SHORTEST_LINE:
         return 1.0
     coherence = np.minimum(_mirroring(rows), _mirroring(columns))
     # JPEG's blocks mirror it at every eighth, and nothing else does so as much at three eighths.
