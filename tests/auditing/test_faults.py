@@ -79,6 +79,12 @@ def test_an_empty_frame_is_blank_and_nothing_else(seed):
     assert faults(damage.placeholder((500, 400), np.random.default_rng(seed))) == "blank"
 
 
+def test_a_model_who_is_cut_off_by_the_frame_on_mid_grey_is_no_broken_upload():
+    studio = Image.new("RGB", (500, 500), "grey")
+    studio.paste(photo("astronaut").resize((350, 350)), (75, 150))
+    assert faults(studio) == ""
+
+
 def test_a_thin_silver_product_and_a_grey_banner_are_no_placeholders():
     rows, columns = np.indices((500, 500)) - 250
     on_ring = np.abs(np.hypot(rows, columns) - 150) < 6

@@ -53,8 +53,14 @@ def test_images_with_no_miniature_stay_alone(count):
 
 
 def test_train_keeps_a_cropped_copy_with_its_original():
+    others = [photo(name) for name in NAMES if name not in ("coffee", "china")][:5]
     images = [photo("coffee"), photo("china"), damage.cropped(photo("coffee"), 0.15, np.random.default_rng(0))]
-    assert find_groups([], [None] * 3, None, miniatures(images)).tolist() == [0, 1, 0]
+    assert find_groups([], [None] * 8, None, miniatures([*images, *others])).tolist() == [0, 1, 0, 2, 3, 4, 5, 6]
+
+
+def test_a_shop_that_seems_all_copies_still_has_groups_to_fold():
+    shirts = np.repeat(miniatures([photo("coffee")]), 40, axis=0)
+    assert len(set(find_groups([], [None] * 40, None, shirts))) == 40
 
 
 def test_the_index_for_many_rows_finds_planted_neighbours():

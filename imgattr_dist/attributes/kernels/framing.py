@@ -34,8 +34,8 @@ def missing_share(rgb: Bytes) -> float:
     """The share of the image, along one side, that is the flat grey of an upload that broke off."""
     is_grey = cv2.inRange(rgb, (_MISSING_GREY - 2,) * 3, (_MISSING_GREY + 2,) * 3)
     shares = [0.0]
-    for lines in (is_grey.min(1) > 0, is_grey.min(0) > 0):
-        # Grey on both sides is a backdrop.
-        if lines[0] != lines[-1]:
-            shares.append(int(np.argmin(lines if lines[0] else lines[::-1])) / len(lines))
+    for turned in (is_grey, is_grey[::-1], is_grey.T, is_grey.T[::-1]):
+        # Grey on the far side too is a backdrop.
+        if turned[0].all() and np.count_nonzero(turned[-1]) < turned.shape[1] / 10:
+            shares.append(int(np.argmin(turned.min(1) > 0)) / len(turned))
     return max(shares)

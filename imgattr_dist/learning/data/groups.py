@@ -32,19 +32,18 @@ def find_groups(
     hashed = np.array([row for row, text in enumerate(hashes) if text], int)
     values = np.array([int(text, 16) for text in hashes if text], np.uint64)
     distinct, first, copy_of = np.unique(values, return_index=True, return_inverse=True)
-    copies = [] if miniatures is None else [(np.arange(count), find_copies(miniatures))]
-    certain = [chained(rows, codes) for rows, codes in [*links, *copies, (hashed, copy_of)] if len(rows)]
+    certain = [chained(rows, codes) for rows, codes in [*links, (hashed, copy_of)] if len(rows)]
+    copies, originals = chained(np.arange(count), np.arange(count) if miniatures is None else find_copies(miniatures))
     left, right, bits = _close_hashes(distinct)
     similar = _close_embeddings(np.empty((0, 1)) if embeddings is None else embeddings)
 
-    left, right = (
-        np.concatenate([hashed[first[left]], similar.left]),
-        np.concatenate([hashed[first[right]], similar.right]),
-    )
+    left = np.concatenate([hashed[first[left]], similar.left, copies])
+    right = np.concatenate([hashed[first[right]], similar.right, originals])
     # The strictest limit that each pair passes, as a position in _LIKENESS, or -1.
     by_hash = sum(bits <= most_bits for most_bits, _ in _LIKENESS) - 1
     by_embedding = sum(1 - similar.squared_distance / 2 >= least_cosine for _, least_cosine in _LIKENESS) - 1
-    closeness = np.concatenate([by_hash, by_embedding])
+    # Copies give way last: a shop of one shirt with many slogans is all copies.
+    closeness = np.concatenate([by_hash, by_embedding, np.full(count, len(_LIKENESS) - 2)])
 
     known = components(count, certain)
     in_known_group = np.bincount(known)[known] > 1
