@@ -23,7 +23,7 @@ demo: install
 
 test: $(VENV)/.developing
 	$(BIN)/python -m infra.tools minio java
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .
