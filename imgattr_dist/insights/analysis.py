@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from imgattr_dist.arrays import Floats
 from imgattr_dist.insights.changes import Change, change_of
+from imgattr_dist.insights.curves import Curve, curves_of
 from imgattr_dist.insights.drivers import Driver, drivers_of
 from imgattr_dist.insights.findings import Finding, Slope, findings_of, slopes_of
 from imgattr_dist.insights.verdict import Verdict, judge
@@ -30,8 +31,8 @@ class Analysis:
     """`held_out` is from the first repeat, and `sample_weights` say how much each image counted.
 
     `forwards` is from models of the earlier periods alone. `split_alone` is from the drivers alone, where some
-    differ by sets, category or period. Each of the `drivers` tells of one of the `effects`.
-    `slopes` are of every attribute that may be named. With no signal there are no `findings`.
+    differ by sets, category or period. Each of the `drivers` tells of one of the `effects`, and has its place in
+    `curves`. `slopes` are of every attribute that may be named. With no signal there are no `findings`.
     """
 
     data: Dataset
@@ -44,6 +45,7 @@ class Analysis:
     verdict: Verdict
     effects: list[Effect]
     drivers: list[Driver]
+    curves: list[Curve | None]
     changes: list[Change]
     slopes: list[Slope]
     findings: list[Finding]
@@ -63,6 +65,7 @@ def analyse(data: Dataset, options: TrainOptions) -> Analysis:
         held_out, final, rows = validation.held_out(), validation.final, Prepared.of(data, options.classes).rows
         split = split_drivers(rows, final.effects, options.seed, is_logged=final.transform.is_logged)
         drivers, weights = drivers_of(split.drivers, rows, final), rows.weights
+        curves = curves_of(split, rows, final)
         changes = [change_of(one, rows, final) for one in split.changes]
         verdict = judge(data, held_out, rows.target, weights, has_drivers=bool(drivers or changes))
         # Where groups and their images disagree, a slope over both would be true of neither.
@@ -81,6 +84,7 @@ def analyse(data: Dataset, options: TrainOptions) -> Analysis:
             verdict=verdict,
             effects=[effect for own in split.drivers for effect in own],
             drivers=drivers,
+            curves=curves,
             changes=changes,
             slopes=slopes,
             findings=findings,

@@ -4,7 +4,7 @@ import numpy as np
 
 from imgattr_dist.attributes.naming import is_count, measure_is_of_the_shot
 from imgattr_dist.insights.findings import INTERVAL
-from imgattr_dist.insights.wording import Contrast, amount, noun_of, sentence
+from imgattr_dist.insights.wording import Contrast, amount, capitalised, noun_of, sentence
 from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.drivers.effects import Effect, may_be_named
@@ -142,8 +142,7 @@ def _qualified(said: str, label: str, effect: Effect, data: Dataset) -> str:
         openings.append(f"within one {noun}")
     if effect.is_masked:
         openings.append("with the other drivers held equal")
-    whole = ", ".join([*openings, _after_a_comma(said)])
-    return whole[0].upper() + whole[1:]
+    return capitalised(", ".join([*openings, _after_a_comma(said)]))
 
 
 def _saying_both(within: Driver, between: Driver, of_between: Effect, data: Dataset, final: ModelChoice) -> Driver:

@@ -1,6 +1,6 @@
 """The long list: each attribute on its own. All are tested, so no selection comes before the p-values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,19 +49,13 @@ class Slope:
 
 @dataclass(frozen=True)
 class Finding(Slope):
-    """A slope that has passed its test."""
+    """A slope that has passed its test. The steepest of a `cluster` leads it, and `with_lead` is its correlation."""
 
-    # The attribute's deviation once category and controls are held equal, in the unit that `effect` is of.
-    free_spread: float
     selected_share: float
     cluster: int
+    with_lead: float
     sentence: str
     is_thing: bool
-
-    @property
-    def prominence(self) -> float:
-        """Strong over the range that comparable images span, and not just an echo of another attribute."""
-        return abs(self.effect) * self.free_spread * (1 + self.selected_share)
 
 
 def unusual_images(values: Floats) -> int:
@@ -99,15 +93,18 @@ def findings_of(slopes: list[Slope], data: Dataset, final: ModelChoice, weights:
     values, spreads = sample.values, sample.values.std(0)
     values /= np.where(spreads > 1e-3, spreads, np.inf).astype(values.dtype)
     shares, found = _selected_shares(sample, seed), sorted({columns.index(slope.column) for slope in passed})
-    cluster_of = dict(zip(found, _clusters(values[sample_rows(len(data), 20_000, seed)][:, found]), strict=True))
-    outcomes = [data.target.outcomes[output] for output in data.target.stated_outcomes]
-    numbers: dict[tuple[int, int], int] = {}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        sampled = values[sample_rows(len(data), 20_000, seed)][:, found]
+        correlations = np.atleast_2d(np.nan_to_num(np.corrcoef(sampled.T)))
+    clusters, outcomes = _clusters(correlations), [data.target.outcomes[one] for one in data.target.stated_outcomes]
+    leads: dict[tuple[int, int], tuple[int, int]] = {}
     findings = []
     for slope in passed:
         index, output = columns.index(slope.column), outcomes.index(slope.outcome)
-        cluster = numbers.setdefault((output, cluster_of[index]), len(numbers) + 1)
+        place = found.index(index)
+        cluster, lead = leads.setdefault((output, clusters[place]), (len(leads) + 1, place))
         is_thing = slope.attribute.name in data.presence.named
-        figures = {"free_spread": spreads[index], "selected_share": shares[index, output], "cluster": cluster}
+        figures = {"selected_share": shares[index, output], "cluster": cluster, "with_lead": correlations[place, lead]}
         findings.append(Finding(**vars(slope), **figures, sentence=_sentence(slope, data), is_thing=is_thing))
     return findings
 
@@ -128,14 +125,6 @@ def _sample(data: Dataset, final: ModelChoice, baseline: Baseline, weights: Floa
             values[:, index] = shown[:, [position]].toarray()[:, 0] > 0
     target = final.transform.working(data.observed)[:, data.target.stated_outcomes]
     return Sample(baseline.residuals(values), baseline.residuals(target), weights, codes_of(data.groups))
-
-
-def clusters_of(found: Sequence[Finding]) -> list[list[Finding]]:
-    """Each cluster's most prominent finding leads it, and ranks it among the others."""
-    clusters: dict[int, list[Finding]] = {}
-    for finding in sorted(found, key=lambda finding: -finding.prominence):
-        clusters.setdefault(finding.cluster, []).append(finding)
-    return list(clusters.values())
 
 
 def _tests(sample: Sample, data: Dataset, baseline: Baseline) -> Iterator[tuple[int, str, Floats, float]]:
@@ -167,9 +156,8 @@ def _selected_shares(sample: Sample, seed: int) -> Floats:
     return selected / RESAMPLES
 
 
-def _clusters(values: Floats) -> Integers:
-    if values.shape[1] == 1:
+def _clusters(correlations: Floats) -> Integers:
+    if len(correlations) == 1:
         return np.ones(1, int)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        distance = 1 - np.abs(np.nan_to_num(np.corrcoef(values.T))).clip(0, 1)
+    distance = 1 - np.abs(correlations).clip(0, 1)
     return fcluster(linkage(squareform(distance, checks=False), "average"), 1 - TOGETHER, "distance")

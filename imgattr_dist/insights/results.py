@@ -8,6 +8,7 @@ from imgattr_dist.insights.drivers import Driver
 from imgattr_dist.insights.findings import Slope, unusual_images
 from imgattr_dist.learning.data.attributes import DISCOVERED, Attribute
 from imgattr_dist.learning.data.presence import MIN_SHOWING, TOO_FEW, UNTRUE, Thing
+from imgattr_dist.learning.drivers.scopes import BETWEEN
 
 DRIVER, ALTERNATIVE, FINDING = "driver", "alternative to a driver", "finding"
 NO_EVIDENCE, SEARCHED = "tested, no evidence", "searched, not a driver"
@@ -38,17 +39,26 @@ def results_of(analysis: Analysis) -> list[Result]:
     stated = dict.fromkeys(slopes, NO_EVIDENCE) | {finding.attribute.name: FINDING for finding in analysis.findings}
     stated |= dict.fromkeys(ranks, ALTERNATIVE) | dict.fromkeys(leads, DRIVER)
     discovered = [thing.attribute for thing in things.values() if thing.attribute.family == DISCOVERED]
-    results = []
+    between, results = {driver.rank for driver in analysis.drivers if driver.scope == BETWEEN}, []
     for column, attribute in enumerate([*data.attributes, *discovered]):
         name, thing = attribute.name, things.get(attribute.name)
         result = stated.get(name) or (_of_thing(thing) if thing else _of_column(analysis, column))
         # Without a signal, one attribute's small q would only mislead.
         slope = slopes.get(name) if analysis.verdict.is_signal else None
         rank = leads[name].rank if name in leads else ranks.get(name)
-        # One that differs by category has no figures for all.
-        figures = None if name in leads and leads[name].category else leads.get(name, slope)
+        # One that differs by category, or within sets and between them, has no figures for all.
+        is_split = name in leads and (leads[name].category or leads[name].rank in between)
+        figures = None if is_split else leads.get(name, slope)
         results.append(Result(attribute, result, thing.images if thing else None, rank, figures))
     return results
+
+
+def sentences_of(result: Result, analysis: Analysis) -> list[str]:
+    """Whoever asks about an attribute wants to hear of it also when it is no finding."""
+    name = result.attribute.name
+    said = [driver.sentence for driver in analysis.drivers if driver.attribute == name]
+    said = said or [finding.sentence for finding in analysis.findings if finding.attribute.name == name]
+    return said or [f"No finding for {result.attribute.label}: {result.result}."]
 
 
 def _of_thing(thing: Thing) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.learning.models.lassonet import LassoNet
+from imgattr_dist.learning.validation.comparison import corrected_paired_p
 from imgattr_dist.records import Record
 from imgattr_dist.threads import one_thread
 
@@ -21,12 +22,30 @@ class NoiseCheck(Record):
     chance: float
 
 
+class ContentGain(Record):
+    """How far content raises the whole procedure's accuracy, and the corrected paired test of that over the folds."""
+
+    accuracy: float
+    p: float
+
+
 class Arm(NamedTuple):
     """One half of the study."""
 
     name: str
     analysis: Analysis
     noise_check: NoiseCheck
+
+
+def content_gain(without: Analysis, with_content: Analysis) -> ContentGain:
+    gains, overall = [], []
+    for repeat in range(without.options.repeats):
+        before, after = (analysis.validation.held_out(repeat) for analysis in (without, with_content))
+        gain = (after.predicted_class == after.observed_class) * 1.0 - (before.predicted_class == before.observed_class)
+        folds = (np.flatnonzero(after.fold == fold) for fold in range(without.options.folds))
+        gains.append([gain[after.counted_among(rows)].mean() for rows in folds])
+        overall.append(gain[after.counted].mean())
+    return ContentGain(accuracy=np.mean(overall), p=corrected_paired_p(np.array(gains)))
 
 
 def noise_check(analysis: Analysis) -> NoiseCheck:

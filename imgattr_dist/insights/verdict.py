@@ -35,6 +35,11 @@ class Verdict:
         return self.p < LEVEL
 
     @property
+    def picks_by_chance(self) -> bool:
+        """Whether there are sets, and no evidence that the model can choose within one."""
+        return self.p_within is not None and self.p_within >= LEVEL
+
+    @property
     def is_signal(self) -> bool:
         return self.model_predicts or self.has_drivers
 
@@ -45,14 +50,19 @@ class Verdict:
 def judge(data: Dataset, held: HeldOut, working: Floats, weights: Floats, *, has_drivers: bool) -> Verdict:
     """Regress the `working` target on the held-out predictions, with category, controls and fold held equal."""
     category_is_target = follows_category(data.observed, data.category_codes)
-    # Each fold has its own model, whose level says nothing about images.
-    controls = (data.compared if category_is_target else data.held_equal).with_factor(held.fold)
+    controls = controls_for(data, held)
     p, correlation = _test(working, held.by_images, controls, weights, data)
     if data.sets is None or data.question.is_within:
         return Verdict(p, None if data.sets is None else p, correlation, category_is_target, has_drivers)
     p_within, _ = _test(working, held.within, controls.with_factor(data.sets), weights, data)
     # Either of two tests may pass, so each is held to half the level.
     return Verdict(min(1, 2 * p, 2 * p_within), p_within, correlation, category_is_target, has_drivers)
+
+
+def controls_for(data: Dataset, held: HeldOut) -> Controls:
+    """What the images get no credit for. The fold is among it, as the level of its model says nothing about images."""
+    controls = data.compared if follows_category(data.observed, data.category_codes) else data.held_equal
+    return controls.with_factor(held.fold)
 
 
 def _test(

@@ -30,6 +30,16 @@ def amount(value: float | None, sign: str = "", digits: int = 3) -> str:
     return f"{round(value, decimals) + 0.0:{sign},.{max(0, decimals)}f}".replace("-", "\N{MINUS SIGN}")
 
 
+def exact(value: float) -> str:
+    """Like `amount`, but a count or a price keeps all its digits."""
+    return amount(value, digits=len(f"{abs(value):.0f}") if value == round(value) or abs(value) >= 100 else 3)
+
+
+def level(value: float, in_shares: bool) -> str:
+    """Where the target stands."""
+    return f"{value:.{int(0 < value < 0.02)}%}" if in_shares else amount(value)
+
+
 def difference(value: float, in_shares: bool, digits: int = 2) -> str:
     """A signed change in the target. That of a share is in percentage points."""
     if in_shares:
@@ -43,6 +53,16 @@ def interval(low: float, high: float, in_shares: bool) -> str:
     return f"{difference(low, in_shares, digits).removesuffix(' points')} to {difference(high, in_shares, digits)}"
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """As in "1 image" and "1,200 images"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def noun_of(column: str | None) -> str:
     """What one value of a column of sets is called: `seller_id` holds sellers."""
     return re.sub(r"([ _][Ii]|(?<=[a-z])I)[Dd]$", "", column or "group").replace("_", " ")
@@ -54,7 +74,7 @@ def sentence(contrast: Contrast, target: Target, outcome: str, *, is_amount: boo
     size = amount(abs(theirs - others), digits=2)
     if is_amount and 0 < theirs < _MOST_RATIO * others:
         size = f"{abs(theirs / others - 1):.0%}"
-    levels = (f"{level:.0%}" if target.in_shares else amount(level) for level in (theirs, others))
+    levels = (level(value, target.in_shares) for value in (theirs, others))
     remark = " against ".join(levels) + ("" if images is None else f"; {images:,} images")
     comparison = target.comparison("higher" if theirs > others else "lower", size, outcome)
     return f"Images {clause} {comparison}{than} ({remark})."

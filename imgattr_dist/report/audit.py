@@ -1,5 +1,6 @@
 """The audit's page: counts by category, and a contact sheet for each fault."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,20 +9,11 @@ from imgattr_dist.arrays import Integers, Mask, flags_of
 from imgattr_dist.auditing.catalogue import Catalogue
 from imgattr_dist.auditing.faults import FAULTS
 from imgattr_dist.auditing.summary import AuditSummary
-from imgattr_dist.report.page import render
-from imgattr_dist.report.thumbnails import load_thumbnails
-from imgattr_dist.storage.parts import UNREADABLE
+from imgattr_dist.insights.wording import counted
+from imgattr_dist.report.page import Answer, Card, render
 from imgattr_dist.storage.store import Snapshot
 
-_PICTURES_A_FAULT, _GROUPS, _COPIES_A_GROUP, _CATEGORIES = 36, 24, 6, 50
-# Large enough for blur and blocks to show.
-_SIDE = 320
-
-
-class Card(NamedTuple):
-    image: str
-    words: str
-    badge: str = ""
+_PICTURES_A_FAULT, _GROUPS, _COPIES_A_GROUP, _CATEGORIES = 24, 16, 6, 50
 
 
 class Group(NamedTuple):
@@ -48,20 +40,29 @@ def audit_page(catalogue: Catalogue, summary: AuditSummary, new: Mask, snapshot:
         if summary.faults[fault]
     }
     groups = [_group(catalogue, number + 1) for number in range(min(_GROUPS, summary.duplicate_groups))]
-    pictured = [cards for fault, cards in sheets.items() if fault != UNREADABLE] + [group.cards for group in groups]
-    wanted = {card.image for cards in pictured for card in cards}
-    thumbnails, categories = load_thumbnails(snapshot.commit.source, wanted, _SIDE), _by_category(catalogue)
+    categories = _by_category(catalogue)
     return render(
         "audit.html",
+        snapshot,
         summary=summary,
-        snapshot=snapshot,
+        answers=_answers(summary),
         sheets=sheets,
         groups=groups,
         categories=categories[:_CATEGORIES],
         category_count=len(categories),
-        thumbnails=thumbnails,
-        unpictured=len(wanted) - len(thumbnails),
     )
+
+
+def _answers(summary: AuditSummary) -> list[Answer]:
+    steps = []
+    if summary.faulty:
+        commonest = max(summary.faults, key=summary.faults.__getitem__)
+        steps.append("Look through the pictures below, and replace those that you agree are faulty.")
+        steps.append(f"The commonest fault is “{commonest}”, in {counted(summary.faults[commonest], 'image')}.")
+    if summary.spare_copies:
+        steps.append("Of the copies of one picture, keep that which is marked “Keep”.")
+    state = Answer("Are the images in good order?", summary.headline, summary.sentences)
+    return [state, Answer("What to do?", "", steps)] if steps else [state]
 
 
 def _worst(catalogue: Catalogue, fault: str, is_new: Mask) -> list[Card]:
@@ -74,21 +75,34 @@ def _worst(catalogue: Catalogue, fault: str, is_new: Mask) -> list[Card]:
     for place in np.argsort(first)[:_PICTURES_A_FAULT]:
         row, others = rows[first[place]], counts[place] - 1
         words = catalogue.reasons(row, fault) + (f", in {others + 1:,} copies" if others else "")
-        cards.append(Card(catalogue.facts["image"][row].as_py(), words, "New" if is_new[row] else ""))
+        cards.append(_card(catalogue, row, words, "New" if is_new[row] else ""))
     return cards
 
 
 def _group(catalogue: Catalogue, number: int) -> Group:
     members: Integers = np.flatnonzero(catalogue.groups == number)
     keeper, is_placeholder = catalogue.keepers[members[0]], bool(catalogue.is_placeholder[members[0]])
-    rows, cards = [keeper, *members[members != keeper][: _COPIES_A_GROUP - 1]], []
-    for row, facts in zip(rows, catalogue.facts.take(rows).to_pylist(), strict=True):
-        size = f"{facts['width']} \N{MULTIPLICATION SIGN} {facts['height']}, {max(1, facts['bytes'] / 1000):,.0f} kB"
-        faults = [FAULTS[column] for column in np.flatnonzero(catalogue.inspection.faults[row])]
-        cards.append(
-            Card(facts["image"], ", ".join([size, *faults]), "Keep" if row == keeper and not is_placeholder else "")
-        )
+    cards = []
+    for row in [keeper, *members[members != keeper][: _COPIES_A_GROUP - 1]]:
+        words = ", ".join([_size(catalogue, row), *_faults(catalogue, row)])
+        cards.append(_card(catalogue, row, words, "Keep" if row == keeper and not is_placeholder else ""))
     return Group(number, len(members), is_placeholder, cards)
+
+
+def _card(catalogue: Catalogue, row: int, caption: str, badge: str) -> Card:
+    image, category = (catalogue.facts[name][row].as_py() for name in ("image", "category"))
+    faults = "; ".join(f"{fault} ({catalogue.reasons(row, fault)})" for fault in _faults(catalogue, row))
+    facts = [("Faults", faults or "none"), ("Size", _size(catalogue, row)), ("Category", category)]
+    return Card(image, caption, facts, badge)
+
+
+def _faults(catalogue: Catalogue, row: int) -> list[str]:
+    return list(compress(FAULTS, catalogue.inspection.faults[row]))
+
+
+def _size(catalogue: Catalogue, row: int) -> str:
+    width, height, size = (catalogue.facts[name][row].as_py() or 0 for name in ("width", "height", "bytes"))
+    return f"{width} \N{MULTIPLICATION SIGN} {height}, {max(1, size / 1000):,.0f} kB"
 
 
 def _by_category(catalogue: Catalogue) -> list[CategoryRow]:

@@ -1,81 +1,106 @@
-"""The images that illustrate a driver or a finding."""
+"""The pictures beside a run's findings, phrases and accuracy."""
 
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, Integers
 from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.insights.drivers import Driver, attribute_of
-from imgattr_dist.insights.wording import amount
-from imgattr_dist.learning.data.dataset import Dataset
-from imgattr_dist.learning.drivers.effects import Effect
-from imgattr_dist.learning.drivers.shapes import PEAK, PRESENT, VALLEY
-from imgattr_dist.learning.drivers.terms import SHOWN
+from imgattr_dist.insights.findings import Finding
+from imgattr_dist.insights.results import Result, sentences_of
+from imgattr_dist.insights.wording import amount, capitalised, exact
+from imgattr_dist.learning.data.attributes import CUSTOM
+from imgattr_dist.learning.data.targets import Distribution
+from imgattr_dist.learning.validation.metrics import divergence
+from imgattr_dist.report.answers import leading_outcome
+from imgattr_dist.report.cards import Cards
+from imgattr_dist.report.page import Card, Strip, places
 
-_DRIVER_EXAMPLES = 8
-
-
-class Strip(NamedTuple):
-    caption: str
-    images: list[str]
-
-
-class PicturedDriver(NamedTuple):
-    """One driver's `records`. `named` are the images that they are about, and `others` those compared with them."""
-
-    records: list[Driver]
-    description: str
-    named: Strip
-    others: Strip
+_STRIP, _MISSES = 4, 8
+# More pictures than this would leave less of the page's size to the drivers'.
+_PICTURED_FINDINGS, _PICTURED_PHRASES = 6, 8
 
 
-def pictured_drivers(analysis: Analysis) -> list[PicturedDriver]:
-    pairs = zip(analysis.drivers, analysis.effects, strict=True)
-    by_rank = [list(own) for _, own in groupby(pairs, lambda pair: pair[0].rank)]
+class Cluster(NamedTuple):
+    """Findings whose attributes move together, or oppositely, with the two ends of the `lead`."""
+
+    lead: Finding
+    others: list[Finding]
+    ends: list[Strip]
+
+
+class Phrase(NamedTuple):
+    result: Result
+    sentences: list[str]
+    strip: Strip | None
+
+
+def clusters_of(analysis: Analysis, cards: Cards) -> list[Cluster]:
+    """In the order of their numbers, which is that of their leads' effects."""
+    members: dict[int, list[Finding]] = {}
+    for finding in analysis.findings:
+        members.setdefault(finding.cluster, []).append(finding)
     return [
-        _pictured(analysis, *max(own, key=lambda pair: pair[1].variance), [driver for driver, _ in own])
-        for own in by_rank
+        Cluster(lead, others, _ends(analysis, lead, cards) if number <= _PICTURED_FINDINGS else [])
+        for number, (lead, *others) in members.items()
     ]
 
 
-def _pictured(analysis: Analysis, driver: Driver, effect: Effect, records: list[Driver]) -> PicturedDriver:
-    data, term = analysis.data, effect.found.term
-    attribute = attribute_of(term, data)
-    # The largest box of a kind is easier to see than the greatest number of them.
-    area = [one for one in data.attributes if one.name == attribute.name.replace("_count", "_area")]
-    amounts = data.amounts(area[0] if area and driver.shape == PRESENT else attribute)
-    if term.form == SHOWN:
-        amounts = amounts * (amounts > term.knots[0])
+def _ends(analysis: Analysis, finding: Finding, cards: Cards) -> list[Strip]:
+    amounts, output = analysis.data.amounts(finding.attribute), analysis.data.target.outcomes.index(finding.outcome)
+    strips = []
+    for words, sign in zip(("With it", "Without it") if finding.is_thing else ("Most", "Least"), (1, -1), strict=True):
+        values = sign * amounts
+        rows = cards.highest(values, _STRIP, cards.is_listed & (values > np.nanmin(values)))
+        facts = [[] if finding.is_thing else [(finding.attribute.name, exact(amounts[row]))] for row in rows]
+        strips.append(Strip(words, [cards.of(row, output, *own) for row, own in zip(rows, facts, strict=True)]))
+    return strips
 
-    def around(level: float) -> Strip:
-        value = analysis.final.scaler.restored(term.column, level)
-        return Strip(f"Around {amount(value)}", lowest(data, np.abs(amounts - value), _DRIVER_EXAMPLES))
 
-    most, least = (lowest(data, side * amounts, _DRIVER_EXAMPLES) for side in (-1, 1))
-    if driver.shape == PRESENT:
-        strips = Strip("Shown, clearest first", most), Strip("Not shown", least)
-    elif driver.shape in (PEAK, VALLEY):
-        strips = around(effect.shape.end), around(effect.shape.start)
-    elif (extreme := effect.shape.extreme) is not None:
-        strips = (
-            Strip("Least", least) if extreme <= effect.shape.start else Strip("Most", most),
-            around(effect.fitted.percentiles[50]),
-        )
+def phrases_of(analysis: Analysis, results: list[Result], cards: Cards) -> list[Phrase]:
+    """The user's own, with the images that fit each best, so that they can see how it was understood."""
+    data, phrases = analysis.data, list[Phrase]()
+    for result in (result for result in results if result.attribute.family == CUSTOM):
+        strip = None
+        if len(phrases) < _PICTURED_PHRASES:
+            amounts, is_shown = data.amounts(result.attribute), result.attribute.name in data.presence.named
+            rows = cards.highest(amounts, _STRIP, cards.is_listed & (amounts > 0) if is_shown else None)
+            caption = "Those that show it most clearly" if is_shown else "The nearest, which may not show it"
+            strip = Strip(caption, [cards.of(row) for row in rows])
+        phrases.append(Phrase(result, sentences_of(result, analysis), strip))
+    return phrases
+
+
+def ranked_ends(analysis: Analysis, cards: Cards) -> list[Strip]:
+    """What the model thought best and worst of the images that it had not seen, whatever their labels."""
+    target, output = analysis.data.target, leading_outcome(analysis)
+    predicted, of_what = cards.labels.predicted[:, output], target.measure(target.outcomes[output])
+    strips = []
+    for end, sign in (("Highest", 1), ("Lowest", -1)):
+        own = [cards.of(row, output) for row in cards.highest(sign * predicted, _STRIP)]
+        strips.append(Strip(f"{end} predicted {of_what}, with their labels", own))
+    return strips
+
+
+def worst_misses(analysis: Analysis, cards: Cards) -> list[Card]:
+    """Worst first. Where something is held equal, a score is judged net of it."""
+    data, transform, labels = analysis.data, analysis.final.transform, cards.labels
+    observed, predicted, among = labels.observed, labels.predicted, cards.is_listed
+    if isinstance(data.target, Distribution):
+        errors = divergence(observed, predicted)
+    elif data.target.in_shares:
+        errors = 1 - (observed * predicted).sum(1)
+        among = among & (observed.argmax(1) != predicted.argmax(1))
     else:
-        strips = Strip("Most", most), Strip("Least", least)
-    description = "As an image-text model judges it." if term.form == SHOWN else attribute.description
-    return PicturedDriver(records, description, *strips)
-
-
-def lowest(data: Dataset, values: Floats, count: int) -> list[str]:
-    return list(data.images[lowest_of_distinct_groups(data, values, count)]) if count else []
-
-
-def lowest_of_distinct_groups(data: Dataset, values: Floats, count: int) -> Integers:
-    # Ties fall in a fixed random order, or "no faces" would always show the first folder.
-    shuffled = np.random.default_rng(0).permutation(len(values))
-    order = shuffled[np.argsort(values[shuffled], kind="stable")]
-    order = order[values[order] < np.nanmax(values)]
-    return order[np.sort(np.unique(data.groups[order], return_index=True)[1])[:count]]
+        if data.compared:
+            observed, predicted = analysis.held_out.levelled_observed, analysis.held_out.levelled_predicted
+        errors = analysis.sample_weights * (transform.working(observed) - transform.working(predicted))[:, 0] ** 2
+    rows = np.flatnonzero(among)
+    misses = []
+    for row in rows[np.argsort(-errors[rows], kind="stable")[:_MISSES]]:
+        facts = [("Divergence", places(errors[row]))] if isinstance(data.target, Distribution) else []
+        if data.compared and not data.has_answers:
+            facts = [("Net label", amount(observed[row, 0])), ("Net prediction", amount(predicted[row, 0]))]
+        card = cards.of(row, None, *facts)
+        said = "; ".join(f"{name.lower()} {value}" for name, value in card.facts)
+        misses.append(card._replace(caption=capitalised(said)))
+    return misses

@@ -3,28 +3,27 @@
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import confusion_matrix
 
 from imgattr_dist.arrays import Floats, sample_rows
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.learning.fitting.line_up import SELECTORS
 from imgattr_dist.learning.validation.comparison import by_model
 from imgattr_dist.learning.validation.metrics import pearson
+from imgattr_dist.report.answers import leading_outcome
 from imgattr_dist.report.drawing import BLUE, GREY, ORANGE, Drawing, drawing
+from imgattr_dist.report.plots import Axis
 
 _HEAT_MAP_ATTRIBUTES = 18
+# In points. On a narrower axis, noise would look like a steep curve.
+_LEAST_ACCURACY_SPAN = 20
 _NAMES = {"lasso": "Lasso", "lassonet": "LassoNet"}
 
 
 def draw_figures(analysis: Analysis) -> dict[str, Drawing]:
     """Those that the run has something to show in, by name."""
-    figures = {
-        "predictions": _confusion(analysis) if analysis.data.target.in_shares else _scatter(analysis),
-        "comparison": _comparison(analysis),
-        "path": _path(analysis),
-        "shares": _family_shares(analysis),
-        "correlations": _heat_map(analysis),
-    }
+    figures = {"predictions": _scatter(analysis), "comparison": _comparison(analysis)}
+    if analysis.verdict.is_signal:  # What was selected from noise would only mislead.
+        figures |= {"path": _path(analysis), "shares": _family_shares(analysis), "correlations": _heat_map(analysis)}
     return {name: figure for name, figure in figures.items() if figure}
 
 
@@ -32,7 +31,9 @@ def _selectors(analysis: Analysis) -> dict[str, Any]:
     return {name: fitted.estimator for name, fitted in analysis.final.candidates.items() if name in SELECTORS}
 
 
-def _scatter(analysis: Analysis) -> Drawing:
+def _scatter(analysis: Analysis) -> Drawing | None:
+    if analysis.data.target.in_shares:
+        return None
     held, scale = analysis.held_out, analysis.final.transform.scale
     rows = np.flatnonzero(held.counted)[sample_rows(held.counted.sum(), 5000, 0)]
     observed, predicted = held.levelled_observed[rows, 0], held.levelled_predicted[rows, 0]
@@ -48,23 +49,8 @@ def _scatter(analysis: Analysis) -> Drawing:
             for set_scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
                 set_scale("symlog", linthresh=scale.offset or observed.min())
                 axis.set_major_formatter("{x:,.10g}")
-        axes.set(xlabel=f"observed {analysis.data.target.name}", ylabel="predicted, out of fold")
+        axes.set(xlabel="label", ylabel="predicted, unseen")
         axes.legend(loc="upper left")
-    return figure
-
-
-def _confusion(analysis: Analysis) -> Drawing:
-    names, held = analysis.final.transform.classes, analysis.held_out
-    counts = confusion_matrix(
-        held.observed_class[held.counted], held.predicted_class[held.counted], labels=range(len(names))
-    )
-    with drawing(height=4.4) as figure:
-        figure.axes.imshow(counts, cmap="Blues", vmin=0)
-        _label_grid(figure.axes, names)
-        figure.axes.set(xlabel="predicted, out of fold", ylabel="observed")
-        for (row, column), count in np.ndenumerate(counts if len(names) <= 10 else []):
-            colour = "white" if count > counts.max() / 2 else "black"
-            figure.axes.text(column, row, count, ha="center", va="center", color=colour)
     return figure
 
 
@@ -98,6 +84,7 @@ def _path(analysis: Analysis) -> Drawing | None:
         ticks = [tick for tick in (0, 5, 10, 20, 50, 100, 200, 500, 1000) if tick <= len(analysis.data.attributes)]
         axes.set_xticks(ticks, map(str, ticks))
         axes.set(xlabel="attributes kept", ylabel="accuracy on inner folds, %", xlim=(0, None))
+        axes.set_ylim(Axis.over(axes.get_ylim(), _LEAST_ACCURACY_SPAN))
         axes.legend()
     return figure
 
@@ -133,7 +120,7 @@ def _family_shares(analysis: Analysis) -> Drawing | None:
 
 def _heat_map(analysis: Analysis) -> Drawing | None:
     data, final = analysis.data.rows(sample_rows(len(analysis.data), 20_000, 0)), analysis.final
-    outcome = int(data.observed.std(0).argmax())
+    outcome = leading_outcome(analysis)
     values, working = final.scaler.transform(data.values), final.transform.working(data.observed)[:, outcome]
     strength = np.array([abs(pearson(column, working)) for column in values.T])
     strength[[finding.column for finding in analysis.findings]] += 1
@@ -141,15 +128,10 @@ def _heat_map(analysis: Analysis) -> Drawing | None:
     columns = [column for column in np.argsort(-strength)[:_HEAT_MAP_ATTRIBUTES] if strength[column]]
     if not columns:
         return None
-    names = [data.target.outcomes[outcome], *(data.attributes[c].name for c in columns)]
+    names = ["the target", *(data.attributes[c].name for c in columns)]
     with drawing(5.6, 5.2) as figure:
         cells = figure.axes.imshow(np.corrcoef(working, values[:, columns].T), cmap="RdBu", vmin=-1, vmax=1)
-        _label_grid(figure.axes, [name.removeprefix("concept_") for name in names])
+        figure.axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", fontsize=9)
+        figure.axes.set_yticks(range(len(names)), names, fontsize=9)
         figure.axes.figure.colorbar(cells, shrink=0.6, label="Pearson correlation")
     return figure
-
-
-def _label_grid(axes: Any, names: list[str]) -> None:
-    short = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]
-    axes.set_xticks(range(len(names)), short, rotation=60, ha="right", rotation_mode="anchor", fontsize=9)
-    axes.set_yticks(range(len(names)), short, fontsize=9)

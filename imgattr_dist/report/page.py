@@ -1,16 +1,49 @@
-"""Templates, with every value escaped, and the number formats that they share."""
+"""Templates, with every value escaped, and the parts and number formats that they share."""
 
-from typing import Any
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from imgattr_dist.insights.wording import amount, difference, interval
+from imgattr_dist.insights.wording import amount, counted, difference, interval, level, noun_of
 from imgattr_dist.names import listed
+from imgattr_dist.report.thumbnails import Thumbnails, load_thumbnails
+from imgattr_dist.storage.store import Snapshot
 from imgattr_dist.version import __version__
 
 
-def two_places(value: float | None) -> str:
-    return "" if value is None else f"{round(value, 2) + 0.0:.2f}".replace("-", "\N{MINUS SIGN}")
+class Answer(NamedTuple):
+    """A question of the first screen. `short` answers it in a few words, or is empty, and `sentences` go on."""
+
+    question: str
+    short: str
+    sentences: list[str]
+
+
+class Card(NamedTuple):
+    """A picture, with a `caption` under it. Its `facts` are names and values, which show when it is opened."""
+
+    image: str
+    caption: str = ""
+    facts: Sequence[tuple[str, str]] = ()
+    badge: str = ""
+
+
+class Strip(NamedTuple):
+    caption: str
+    cards: list[Card]
+
+
+def places(value: float | None, count: int = 2, sign: str = "") -> str:
+    return "" if value is None else f"{round(value, count) + 0.0:{sign}.{count}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def probability(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 _environment = Environment(
@@ -18,16 +51,27 @@ _environment = Environment(
 )
 _environment.filters |= {
     "amount": amount,
-    "signed": lambda value: amount(value, "+"),
+    "counted": counted,
     "difference": difference,
     "interval": interval,
+    "level": level,
     "listed": listed,
-    "two": two_places,
+    "noun": noun_of,
+    "places": places,
+    "probability": probability,
     "percent": "{:.0%}".format,
     "thousands": "{:,.0f}".format,
 }
 
 
-def render(template: str, **context: Any) -> bytes:
-    """A page from `templates/`, as UTF-8."""
-    return _environment.get_template(template).render(version=__version__, **context).encode()
+def render(template: str, snapshot: Snapshot, **context: Any) -> bytes:
+    """A page from `templates/`, as UTF-8, with the pictures of the `snapshot` that it shows."""
+    script = files(__package__).joinpath("templates/page.js").read_text("utf-8")
+    # The page's policy lets this one script run, and no other.
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    context |= {"version": __version__, "snapshot": snapshot, "script": script, "script_digest": digest}
+    page = _environment.get_template(template)
+    # A first pass tells which pictures to read.
+    pictured: list[str] = []
+    page.render(context, pictured=pictured, thumbnails=Thumbnails())
+    return page.render(context, pictured=[], thumbnails=load_thumbnails(snapshot, Counter(pictured))).encode()

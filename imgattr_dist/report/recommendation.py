@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imgattr_dist.insights.wording import counted
 from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.recommendation.leanings import Leaning, leanings
 from imgattr_dist.recommendation.ranking import CUTOFFS
-from imgattr_dist.recommendation.recommender import Recommender
+from imgattr_dist.recommendation.recommender import Pick, Recommender
 from imgattr_dist.recommendation.summary import Contestant, RecommenderSummary
 from imgattr_dist.report.drawing import BLUE, GREY, Drawing, drawing
-from imgattr_dist.report.page import render
-from imgattr_dist.report.thumbnails import load_thumbnails
+from imgattr_dist.report.page import Answer, Card, Strip, places, render
 from imgattr_dist.storage.store import Snapshot
 
 _USERS, _STRIP = 6, 4
+_UNTESTED = "No test user had bought before, so the models could not be compared: try --split random."
+_UNTUNED = "No validation user had bought before, so the settings are the defaults."
 _TITLES = {
     "dcfa": "DCFA",
     "dcfa_shuffled": "DCFA, attributes shuffled",
@@ -29,37 +31,58 @@ _TITLES = {
 
 
 class _UserExample(NamedTuple):
-    """A user, with some of the images that they bought, those `chosen` for them, and the best `new` ones."""
+    """A user, with some of the images that they bought, those chosen for them, and the best new ones."""
 
     user: str
-    purchases: int
     leanings: list[Leaning]
-    bought: list[str]
-    chosen: list[str]
-    new: list[str]
+    strips: list[Strip]
+
+
+class _Standing(NamedTuple):
+    """The models that DCFA is clearly `ahead` of and `behind`. `base` is what a shop would do with no model."""
+
+    base: str
+    ahead: list[str]
+    behind: list[str]
+
+    @classmethod
+    def of(cls, summary: RecommenderSummary) -> "_Standing":
+        leads = {model.name: model.dcfa_lead for model in summary.models if model.dcfa_lead}
+        ahead = [name for name, lead in leads.items() if lead.low > 0]
+        behind = [name for name, lead in leads.items() if lead.high < 0]
+        return cls("random" if summary.split == "items" else "popular", ahead, behind)
+
+    @property
+    def base_words(self) -> str:
+        return "a random order" if self.base == "random" else "the most popular images"
+
+    @property
+    def images_help(self) -> bool:
+        """Shuffled attributes can do harm, so beating them is not enough."""
+        return {"dcf", "dcfa_shuffled"} <= set(self.ahead)
+
+    @property
+    def better(self) -> list[str]:
+        return [_TITLES[name] for name in self.behind if name != self.base]
 
 
 def headlines(summary: RecommenderSummary) -> list[str]:
     """Whether DCFA beats the popular list, whether the images help, and what does better still."""
     if not summary.returning_test_users:
-        return ["No test user had bought before, so the models could not be compared: try --split random."]
+        return [_UNTESTED]
     leads = {model.name: model.dcfa_lead for model in summary.models if model.dcfa_lead}
 
     def figures(name: str) -> str:
         return "{difference:+.3f}, 95% interval {low:+.3f} to {high:+.3f}".format(**dict(leads[name]))
 
-    base = "random" if summary.split == "items" else "popular"
-    ahead = [name for name, lead in leads.items() if lead.low > 0]
-    behind = [name for name, lead in leads.items() if lead.high < 0]
+    standing = base, ahead, behind = _Standing.of(summary)
     outcome = "DCFA beats" if base in ahead else "DCFA loses to" if base in behind else "No evidence that DCFA beats"
-    # Shuffled attributes can do harm, so beating them is not enough.
-    helped = "The images help" if {"dcf", "dcfa_shuffled"} <= set(ahead) else "No evidence that the images help"
-    better = [_TITLES[name] for name in behind if name != base]
+    helped = "The images help" if standing.images_help else "No evidence that the images help"
     return [
-        f"{outcome} {'a random order' if base == 'random' else 'the most popular images'} (NDCG@10 {figures(base)}).",
+        f"{outcome} {standing.base_words} (NDCG@10 {figures(base)}).",
         f"{helped} (against none, {figures('dcf')}; against shuffled ones, {figures('dcfa_shuffled')}).",
-        *([f"Clearly better than DCFA here: {'; '.join(better)}."] if better else []),
-        *([] if summary.tuned else ["No validation user had bought before, so the settings are the defaults."]),
+        *([f"Clearly better than DCFA here: {'; '.join(standing.better)}."] if standing.better else []),
+        *([] if summary.tuned else [_UNTUNED]),
     ]
 
 
@@ -67,20 +90,43 @@ def recommendation_report(
     summary: RecommenderSummary, model: Recommender, attributes: Sequence[Attribute], snapshot: Snapshot
 ) -> bytes:
     """The content of report.html."""
-    examples, popular = _examples(model, attributes), [choice.image for choice in model.popular(2 * _STRIP)]
-    pictured = [image for example in examples for image in example.bought + example.chosen + example.new]
+    popular = [Card(pick.image, counted(int(pick.score), "purchase")) for pick in model.popular(2 * _STRIP)]
     return render(
         "recommendation.html",
+        snapshot,
         summary=summary,
-        headlines=headlines(summary),
+        answers=_answers(summary),
+        caveat="" if summary.tuned else _UNTUNED,
         titles=_TITLES,
         cutoffs=CUTOFFS,
         figure=_leads(summary.models),
-        examples=examples,
+        examples=_examples(model, attributes),
         popular=popular,
-        snapshot=snapshot,
-        thumbnails=load_thumbnails(snapshot.commit.source, pictured + popular),
     )
+
+
+def _answers(summary: RecommenderSummary) -> list[Answer]:
+    if not summary.returning_test_users:
+        return [Answer("Are the recommendations good?", "It could not be tested.", [_UNTESTED])]
+    standing = base, ahead, behind = _Standing.of(summary)
+    found = {model.name: f"{model.metrics['recall@10']:.1%}" for model in summary.models}
+    short = "Yes." if base in ahead else "No." if base in behind else "There is no evidence that it is."
+    rates = f"Its top ten for a user held {found['dcfa']} of their purchases that it had not seen"
+    if base in ahead:
+        steps = ["Try the model's lists on some of your users."]
+    else:
+        steps = [f"Do not use the model's lists yet: they did not beat {standing.base_words}."]
+    if standing.better:
+        steps.append("A simpler model did clearly better still: see the comparison below.")
+    return [
+        Answer(f"Is the model better than {standing.base_words}?", short, [f"{rates}, against {found[base]}."]),
+        Answer(
+            "Do the images matter?",
+            "Yes." if standing.images_help else "There is no evidence that they do.",
+            [f"The same model without the images found {found['dcf']}."],
+        ),
+        Answer("What to do?", "", steps),
+    ]
 
 
 def _examples(model: Recommender, attributes: Sequence[Attribute]) -> list[_UserExample]:
@@ -88,11 +134,20 @@ def _examples(model: Recommender, attributes: Sequence[Attribute]) -> list[_User
     order = np.argsort(-np.bincount(model.buyers), kind="stable")
     users = order[np.unique(np.linspace(0, len(order) // 2, _USERS).astype(int))]
     lists = (model.lists(users, None, _STRIP, only_new=only_new) for only_new in (False, True))
-    examples = []
+    sales, examples = dict(zip(model.images, model.sales.tolist(), strict=True)), []
+
+    def card(image: str, *facts: tuple[str, str]) -> Card:
+        return Card(image, facts=[("Purchases by all users", f"{sales[image]:,}"), *facts])
+
+    def strip(caption: str, picks: list[Pick]) -> Strip:
+        return Strip(caption, [card(pick.image, ("Score for this user", places(pick.score))) for pick in picks])
+
     for user, chosen, new, leans in zip(users, *lists, leanings(model, attributes, users), strict=True):
         bought = np.random.default_rng(0).permutation(model.bought[model.buyers == user])
-        strips = [model.images[item] for item in bought[:_STRIP]], [c.image for c in chosen], [c.image for c in new]
-        examples.append(_UserExample(model.users[user], len(bought), leans, *strips))
+        caption = f"Some of their {len(bought):,} purchases" if len(bought) > _STRIP else "Their purchases"
+        strips = [Strip(caption, [card(model.images[item]) for item in bought[:_STRIP]])]
+        strips += [strip("Recommended", chosen), strip("Best of those that nobody has bought", new)]
+        examples.append(_UserExample(model.users[user], leans, strips))
     return examples
 
 

@@ -1,23 +1,39 @@
-"""The page of a search: the query, and its matches as thumbnails."""
+"""The page of a search: the query, and its matches as pictures."""
 
 from collections.abc import Sequence
 
 from imgattr_dist.options.types import Point
-from imgattr_dist.report.page import render
-from imgattr_dist.report.thumbnails import load_thumbnails
+from imgattr_dist.report.page import Card, places, render
+from imgattr_dist.report.thumbnails import data_url, thumbnail_of
 from imgattr_dist.search.matches import Match
+from imgattr_dist.storage.sampling import read_images
 from imgattr_dist.storage.store import Snapshot
 
-# Beyond this many, thumbnails would make the page too heavy to send.
+# Beyond this many, pictures would make the page too heavy to send.
 _PICTURED = 500
 
 
 def matches_page(
-    snapshot: Snapshot, matches: Sequence[Match], by: str, query: str, url: str | None, clicks: Sequence[Point]
+    snapshot: Snapshot, matches: Sequence[Match], by: str, query: str, file: str | None, clicks: Sequence[Point]
 ) -> bytes:
-    """`query` is a phrase or an image's name, and `url` where that image lies."""
-    folder, _, name = (url or "").rpartition("/")
-    picture = load_thumbnails(folder or "/", [name]).get(name) if url else None
-    thumbnails = load_thumbnails(snapshot.commit.source, [match.image for match in matches[:_PICTURED]])
-    context = {"matches": matches, "by": by, "query": query, "picture": picture, "clicks": clicks}
-    return render("similarity.html", snapshot=snapshot, thumbnails=thumbnails, **context)
+    """`query` is a phrase or an image's name. `file` is where that image lies, unless its stored values were used."""
+    cards = []
+    for rank, (image, score) in enumerate(((match.image, places(match.score, 3)) for match in matches), 1):
+        cards.append(Card(image, f"{rank}. Score {score}", [("Rank", str(rank)), ("Score", score)]))
+    return render(
+        "similarity.html",
+        snapshot,
+        cards=cards[:_PICTURED],
+        unpictured=cards[_PICTURED:],
+        by=by,
+        query=Card(query),
+        is_stored=by != "text" and file is None,
+        query_url=_picture(file) if file else None,
+        clicks=clicks,
+    )
+
+
+def _picture(file: str) -> str | None:
+    folder, _, name = file.rpartition("/")
+    jpeg = thumbnail_of(dict(read_images(folder or "/", [name])).get(name, b""))
+    return data_url(jpeg, "image/jpeg") if jpeg else None

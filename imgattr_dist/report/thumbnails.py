@@ -1,41 +1,86 @@
-"""Small copies of images, as data URLs."""
+"""Copies of a table's images for a page, as data URLs."""
 
 import base64
+import hashlib
 import io
 import logging
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from PIL import Image
 
 from imgattr_dist.imaging.formats import UnreadableImage
 from imgattr_dist.imaging.sandbox import decode_safely
 from imgattr_dist.storage.sampling import read_images
+from imgattr_dist.storage.store import Snapshot
 
 log = logging.getLogger(__name__)
 
-_SIDE = 168
+_LARGEST_SIDE, _LEAST_SIDE = 720, 200
+# Of all a page's pictures together. In base64, and with the rest of the page, this stays under 8 MB.
+_MOST_BYTES = 4_600_000
+
+
+@dataclass(frozen=True)
+class Thumbnails:
+    """An image has no URL if its file was `replaced` since it was measured, or if it is `unread`."""
+
+    urls: dict[str, str] = field(default_factory=dict)
+    replaced: Collection[str] = ()
+    unread: Collection[str] = ()
 
 
 def data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def load_thumbnails(source: str, images: Iterable[str], side: int = _SIDE) -> dict[str, str]:
-    """Those that can be had: a report is still worth having without them."""
-    wanted, thumbnails = sorted(set(images)), {}
-    for image, data in read_images(source, wanted):
-        if thumbnail := _thumbnail(data, side):
-            thumbnails[image] = thumbnail
-    if len(thumbnails) < len(wanted):
-        log.warning("%d images could not be read from %s for the report", len(wanted) - len(thumbnails), source)
-    return thumbnails
+def load_thumbnails(snapshot: Snapshot, uses: Counter[str]) -> Thumbnails:
+    """As large as a page allows that shows each image this many times. It is still worth having without some."""
+    source, hashes, files, replaced = snapshot.commit.source, _stored_hashes(snapshot, uses), {}, set()
+    for image, data in read_images(source, sorted(uses)):
+        if hashes.get(image) not in (None, hashlib.sha256(data).hexdigest()):
+            replaced.add(image)
+        elif file := thumbnail_of(data):
+            files[image] = file
+    unread = uses.keys() - files.keys() - replaced
+    if replaced:
+        log.warning("%d of the page's pictures are left out, as they have changed since `extract`", len(replaced))
+    if unread:
+        log.warning("%d of the page's pictures could not be read from %s", len(unread), source)
+    urls = {image: data_url(file, "image/jpeg") for image, file in _shrunk_to_fit(files, uses).items()}
+    return Thumbnails(urls, replaced, unread)
 
 
-def _thumbnail(data: bytes, side: int) -> str | None:
+def thumbnail_of(data: bytes) -> bytes | None:
+    """A JPEG of an image file, if it gives a picture."""
     try:
-        image, file = Image.fromarray(decode_safely(data).rgb), io.BytesIO()
+        return _jpeg(Image.fromarray(decode_safely(data).rgb), _LARGEST_SIDE)
     except UnreadableImage:
         return None
+
+
+def _stored_hashes(snapshot: Snapshot, images: Collection[str]) -> dict[str, str | None]:
+    wanted, hashes = pa.array(list(images), pa.string()), {}
+    for table in snapshot.scan(["image", "content_hash"]) if images else ():
+        for row in table.filter(pc.is_in(table["image"], wanted)).to_pylist():
+            hashes[row["image"]] = row["content_hash"]
+    return hashes
+
+
+def _shrunk_to_fit(files: dict[str, bytes], uses: Counter[str]) -> dict[str, bytes]:
+    side, shrunk = _LARGEST_SIDE, files
+    while side > _LEAST_SIDE and (size := sum(uses[name] * len(file) for name, file in shrunk.items())) > _MOST_BYTES:
+        side = max(_LEAST_SIDE, int(0.9 * side * (_MOST_BYTES / size) ** 0.5))
+        shrunk = {name: _jpeg(Image.open(io.BytesIO(file)), side) for name, file in files.items()}
+    return shrunk
+
+
+def _jpeg(image: Image.Image, side: int) -> bytes:
+    """A browser puts a JPEG into a PDF as it is, and any other format at ten times the size."""
+    file = io.BytesIO()
     image.thumbnail((side, side))
-    image.save(file, "WEBP", quality=65)
-    return data_url(file.getvalue(), "image/webp")
+    image.save(file, "JPEG", quality=72, optimize=True)
+    return file.getvalue()

@@ -17,7 +17,6 @@ from imgattr_dist.auditing.likeness import has_known_embedding
 from imgattr_dist.errors import InputError
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import Driver
-from imgattr_dist.insights.verdict import LEVEL
 from imgattr_dist.learning.data.attributes import (
     CUSTOM,
     POINTS,
@@ -122,7 +121,7 @@ class Model:
             phrases=data.phrases.texts if data.phrases else [],
             drivers=analysis.drivers if effects else [],
             signal_is_only_drivers=verdict.is_signal and not verdict.model_predicts,
-            picks_by_chance=verdict.p_within is not None and verdict.p_within >= LEVEL,
+            picks_by_chance=verdict.picks_by_chance,
             category_depth=snapshot.commit.category_depth,
             thresholds=thresholds,
             familiar_faults=familiar_faults(snapshot, data.images.tolist(), thresholds),

@@ -15,7 +15,7 @@ from imgattr_dist.runs.summary import Forwards, RunSummary
 def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driver]) -> list[str]:
     question, remarks = summary.question, []
     if summary.tells_picks and summary.within:
-        remarks.append(_of_picks(summary.within, target))
+        remarks.append(picks_remark(summary.within, target))
     if any(driver.scope == BETWEEN for driver in drivers):
         remarks.append(f"The drivers alone see all images of a {noun_of(question.sets)}, and the whole model only one.")
     if summary.latest:
@@ -37,7 +37,7 @@ def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driv
     return remarks
 
 
-def _of_picks(picks: Picks, target: Target) -> str:
+def picks_remark(picks: Picks, target: Target) -> str:
     if picks.column == VOTE:
         won = f"the model's pick won {picks.best_picked:.0%}"
         return f"Of {picks.sets:,} votes between two unseen images, {won}; chance is 50%."

@@ -11,7 +11,8 @@ from pydantic import Field
 from imgattr_dist.arrays import Integers, codes_of
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.changes import Change
-from imgattr_dist.insights.study import Arm, NoiseCheck
+from imgattr_dist.insights.fifths import fifths_of
+from imgattr_dist.insights.study import Arm, ContentGain, NoiseCheck, content_gain
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.labels import Question
 from imgattr_dist.learning.data.sets import MIN_SETS
@@ -92,7 +93,7 @@ class RunSummary(FlatRecord):
 
     `alone` has the same of the drivers and, if the table has embeddings, of ridge on those. `baselines` has them for
     what is `held_equal`, without the images and with them. With several images to a label, `metrics` are of the
-    `labels`, and `single` is of one image alone. `changed` counts the `changes`.
+    `labels`, and `single` is of one image alone. `changed` counts the `changes`. For `fifths`, see `fifths_of`.
     """
 
     target: str
@@ -125,12 +126,14 @@ class RunSummary(FlatRecord):
     has_departures: bool = Field(exclude=True)
     rarer_class: str = Field(exclude=True)
     within: Picks | None
+    fifths: dict[str, list[float]]
     labels: int | None = None
     single: Metrics | None = None
     latest: Forwards | None = None
     changed: int | None = None
     changes: list[Change] | None = None
     study: dict[str, ArmSummary] | None = None
+    content_gain: ContentGain | None = None
 
     @property
     def named_baselines(self) -> dict[str, Metrics]:
@@ -138,6 +141,11 @@ class RunSummary(FlatRecord):
         known = listed(self.held_equal)
         names = {BY_CATEGORY: "category alone", WITHOUT_IMAGES: f"{known} alone", WITH_IMAGES: f"images with {known}"}
         return {names[name]: metrics for name, metrics in self.baselines.items()}
+
+    @property
+    def accounted_for(self) -> list[str]:
+        """All that images must share to be compared."""
+        return [*self.held_equal, *([self.question.sets] if self.question.is_within and self.question.sets else [])]
 
     @property
     def tells_picks(self) -> bool:
@@ -206,8 +214,12 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
         rarer_class=_rarer_class(analysis),
         baselines={name: _headline(analysis, name) for name in _baselines(analysis)},
         within=picks_of(data, held_out, analysis.sample_weights),
+        fifths=fifths_of(data, held_out, analysis.sample_weights),
     )
-    extras: dict[str, Any] = {"study": {arm.name: _arm(arm) for arm in arms}} if arms else {}
+    extras: dict[str, Any] = {}
+    if arms:
+        gain = content_gain(*(arm.analysis for arm in arms))
+        extras |= {"study": {arm.name: _arm(arm) for arm in arms}, "content_gain": gain}
     if data.bags is not None:
         every_image = analysis.validation.held_out(0, SINGLE)._replace(counted=np.ones(len(data), bool))
         extras |= {"labels": len(np.unique(data.bags)), "single": _metrics(data, every_image)}

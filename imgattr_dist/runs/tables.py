@@ -1,11 +1,11 @@
 """The CSV files of a run folder."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, codes_of, paired
+from imgattr_dist.arrays import Floats, Integers, codes_of, paired
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.results import results_of
 from imgattr_dist.learning.data.sets import pooled
@@ -14,10 +14,33 @@ from imgattr_dist.runs.summary import ArmSummary, RunSummary
 from imgattr_dist.sheets.writer import csv_bytes
 
 
+class ImageLabels(NamedTuple):
+    """What predictions.csv says of the image of each of a dataset's rows. `first_rows` has one row for each line."""
+
+    first_rows: Integers
+    observed: Floats
+    predicted: Floats
+    within: Floats
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "ImageLabels":
+        """A line an image, or with --within for each of its sets. One with a label in each period has their mean."""
+        data, held_out = analysis.data, analysis.held_out
+        by_set = [data.sets] if data.sets is not None and data.question.is_within else []
+        codes = paired(codes_of(data.images), *by_set)
+
+        def means(values: Floats) -> Floats:
+            return values if codes.max() + 1 == len(data) else pooled(values, codes, data.weights)
+
+        first_rows = np.unique(codes, return_index=True)[1]
+        return cls(first_rows, means(data.observed), means(held_out.predicted), means(held_out.within))
+
+
 def run_tables(analysis: Analysis, summary: RunSummary) -> dict[str, bytes]:
     """Each file's content, by its name."""
     files = {"predictions.csv": _predictions(analysis), "findings.csv": _findings(analysis)}
-    files |= {"drivers.csv": _drivers(analysis), "attributes.csv": _attributes(analysis)}
+    files |= {"drivers.csv": _drivers(analysis), "curves.csv": _curves(analysis)}
+    files["attributes.csv"] = _attributes(analysis)
     if "lasso+ols" in analysis.final.candidates:
         files["coefficients.csv"] = _coefficients(analysis)
     if analysis.data.latest is not None:
@@ -28,21 +51,14 @@ def run_tables(analysis: Analysis, summary: RunSummary) -> dict[str, bytes]:
 
 
 def _predictions(analysis: Analysis) -> Iterator[list[Any]]:
-    """A row an image, or with --within for each of its sets. One with a label in each period has their mean."""
     data, held_out, target = analysis.data, analysis.held_out, analysis.data.target
     classes, outcomes = analysis.final.transform.classes, target.outcomes if target.in_shares else []
     shares = [f"{side}_{outcome}" for side in ("observed", "predicted") for outcome in outcomes]
     last = ["group", *(["predicted_within"] if data.sets is not None else [])]
     yield ["image", "fold", "observed", "predicted", "observed_class", "predicted_class", *shares, *last]
 
-    by_set = [data.sets] if data.sets is not None and data.question.is_within else []
-    codes = paired(codes_of(data.images), *by_set)
-
-    def means(values: Floats) -> Floats:
-        return values if codes.max() + 1 == len(data) else pooled(values, codes, data.weights)
-
-    observed, predicted, within = map(means, (data.observed, held_out.predicted, held_out.within))
-    for row in np.unique(codes, return_index=True)[1]:
+    first_rows, observed, predicted, within = ImageLabels.of(analysis)
+    for row in first_rows:
         cells = [data.images[row], held_out.fold[row], target.as_label(observed[row]), target.as_label(predicted[row])]
         cells += [classes[held_out.observed_class[row]], classes[held_out.predicted_class[row]]]
         cells += [*observed[row], *predicted[row]] if shares else []
@@ -65,6 +81,18 @@ def _drivers(analysis: Analysis) -> Iterator[list[Any]]:
     for driver in analysis.drivers:
         cells = [driver.rank, driver.attribute, ";".join(driver.alternatives), *(getattr(driver, n) for n in figures)]
         yield [*cells, driver.outcome if analysis.data.target.in_shares else "", driver.sentence]
+
+
+def _curves(analysis: Analysis) -> Iterator[list[Any]]:
+    yield ["rank", "attribute", "category", "scope", "part", "value", "target", "low", "high", "labels"]
+    for driver, curve in zip(analysis.drivers, analysis.curves, strict=True):
+        if curve is None:
+            continue
+        which = [driver.rank, driver.attribute, driver.category, driver.scope]
+        for point in curve.line:
+            part = "named" if point is curve.named else "reference" if point is curve.reference else "line"
+            yield [*which, part, *point, None]
+        yield from ([*which, "dot", dot.value, dot.target, None, None, dot.labels] for dot in curve.dots)
 
 
 def _attributes(analysis: Analysis) -> Iterator[list[Any]]:

@@ -69,7 +69,8 @@ def similar(options: SimilarOptions) -> Found:
         by = "clicks" if at else options.by or best_held
         families = _families(snapshot.commit, by)
         query = _find(snapshot, image)
-        url, key, values = query.url, query.key, _values(snapshot, query, families, options.settings)
+        key, values = query.key, _values(snapshot, query, families, options.settings)
+        url = None if query.row else query.url
         similarity = _similarity(snapshot, by, families, values, at, options.whole)
     results, searched = best_matches(snapshot, similarity, options.top, key)
     if (lacking := sum(part.rows - part.failed for part in snapshot.commit.parts) - searched - bool(key)) > 0:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from imgattr_dist.insights.analysis import Analysis, analyse
 from imgattr_dist.insights.drivers import Driver
 from imgattr_dist.insights.findings import Finding
-from imgattr_dist.insights.results import results_of
+from imgattr_dist.insights.results import results_of, sentences_of
 from imgattr_dist.insights.study import Arm
 from imgattr_dist.learning.data.attributes import CUSTOM
 from imgattr_dist.learning.data.dataset import Dataset
@@ -79,10 +79,6 @@ def save(analysis: Analysis, snapshot: Snapshot, arms: Sequence[Arm] = ()) -> Ru
 
 
 def _answer_phrases(analysis: Analysis) -> None:
-    """Whoever asks about a phrase wants to hear of it also when it is no finding."""
-    for result in (result for result in results_of(analysis) if result.attribute.family == CUSTOM):
-        name = result.attribute.name
-        said = [driver.sentence for driver in analysis.drivers if driver.attribute == name]
-        said = said or [finding.sentence for finding in analysis.findings if finding.attribute.name == name]
-        for sentence in said or [f"No finding for {result.attribute.label}: {result.result}."]:
+    for result in results_of(analysis):
+        for sentence in sentences_of(result, analysis) if result.attribute.family == CUSTOM else ():
             log.info("%s", sentence)

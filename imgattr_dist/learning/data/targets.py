@@ -1,5 +1,6 @@
 """The kinds of target. What differs between them is said here, so that other code need not ask which it has."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ from imgattr_dist.sheets.numbers import LARGEST_NUMBER
 
 MIN_CLASS_IMAGES = 5
 _PRAISE = ("best", "excellent", "great", "good", "high", "accept", "accepted", "approved", "pass", "ok", "yes", "true")
+_DENIAL = {"no", "not", "non", "none", "never", "without", "false", "bad", "poor", "low", "negative", "lost", "loss"}
+_DENIAL |= {"fail", "failed", "reject", "rejected"}
+_DENYING_PREFIXES = ("un", "non", "not", "no", "in", "im", "dis")
 
 
 @dataclass(frozen=True)
@@ -55,15 +59,27 @@ class Target:
 
     @property
     def stated_outcomes(self) -> list[int]:
-        """Those that drivers and findings speak of. Of two, one says it all."""
+        """Those that drivers speak of. Of two, one says it all: that which the other denies, or else the praise."""
         if len(self.outcomes) != 2:
             return list(range(len(self.outcomes)))
-        return [0 if self.best_outcome() == 0 else 1]
+        first, second = self.outcomes
+        if _denies(first, second) != _denies(second, first):
+            return [int(_denies(first, second))]
+        return [self.best_outcome() or 0]
+
+    @property
+    def subject(self) -> str:
+        """What a heading calls it."""
+        return self.name
 
     @property
     def merit(self) -> int | None:
         """The outcome of which more is better, if there is one."""
         return self.stated_outcomes[0] if len(self.outcomes) <= 2 else self.best_outcome()
+
+    def measure(self, outcome: str) -> str:
+        """The name of what is high or low, as on an axis."""
+        return f"share of “{outcome}”" if self.in_shares else self.name
 
     def is_missing(self, rows: Floats) -> Mask:
         """Which of a sheet's rows have no value."""
@@ -109,7 +125,7 @@ class Score(Target):
 
     kind, in_shares, main_metric = "score", False, "r2"
     brief_metrics, report_metrics = ("pearson", "spearman", "accuracy"), ("pearson", "spearman", "r2", "accuracy")
-    rightly_classed = "sorted rightly into {classes} classes"
+    rightly_classed = "were sorted rightly into {classes} classes, from low to high"
 
     def best_outcome(self, best: str | None = None) -> int:
         if best is not None:
@@ -151,7 +167,7 @@ class Score(Target):
 class Classes(Target):
     """One of several names. An image has 1 in the column of its class, and 0 in the others."""
 
-    kind, main_metric, rightly_classed = "classes", "balanced_accuracy", "given the right class"
+    kind, main_metric, rightly_classed = "classes", "balanced_accuracy", "were given the right class"
     brief_metrics = report_metrics = ("accuracy", "balanced_accuracy", "auc")
 
     def pooled(self, means: Floats, error_at: Callable[[int, str], InputError]) -> Floats:
@@ -179,14 +195,24 @@ class Classes(Target):
 class Distribution(Target):
     """Votes over several outcomes, as shares."""
 
-    kind, main_metric, rightly_classed = "distribution", "kl", "given the right top share"
+    kind, main_metric, rightly_classed = "distribution", "kl", "had their top vote predicted"
     brief_metrics, report_metrics = ("kl", "ssd"), ("kl", "ssd", "bhattacharyya", "r2")
+
+    @property
+    def subject(self) -> str:
+        return "the votes"
 
     def pooled(self, means: Floats, error_at: Callable[[int, str], InputError]) -> Floats:
         return means / means.sum(1, keepdims=True)
 
     def change(self, direction: str, outcome: str) -> str:
         return f"a {direction} share of “{outcome}”"
+
+
+def _denies(name: str, other: str) -> bool:
+    """As "unsold", "not sold" and "no" deny "sold"."""
+    own, others = (set(re.split(r"[\W_]+", folded(text))) for text in (name, other))
+    return bool((own - others) & (_DENIAL | {prefix + word for prefix in _DENYING_PREFIXES for word in others}))
 
 
 TARGET_OF_KIND = {target.kind: target for target in (Score, Classes, Distribution)}

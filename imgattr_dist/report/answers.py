@@ -1,0 +1,160 @@
+"""The first screen of a training run's report, in words that need no statistics."""
+
+import numpy as np
+
+from imgattr_dist.insights.analysis import Analysis
+from imgattr_dist.insights.drivers import words_of
+from imgattr_dist.insights.wording import amount, counted, exact, level, noun_of
+from imgattr_dist.learning.data.targets import Classes, Distribution
+from imgattr_dist.learning.drivers.scopes import BETWEEN, OTHER_CATEGORIES, WITHIN
+from imgattr_dist.names import listed
+from imgattr_dist.report.page import Answer
+from imgattr_dist.runs.remarks import picks_remark
+from imgattr_dist.runs.summary import RunSummary
+
+_MOST_OUTCOMES, _MOST_CLAUSES = 8, 3
+# With fewer groups than this on one side, hardly any driver can pass its test.
+_FEW_GROUPS = 20
+_CLEAR_GAIN = 0.05
+
+
+def answers_of(analysis: Analysis, summary: RunSummary) -> list[Answer]:
+    answers = [_do_they_matter(analysis, summary)]
+    if analysis.verdict.model_predicts:
+        answers.append(Answer("How much?", "", _how_much(analysis, summary)))
+    if summary.study:
+        answers.insert(0, _does_content_help(analysis, summary))
+    return [*answers, Answer("What to do?", "", _what_to_do(analysis))]
+
+
+def scale_of(analysis: Analysis) -> str:
+    """What the labels are like."""
+    data, target = analysis.data, analysis.data.target
+    means = np.average(data.observed, 0, data.weights)
+    if not target.in_shares:
+        low, high = exact(data.observed.min()), exact(data.observed.max())
+        span = f"is {low} or {high}" if data.has_answers else f"runs from {low} to {high}"
+        return f"Here {target.name} {span}, and averages {amount(means[0])}."
+    order = np.argsort(-means, kind="stable")
+    named = [f"“{target.outcomes[outcome]}” ({level(means[outcome], True)})" for outcome in order[:_MOST_OUTCOMES]]
+    outcomes = listed([*named, *([f"{len(order) - len(named)} more"] if len(order) > len(named) else [])])
+    if isinstance(target, Distribution):
+        return f"Each image's votes are shared among {outcomes}."
+    return f"The classes of {target.name} are {outcomes}."
+
+
+def leading_outcome(analysis: Analysis) -> int:
+    """The one of which more is better, or else the commonest."""
+    merit = analysis.data.target.merit
+    return int(analysis.data.observed.mean(0).argmax()) if merit is None else merit
+
+
+def shown_fifths(analysis: Analysis, summary: RunSummary) -> list[float]:
+    """Those of the leading outcome, unless they would only show noise."""
+    fifths = summary.fifths.get(analysis.data.target.outcomes[leading_outcome(analysis)])
+    return fifths if analysis.verdict.model_predicts and fifths and fifths[-1] > fifths[0] else []
+
+
+def why_no_driver(analysis: Analysis) -> str:
+    data, target = analysis.data, analysis.data.target
+    if analysis.verdict.category_is_target:
+        problem = "All images in a folder have the same label, so no attribute can be told apart from the folder."
+        return f"{problem} To get drivers, extract again with --category-depth 0."
+    sides = {"All the images": np.ones(len(data), bool)}
+    if isinstance(target, Classes):
+        sides |= {f"The “{name}” images": data.observed[:, place] > 0 for place, name in enumerate(target.outcomes)}
+    elif not target.in_shares:
+        usual = float(np.quantile(data.observed[:, 0], 0.5, method="lower"))
+        sides[f"The images whose {target.name} is not {exact(usual)}"] = data.observed[:, 0] != usual
+    groups = {words: len(np.unique(data.groups[rows])) for words, rows in sides.items()}
+    rarest = min(groups, key=groups.__getitem__)
+    if groups[rarest] < _FEW_GROUPS:
+        problem = f"{rarest} come from only {counted(groups[rarest], 'group')} of related images, such as near-copies"
+        return f"{problem}. That is too few to tell one attribute from another, so label more, and more varied, ones."
+    return "No single attribute adds enough to be named. The model may see many small things, or one that has no name."
+
+
+def _do_they_matter(analysis: Analysis, summary: RunSummary) -> Answer:
+    question, subject, known = "Do the images matter?", analysis.data.target.subject, listed(summary.accounted_for)
+    if analysis.verdict.model_predicts:
+        beyond = f", beyond what {known} can tell" if known else ""
+        return Answer(question, "Yes.", [f"What is visible in them predicts {subject} better than chance{beyond}."])
+    if analysis.verdict.is_signal:
+        said = f"What is listed below goes with {subject} more than chance would have it."
+        return Answer(question, "In part.", [said, "But the model did not predict unseen images reliably."])
+    said = f"The model did not predict {subject} reliably better than {f'{known} alone' if known else 'chance'}."
+    return Answer(question, "There is no evidence that they do.", [said])
+
+
+def _how_much(analysis: Analysis, summary: RunSummary) -> list[str]:
+    target, said = analysis.data.target, []
+    if len(target.outcomes) > 2:
+        guessing = f"always guessing the commonest gets {summary.metrics.chance:.0%}"
+        said.append(f"Of the images, {summary.metrics.accuracy:.0%} {target.rightly_classed}; {guessing}.")
+    if fifths := shown_fifths(analysis, summary):
+        outcome, known = target.outcomes[leading_outcome(analysis)], listed(summary.accounted_for)
+        highest, lowest = (level(fifths[end], target.in_shares) for end in (-1, 0))
+        ranked = "that the model ranked highest" + (f" for “{outcome}”" if target.in_shares else "")
+        has = f"has a share of {highest}" if target.in_shares else f"averages {highest} {target.name}"
+        if isinstance(target, Classes):
+            has = f"is {highest} “{outcome}”"
+        equal = f", comparing images of the same {known}" if known else ""
+        said.append(f"The fifth of the images {ranked} {has}, against {lowest} for the lowest fifth{equal}.")
+    if summary.tells_picks and summary.within:
+        said.insert(0 if summary.question.is_within else len(said), picks_remark(summary.within, target))
+    return said or ["Only slightly."]
+
+
+def _what_to_do(analysis: Analysis) -> list[str]:
+    verdict, data, said = analysis.verdict, analysis.data, _photo_advice(analysis)
+    if said:
+        said.append("Test a change before you roll it out.")
+    if any(not driver.is_of_the_shot for driver in analysis.drivers):
+        said.append("The list below says which subjects matter.")
+    if not verdict.model_predicts:
+        return [*said, "Do not choose images by the model's scores. More labelled images may yet show a weak link."]
+    use, of_one = "sort" if data.target.merit is None else "rank", f"those of one {noun_of(data.question.sets)}"
+    if verdict.picks_by_chance:
+        return [*said, f"Use the model to {use} new images, but not to choose among {of_one}."]
+    if data.sets is None or data.wins is not None:
+        return [*said, f"Use the model to {use} new images."]
+    if data.question.is_within:
+        return [*said, f"Use the model to choose among the images of one {noun_of(data.question.sets)}."]
+    return [*said, f"Use the model to {use} new images, and to choose among {of_one}."]
+
+
+def _photo_advice(analysis: Analysis) -> list[str]:
+    """From the drivers that a photographer can change, for the outcome that matters most among theirs."""
+    target, clauses = analysis.data.target, dict[str, dict[bool, list[str]]]()
+    for driver, effect, curve in zip(analysis.drivers, analysis.effects, analysis.curves, strict=True):
+        if curve and driver.is_of_the_shot and driver.is_clear and driver.scope != BETWEEN:
+            clause = words_of(effect, analysis.data, analysis.final)[1].removesuffix(",")
+            if driver.category is not None:
+                clause += f" in {'the other categories' if driver.category == OTHER_CATEGORIES else driver.category}"
+            if driver.scope == WITHIN and not analysis.data.question.is_within:
+                clause += f" within one {noun_of(analysis.data.question.sets)}"
+            clauses.setdefault(driver.outcome, {True: [], False: []})[curve.named_do_better].append(clause)
+    if not clauses:
+        return []
+    leading = target.outcomes[leading_outcome(analysis)]
+    outcome = leading if leading in clauses else next(iter(clauses))
+    steps = [
+        f"{verb} images {listed(clauses[outcome][does_better][:_MOST_CLAUSES], 'or')}"
+        for verb, does_better in (("try", True), ("avoid", False))
+        if clauses[outcome][does_better]
+    ]
+    return [f"For {target.change('higher', outcome)}, {', and '.join(steps)}."]
+
+
+def _does_content_help(analysis: Analysis, summary: RunSummary) -> Answer:
+    assert summary.study and summary.content_gain
+    (without, with_content), gain = (arm.metrics for arm in summary.study.values()), summary.content_gain
+    rightly = analysis.data.target.rightly_classed.format(classes=analysis.options.classes)
+    said = [
+        f"Without content attributes, such as faces and objects, {without.accuracy:.1%} of the images {rightly}.",
+        f"With them it was {with_content.accuracy:.1%}; chance is {with_content.chance:.1%}.",
+    ]
+    question = "Does it help to know the content?"
+    if gain.p >= _CLEAR_GAIN:
+        return Answer(question, "Not clearly.", [*said, "The difference could be luck."])
+    return Answer(question, "Yes." if gain.accuracy > 0 else "No, it did harm.", said)
