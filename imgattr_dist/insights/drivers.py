@@ -134,8 +134,7 @@ def _qualified(said: str, label: str, effect: Effect, data: Dataset) -> str:
         said += " Elsewhere it matters little."
     openings = [f"since {question.latest_start}"] if scope.is_latest else []
     if scope.category is not None:
-        name = f"category {scope.category}" if scope.category.isdigit() else scope.category
-        openings.append("in the other categories" if name == OTHER_CATEGORIES else f"in {name}")
+        openings.append(f"in {category_in_words(scope.category)}")
     if scope.part == BETWEEN:
         openings.append(f"from one {noun} to another")
     elif scope.part == WITHIN or effect.is_within or (question.is_within and data.wins is None):
@@ -143,6 +142,13 @@ def _qualified(said: str, label: str, effect: Effect, data: Dataset) -> str:
     if effect.is_masked:
         openings.append("with the other drivers held equal")
     return capitalised(", ".join([*openings, _after_a_comma(said)]))
+
+
+def category_in_words(category: str) -> str:
+    """Follows the word "in"."""
+    if category == OTHER_CATEGORIES:
+        return "the other categories"
+    return f"category {category}" if category.isdigit() else category
 
 
 def _saying_both(within: Driver, between: Driver, of_between: Effect, data: Dataset, final: ModelChoice) -> Driver:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.insights.drivers import words_of
+from imgattr_dist.insights.drivers import category_in_words, words_of
 from imgattr_dist.insights.wording import amount, counted, exact, level, noun_of
 from imgattr_dist.learning.data.targets import Classes, Distribution
-from imgattr_dist.learning.drivers.scopes import BETWEEN, OTHER_CATEGORIES, WITHIN
+from imgattr_dist.learning.drivers.scopes import BETWEEN, WITHIN
 from imgattr_dist.names import listed
 from imgattr_dist.report.page import Answer
 from imgattr_dist.runs.remarks import picks_remark
@@ -94,12 +94,15 @@ def _how_much(analysis: Analysis, summary: RunSummary) -> list[str]:
     if fifths := shown_fifths(analysis, summary):
         outcome, known = target.outcomes[leading_outcome(analysis)], listed(summary.accounted_for)
         highest, lowest = (level(fifths[end], target.in_shares) for end in (-1, 0))
-        ranked = "that the model ranked highest" + (f" for “{outcome}”" if target.in_shares else "")
-        has = f"has a share of {highest}" if target.in_shares else f"averages {highest} {target.name}"
-        if isinstance(target, Classes):
-            has = f"is {highest} “{outcome}”"
+        fifth = "fifth of the images that the model ranked"
         equal = f", comparing images of the same {known}" if known else ""
-        said.append(f"The fifth of the images {ranked} {has}, against {lowest} for the lowest fifth{equal}.")
+        if isinstance(target, Classes):
+            opening = f"Of the {fifth} likeliest to be “{outcome}”, {highest} are"
+        elif target.in_shares:
+            opening = f"The {fifth} highest for “{outcome}” has {highest} of its votes there"
+        else:
+            opening = f"The {fifth} highest has an average {target.name} of {highest}"
+        said.append(f"{opening}, against {lowest} for the lowest fifth{equal}.")
     if summary.tells_picks and summary.within:
         said.insert(0 if summary.question.is_within else len(said), picks_remark(summary.within, target))
     return said or ["Only slightly."]
@@ -107,10 +110,12 @@ def _how_much(analysis: Analysis, summary: RunSummary) -> list[str]:
 
 def _what_to_do(analysis: Analysis) -> list[str]:
     verdict, data, said = analysis.verdict, analysis.data, _photo_advice(analysis)
-    if said:
-        said.append("Test a change before you roll it out.")
-    if any(not driver.is_of_the_shot for driver in analysis.drivers):
+    if analysis.drivers and data.target.merit is None:
+        said.append("The list below says what goes with each outcome.")
+    elif any(not driver.is_of_the_shot for driver in analysis.drivers):
         said.append("The list below says which subjects matter.")
+    if analysis.drivers:
+        said.append("Test a change before you roll it out.")
     if not verdict.model_predicts:
         return [*said, "Do not choose images by the model's scores. More labelled images may yet show a weak link."]
     use, of_one = "sort" if data.target.merit is None else "rank", f"those of one {noun_of(data.question.sets)}"
@@ -124,26 +129,29 @@ def _what_to_do(analysis: Analysis) -> list[str]:
 
 
 def _photo_advice(analysis: Analysis) -> list[str]:
-    """From the drivers that a photographer can change, for the outcome that matters most among theirs."""
-    target, clauses = analysis.data.target, dict[str, dict[bool, list[str]]]()
-    for driver, effect, curve in zip(analysis.drivers, analysis.effects, analysis.curves, strict=True):
-        if curve and driver.is_of_the_shot and driver.is_clear and driver.scope != BETWEEN:
-            clause = words_of(effect, analysis.data, analysis.final)[1].removesuffix(",")
-            if driver.category is not None:
-                clause += f" in {'the other categories' if driver.category == OTHER_CATEGORIES else driver.category}"
-            if driver.scope == WITHIN and not analysis.data.question.is_within:
-                clause += f" within one {noun_of(analysis.data.question.sets)}"
-            clauses.setdefault(driver.outcome, {True: [], False: []})[curve.named_do_better].append(clause)
-    if not clauses:
+    """From the drivers that a photographer can change, where there is one outcome to aim for."""
+    target = analysis.data.target
+    if target.merit is None:
         return []
-    leading = target.outcomes[leading_outcome(analysis)]
-    outcome = leading if leading in clauses else next(iter(clauses))
-    steps = [
-        f"{verb} images {listed(clauses[outcome][does_better][:_MOST_CLAUSES], 'or')}"
-        for verb, does_better in (("try", True), ("avoid", False))
-        if clauses[outcome][does_better]
-    ]
-    return [f"For {target.change('higher', outcome)}, {', and '.join(steps)}."]
+    outcome, steps = target.outcomes[target.merit], []
+    for verb, do_better in (("try", True), ("avoid", False)):
+        if clauses := _clauses(analysis, outcome, do_better=do_better):
+            steps.append(f"{verb} images {listed(clauses[:_MOST_CLAUSES], 'or')}")
+    return [f"For {target.change('higher', outcome)}, {', and '.join(steps)}."] if steps else []
+
+
+def _clauses(analysis: Analysis, outcome: str, *, do_better: bool) -> list[str]:
+    """Each follows the word "images", and says where it holds."""
+    question, categories = analysis.data.question, dict[str, list[str]]()
+    for driver, effect, curve in zip(analysis.drivers, analysis.effects, analysis.curves, strict=True):
+        is_advice = driver.is_of_the_shot and driver.is_clear and driver.scope != BETWEEN and driver.outcome == outcome
+        if not (is_advice and curve and curve.named_do_better == do_better):
+            continue
+        clause = words_of(effect, analysis.data, analysis.final)[1].removesuffix(",")
+        if driver.scope == WITHIN and not question.is_within:
+            clause += f" within one {noun_of(question.sets)}"
+        categories.setdefault(clause, []).extend([category_in_words(driver.category)] if driver.category else [])
+    return [f"{clause} (in {listed(own)})" if own else clause for clause, own in categories.items()]
 
 
 def _does_content_help(analysis: Analysis, summary: RunSummary) -> Answer:

@@ -7,7 +7,7 @@ import numpy as np
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.findings import Finding
 from imgattr_dist.insights.results import Result, sentences_of
-from imgattr_dist.insights.wording import amount, capitalised, exact
+from imgattr_dist.insights.wording import amount, exact
 from imgattr_dist.learning.data.attributes import CUSTOM
 from imgattr_dist.learning.data.targets import Distribution
 from imgattr_dist.learning.validation.metrics import divergence
@@ -101,6 +101,5 @@ def worst_misses(analysis: Analysis, cards: Cards) -> list[Card]:
         if data.compared and not data.has_answers:
             facts = [("Net label", amount(observed[row, 0])), ("Net prediction", amount(predicted[row, 0]))]
         card = cards.of(row, None, *facts)
-        said = "; ".join(f"{name.lower()} {value}" for name, value in card.facts)
-        misses.append(card._replace(caption=capitalised(said)))
+        misses.append(card._replace(caption=" ".join(f"{name}: {value}." for name, value in card.facts)))
     return misses

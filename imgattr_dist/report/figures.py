@@ -123,7 +123,6 @@ def _heat_map(analysis: Analysis) -> Drawing | None:
     outcome = leading_outcome(analysis)
     values, working = final.scaler.transform(data.values), final.transform.working(data.observed)[:, outcome]
     strength = np.array([abs(pearson(column, working)) for column in values.T])
-    strength[[finding.column for finding in analysis.findings]] += 1
     strength *= data.measures  # A concept's cosine is not what its name says.
     columns = [column for column in np.argsort(-strength)[:_HEAT_MAP_ATTRIBUTES] if strength[column]]
     if not columns:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from imgattr_dist.insights.drivers import category_in_words
 from imgattr_dist.insights.wording import amount, counted, difference, interval, level, noun_of
 from imgattr_dist.names import listed
 from imgattr_dist.report.thumbnails import Thumbnails, load_thumbnails
@@ -51,6 +52,7 @@ _environment = Environment(
 )
 _environment.filters |= {
     "amount": amount,
+    "category": category_in_words,
     "counted": counted,
     "difference": difference,
     "interval": interval,

@@ -111,7 +111,8 @@ def _answers(summary: RecommenderSummary) -> list[Answer]:
     standing = base, ahead, behind = _Standing.of(summary)
     found = {model.name: f"{model.metrics['recall@10']:.1%}" for model in summary.models}
     short = "Yes." if base in ahead else "No." if base in behind else "There is no evidence that it is."
-    rates = f"Its top ten for a user held {found['dcfa']} of their purchases that it had not seen"
+    rates = f"Of a user's purchases that it had not seen, {found['dcfa']} were in its top ten for them"
+    rates += f", against {found[base]} for {standing.base_words}."
     if base in ahead:
         steps = ["Try the model's lists on some of your users."]
     else:
@@ -119,11 +120,15 @@ def _answers(summary: RecommenderSummary) -> list[Answer]:
     if standing.better:
         steps.append("A simpler model did clearly better still: see the comparison below.")
     return [
-        Answer(f"Is the model better than {standing.base_words}?", short, [f"{rates}, against {found[base]}."]),
+        Answer(
+            f"Is the model better than {standing.base_words}?",
+            short,
+            [rates],
+        ),
         Answer(
             "Do the images matter?",
             "Yes." if standing.images_help else "There is no evidence that they do.",
-            [f"The same model without the images found {found['dcf']}."],
+            [f"For the same model without the images, it was {found['dcf']}."],
         ),
         Answer("What to do?", "", steps),
     ]

@@ -19,7 +19,7 @@ from imgattr_dist.storage.store import Snapshot
 
 log = logging.getLogger(__name__)
 
-_LARGEST_SIDE, _LEAST_SIDE = 720, 200
+_LARGEST_SIDE, _LEAST_SIDE = 512, 200
 # Of all a page's pictures together. In base64, and with the rest of the page, this stays under 8 MB.
 _MOST_BYTES = 4_600_000
 

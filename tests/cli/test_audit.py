@@ -64,7 +64,7 @@ def test_the_audit_names_faults_copies_and_the_placeholder(cli, place, tmp_path)
 
     page = BeautifulSoup((tmp_path / "out/audit.html").read_text(), "html.parser")
     assert [image["alt"] for image in page.select("#blurred img")] == ["bags/very-soft.jpg", "bags/a-soft.jpg"]
-    assert HOSTILE in page.select_one("#dark figcaption").text and len(page.select("#blank img")) == 1
+    assert HOSTILE in page.select_one("#dark .name").text and len(page.select("#blank img")) == 1
     assert [cell.text.split()[0] for cell in page.select("tbody tr")[0].find_all(["th", "td"])[:3]] == [
         "bags",
         "6",

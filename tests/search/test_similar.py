@@ -123,7 +123,7 @@ def test_the_command_prints_json_and_writes_a_page(gallery, tmp_path, capsys):
     assert main(["similar", str(gallery / "store"), *options[:2], "query.png", *options[2:]]) == 0
     assert [set(result) for result in json.loads(capsys.readouterr().out)["results"]] == [{"image", "score"}] * 2
     page = (tmp_path / "a.html").read_text()
-    assert page.count("data:image/webp") == 3
+    assert page.count("data:image/jpeg") == 3
     assert "red &lt;on&gt; green.png" in page
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from imgattr_dist import InputError, fit_recommender, recommend
 from imgattr_dist.cli.main import main
-from tests.support.data import blotches, encoded
 from tests.support.purchases import tasteful
 from tests.support.stores import made_store, write_sheet
 
@@ -20,10 +19,7 @@ IDS = ["007", "NA", "=1+1", "<b>", *(f"u{number}" for number in range(56))]
 def shop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     values, events = tasteful(unsold=40, seasonal=True)
-    images = made_store(folder / "store", values, source=folder / "images")
-    (folder / "images" / "all").mkdir(parents=True)
-    for seed, image in enumerate(images):
-        (folder / "images" / image).write_bytes(encoded(blotches(seed), "JPEG"))
+    images = made_store(folder / "store", values, pictures=folder / "images")
     columns = {
         "user": [IDS[user] for user in events.users] + ["007"],
         "image": [images[item] for item in events.items] + ["<i>gone.jpg"],
@@ -53,7 +49,7 @@ def test_fit_compares_every_model_on_the_latest_purchases(shop):
 
 def test_the_report_has_thumbnails_and_keeps_text_as_text(shop):
     page = (shop.folder / "run" / "report.html").read_text()
-    assert page.count("data:image/webp") > 60
+    assert page.count("data:image/jpeg") > 60
     assert "&lt;i&gt;gone.jpg" in page
     assert "<i>" not in page
 

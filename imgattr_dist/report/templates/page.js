@@ -67,7 +67,7 @@ function searchAndSort(section) {
     const found = rows.filter((row) => words.every((word) => plain(row.textContent).includes(word)));
     const shown = new Set(showsAll ? found : found.slice(0, FIRST_ROWS));
     for (const row of rows) row.hidden = !shown.has(row);
-    count.textContent = found.length ? `Showing ${shown.size} of ${found.length}` : "No attribute matches";
+    count.textContent = found.length ? `Showing ${shown.size.toLocaleString("en")} of ${found.length.toLocaleString("en")}` : "No attribute matches";
     more.hidden = shown.size === found.length;
   };
   const sort = (heading) => {
