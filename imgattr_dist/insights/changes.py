@@ -42,5 +42,5 @@ def change_of(changed: ChangedEffect, rows: Rows, final: ModelChoice) -> Change:
         after=after,
         q=changed.q,
         outcome=outcome,
-        sentence=f"Images {clause} averaged {was} {of_what} before {start}, and {now} since.",
+        sentence=f"Before {start}, images {clause} averaged {was} {of_what} than others. Since then it is {now}.",
     )

@@ -98,7 +98,9 @@ def _curve(effect: Effect, regression: Regression, position: int, residuals: Flo
     if term.is_either_or:
         line = [point(reference), point(named)]
         return Curve(line, [], line[1], line[0])
-    steps = np.linspace(percentiles[LOWEST], percentiles[HIGHEST], _STEPS)
+    # Only at levels that images have: across an empty stretch, a curve is a guess.
+    had = percentiles[LOWEST : HIGHEST + 1]
+    steps = had[np.abs(had - np.linspace(had[0], had[-1], _STEPS)[:, None]).argmin(1)]
     points = {level: point(level) for level in sorted({*steps, reference, named})}
 
     levels, left = _as_compared(effect, rows, regression.levels[position], residuals[:, [output]])

@@ -188,11 +188,10 @@ def words_of(effect: Effect, data: Dataset, final: ModelChoice) -> tuple[str, st
     if shape.extreme is not None:
         least = "fewest" if is_count(attribute.name) else "least"
         return shape.name, f"with the very {least if shape.extreme <= shape.start else 'most'} {label}", " than usual"
+    than = f" than those around {value(shape.start)}"
     if shape.name in (PEAK, VALLEY):
         medium = "a medium number of" if is_count(attribute.name) else "medium"
-        return (
-            shape.name,
-            f"with {medium} {label}, around {value(shape.end)},",
-            f" than those around {value(shape.start)}",
-        )
+        return shape.name, f"with {medium} {label}, around {value(shape.end)},", than
+    if shape.is_local:
+        return shape.name, f"with {label} around {value(shape.end)}", than
     return shape.name, f"with more {label}", ""

@@ -2,29 +2,34 @@
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats
+from imgattr_dist.arrays import Floats, Integers, codes_of
 from imgattr_dist.insights.verdict import controls_for
 from imgattr_dist.learning.data.controls import Baseline
-from imgattr_dist.learning.data.dataset import Dataset
+from imgattr_dist.learning.data.dataset import Dataset, follows_category
 from imgattr_dist.learning.validation.held_out import HeldOut
 
 
 def fifths_of(data: Dataset, held: HeldOut, weights: Floats) -> dict[str, list[float]]:
     """For each stated outcome, the mean label of each fifth, from that ranked lowest to that ranked highest.
 
-    Both ranks and labels are net of what the verdict holds equal, so that a rich category is no credit to the images.
+    Each fifth takes its share of every category, so that a rich one is no credit to the images. Predictions are net of
+    what the verdict holds equal, and a score's labels are net of the controls.
     """
     outputs, rows = data.target.stated_outcomes, np.flatnonzero(held.counted)
     if len(rows) < 5:
         return {}
-    baseline, observed = Baseline(controls_for(data, held), weights), data.observed[:, outputs]
-    ranks = baseline.residuals(held.by_images[:, outputs].astype(float)).round(9)
-    labels = baseline.residuals(observed) + baseline.mean(observed)
-    # Rows are sorted by name, which must not settle ties.
-    rows = np.random.default_rng(0).permutation(rows)
+    predicted = Baseline(controls_for(data, held), weights).residuals(held.by_images[:, outputs].astype(float)).round(9)
+    categories = codes_of(data.category_codes[rows]) * (not follows_category(data.observed, data.category_codes))
     fifths = {}
-    for column, output in enumerate(outputs):
-        ranked = rows[np.argsort(ranks[rows, column], kind="stable")]
-        means = [np.average(labels[fifth, column], 0, weights[fifth]) for fifth in np.array_split(ranked, 5)]
-        fifths[data.target.outcomes[output]] = np.clip(means, *np.percentile(observed[:, column], [0, 100])).tolist()
+    for output, own in zip(outputs, predicted[rows].T, strict=True):
+        ranked, labels = rows[np.argsort(_standing(own, categories))], held.levelled_observed[:, output]
+        means = [float(np.average(labels[fifth], 0, weights[fifth])) for fifth in np.array_split(ranked, 5)]
+        fifths[data.target.outcomes[output]] = means
     return fifths
+
+
+def _standing(values: Floats, categories: Integers) -> Floats:
+    """From 0 to 1 within each category. Chance settles ties, and spreads a small category over the whole range."""
+    chance, sizes = np.random.default_rng(0).random(len(values)), np.bincount(categories)
+    places = np.argsort(np.lexsort((chance, values, categories))) - (np.cumsum(sizes) - sizes)[categories]
+    return (places + chance) / sizes[categories]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from imgattr_dist.learning.data.targets import Target
@@ -26,6 +27,7 @@ def amount(value: float | None, sign: str = "", digits: int = 3) -> str:
     """This many significant digits, and no exponent for the sizes that targets have."""
     if value is None:
         return ""
+    value = float(value)  # numpy rounds a half in another way.
     decimals = min(8, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
     return f"{round(value, decimals) + 0.0:{sign},.{max(0, decimals)}f}".replace("-", "\N{MINUS SIGN}")
 
@@ -35,9 +37,13 @@ def exact(value: float) -> str:
     return amount(value, digits=len(f"{abs(value):.0f}") if value == round(value) or abs(value) >= 100 else 3)
 
 
-def level(value: float, in_shares: bool) -> str:
-    """Where the target stands."""
-    return f"{value:.{int(0 < value < 0.02)}%}" if in_shares else amount(value)
+def levels(values: Sequence[float], in_shares: bool) -> list[str]:
+    """Where the target stands, with as many digits as it takes to tell the lowest from the highest."""
+    size, gap = max(map(abs, values)), max(values) - min(values)
+    if in_shares:
+        return [f"{value:.{int(size < 0.1 or gap < 0.02)}%}" for value in values]
+    more = int(math.log10(min(max(size / (3 * gap), 1), 1e5))) if gap else 0
+    return [amount(value, digits=3 + more) for value in values]
 
 
 def difference(value: float, in_shares: bool, digits: int = 2) -> str:
@@ -74,7 +80,7 @@ def sentence(contrast: Contrast, target: Target, outcome: str, *, is_amount: boo
     size = amount(abs(theirs - others), digits=2)
     if is_amount and 0 < theirs < _MOST_RATIO * others:
         size = f"{abs(theirs / others - 1):.0%}"
-    levels = (level(value, target.in_shares) for value in (theirs, others))
-    remark = " against ".join(levels) + ("" if images is None else f"; {images:,} images")
+    remark = " against ".join(levels([theirs, others], target.in_shares))
+    remark += "" if images is None else f"; {images:,} images"
     comparison = target.comparison("higher" if theirs > others else "lower", size, outcome)
     return f"Images {clause} {comparison}{than} ({remark})."

@@ -4,7 +4,7 @@ import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import category_in_words, words_of
-from imgattr_dist.insights.wording import amount, counted, exact, level, noun_of
+from imgattr_dist.insights.wording import amount, capitalised, counted, exact, levels, noun_of
 from imgattr_dist.learning.data.targets import Classes, Distribution
 from imgattr_dist.learning.drivers.scopes import BETWEEN, WITHIN
 from imgattr_dist.names import listed
@@ -12,10 +12,11 @@ from imgattr_dist.report.page import Answer
 from imgattr_dist.runs.remarks import picks_remark
 from imgattr_dist.runs.summary import RunSummary
 
+_NO_PROOF = "A link does not prove that a change helps, so test it first."
 _MOST_OUTCOMES, _MOST_CLAUSES = 8, 3
 # With fewer groups than this on one side, hardly any driver can pass its test.
 _FEW_GROUPS = 20
-_CLEAR_GAIN = 0.05
+_CLEAR_GAIN, _TELLS_SOMETHING = 0.05, 0.05
 
 
 def answers_of(analysis: Analysis, summary: RunSummary) -> list[Answer]:
@@ -36,7 +37,7 @@ def scale_of(analysis: Analysis) -> str:
         span = f"is {low} or {high}" if data.has_answers else f"runs from {low} to {high}"
         return f"Here {target.name} {span}, and averages {amount(means[0])}."
     order = np.argsort(-means, kind="stable")
-    named = [f"“{target.outcomes[outcome]}” ({level(means[outcome], True)})" for outcome in order[:_MOST_OUTCOMES]]
+    named = [f"“{target.outcomes[outcome]}” ({means[outcome]:.0%})" for outcome in order[:_MOST_OUTCOMES]]
     outcomes = listed([*named, *([f"{len(order) - len(named)} more"] if len(order) > len(named) else [])])
     if isinstance(target, Distribution):
         return f"Each image's votes are shared among {outcomes}."
@@ -83,6 +84,8 @@ def _do_they_matter(analysis: Analysis, summary: RunSummary) -> Answer:
         said = f"What is listed below goes with {subject} more than chance would have it."
         return Answer(question, "In part.", [said, "But the model did not predict unseen images reliably."])
     said = f"The model did not predict {subject} reliably better than {f'{known} alone' if known else 'chance'}."
+    if known and (share := summary.beyond.r2_without_images) > _TELLS_SOMETHING:
+        said += f" Any accuracy below comes from {known}, which can account for {share:.0%} of the differences."
     return Answer(question, "There is no evidence that they do.", [said])
 
 
@@ -93,16 +96,16 @@ def _how_much(analysis: Analysis, summary: RunSummary) -> list[str]:
         said.append(f"Of the images, {summary.metrics.accuracy:.0%} {target.rightly_classed}; {guessing}.")
     if fifths := shown_fifths(analysis, summary):
         outcome, known = target.outcomes[leading_outcome(analysis)], listed(summary.accounted_for)
-        highest, lowest = (level(fifths[end], target.in_shares) for end in (-1, 0))
-        fifth = "fifth of the images that the model ranked"
+        lowest, *_, highest = levels(fifths, target.in_shares)
+        top = "the fifth of the images that the model ranked highest"
         equal = f", comparing images of the same {known}" if known else ""
         if isinstance(target, Classes):
-            opening = f"Of the {fifth} likeliest to be “{outcome}”, {highest} are"
+            opening = f"{highest} are “{outcome}” in {top}"
         elif target.in_shares:
-            opening = f"The {fifth} highest for “{outcome}” has {highest} of its votes there"
+            opening = f"“{outcome}” gets {highest} of the votes in {top} for it"
         else:
-            opening = f"The {fifth} highest has an average {target.name} of {highest}"
-        said.append(f"{opening}, against {lowest} for the lowest fifth{equal}.")
+            opening = f"The average {target.name} is {highest} in {top}"
+        said.append(f"{opening}, against {lowest} in the lowest fifth{equal}.")
     if summary.tells_picks and summary.within:
         said.insert(0 if summary.question.is_within else len(said), picks_remark(summary.within, target))
     return said or ["Only slightly."]
@@ -110,12 +113,8 @@ def _how_much(analysis: Analysis, summary: RunSummary) -> list[str]:
 
 def _what_to_do(analysis: Analysis) -> list[str]:
     verdict, data, said = analysis.verdict, analysis.data, _photo_advice(analysis)
-    if analysis.drivers and data.target.merit is None:
-        said.append("The list below says what goes with each outcome.")
-    elif any(not driver.is_of_the_shot for driver in analysis.drivers):
-        said.append("The list below says which subjects matter.")
-    if analysis.drivers:
-        said.append("Test a change before you roll it out.")
+    if analysis.changes:
+        said.append(f"Some links have changed since {data.question.latest_start}, so check again soon.")
     if not verdict.model_predicts:
         return [*said, "Do not choose images by the model's scores. More labelled images may yet show a weak link."]
     use, of_one = "sort" if data.target.merit is None else "rank", f"those of one {noun_of(data.question.sets)}"
@@ -129,27 +128,32 @@ def _what_to_do(analysis: Analysis) -> list[str]:
 
 
 def _photo_advice(analysis: Analysis) -> list[str]:
-    """From the drivers that a photographer can change, where there is one outcome to aim for."""
-    target = analysis.data.target
-    if target.merit is None:
+    """It takes no side, as a sheet does not say whether more is better: it may count sales, or returns."""
+    target, links = analysis.data.target, []
+    if not analysis.drivers:
         return []
-    outcome, steps = target.outcomes[target.merit], []
-    for verb, do_better in (("try", True), ("avoid", False)):
-        if clauses := _clauses(analysis, outcome, do_better=do_better):
-            steps.append(f"{verb} images {listed(clauses[:_MOST_CLAUSES], 'or')}")
-    return [f"For {target.change('higher', outcome)}, {', and '.join(steps)}."] if steps else []
+    if len(target.outcomes) > 2:
+        return [f"The list below says what goes with which outcome. {_NO_PROOF}"]
+    outcome = analysis.drivers[0].outcome
+    for direction in ("higher", "lower"):
+        if clauses := _clauses(analysis, do_better=direction == "higher"):
+            links.append(f"images {listed(clauses[:_MOST_CLAUSES], 'or')} have {target.change(direction, outcome)}")
+    if links:
+        return [f"{capitalised('; '.join(links))}. Change some photos in the direction that you want. {_NO_PROOF}"]
+    subjects = any(not driver.is_of_the_shot for driver in analysis.drivers)
+    return [f"No way of shooting a photo stood out{', but some subjects did: see below' if subjects else ''}."]
 
 
-def _clauses(analysis: Analysis, outcome: str, *, do_better: bool) -> list[str]:
-    """Each follows the word "images", and says where it holds."""
+def _clauses(analysis: Analysis, *, do_better: bool) -> list[str]:
+    """From the drivers that a photographer can change. Each follows the word "images", and says where it holds."""
     question, categories = analysis.data.question, dict[str, list[str]]()
     for driver, effect, curve in zip(analysis.drivers, analysis.effects, analysis.curves, strict=True):
-        is_advice = driver.is_of_the_shot and driver.is_clear and driver.scope != BETWEEN and driver.outcome == outcome
+        is_advice = driver.is_of_the_shot and driver.is_clear and driver.scope != BETWEEN
         if not (is_advice and curve and curve.named_do_better == do_better):
             continue
         clause = words_of(effect, analysis.data, analysis.final)[1].removesuffix(",")
         if driver.scope == WITHIN and not question.is_within:
-            clause += f" within one {noun_of(question.sets)}"
+            clause += f" (than others of their {noun_of(question.sets)})"
         categories.setdefault(clause, []).extend([category_in_words(driver.category)] if driver.category else [])
     return [f"{clause} (in {listed(own)})" if own else clause for clause, own in categories.items()]
 

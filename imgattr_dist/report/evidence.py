@@ -28,7 +28,7 @@ _END, _VERY_END = 0.2, 0.04
 _CLEARLY = 0.25
 # Images are shown in pairs where there are this many sets, of at most this size as a rule.
 _LEAST_SETS, _MOST_IN_A_SET = 30, 10
-_OTHER_WAY = " This plain count does not bear it out: the link shows only with the rest held equal."
+_OTHER_WAY = " This plain count does not bear it out: the link shows only among otherwise alike images."
 
 
 class Side(NamedTuple):
@@ -84,7 +84,7 @@ def sides_of(driver: Driver, effect: Effect, curve: Curve, rows: Rows) -> tuple[
         is_most = curve.named.value > curve.reference.value
         named = end(*most, values, _VERY_END) if is_most else end(*least, -values, _VERY_END)
         others = around(curve.reference.value)
-    elif driver.shape in (PEAK, VALLEY):
+    elif driver.shape in (PEAK, VALLEY) or effect.shape.is_local:
         named, others = around(curve.named.value), around(curve.reference.value)._replace(in_a_pair="further from it")
     else:
         named, others = end(*most, values), end(*least, -values)
@@ -171,11 +171,14 @@ class Witnesses:
                 for side, rows, own in ((named, firsts, sign), (others, seconds, -sign))
             ]
 
-        won, measure = (gains > 0).mean(), self._data.target.measure(self._driver.outcome)
+        target, outcome, fits = self._data.target, self._driver.outcome, (self._sign * gains > 0).mean()
+        result = f"has the {'higher' if self._sign > 0 else 'lower'} {target.measure(outcome)}"
+        if isinstance(target, Classes):
+            result = f"is {'the' if self._sign > 0 else 'not the'} “{outcome}” one"
         winner = named.in_a_pair.replace("that show it", "that shows it")
-        count = f"In {won:.0%} of {len(gains):,} such pairs, the image {winner} has the higher {measure}."
+        count = f"In {fits:.0%} of {len(gains):,} such pairs, the image {winner} {result}."
         fitting, exceptions = strips(self._sign, _FITTING), strips(-self._sign, _EXCEPTIONS)
-        return Evidence(self._driver, fitting, exceptions, count + self._caveat(won - 0.5), self._noun)
+        return Evidence(self._driver, fitting, exceptions, count + self._caveat(self._sign * (fits - 0.5)), self._noun)
 
     def _highest_of_each_set(self, values: Floats) -> Integers:
         rows = np.flatnonzero(self._inside)

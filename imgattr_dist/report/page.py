@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from imgattr_dist.insights.drivers import category_in_words
-from imgattr_dist.insights.wording import amount, counted, difference, interval, level, noun_of
+from imgattr_dist.insights.wording import amount, counted, difference, interval, levels, noun_of
 from imgattr_dist.names import listed
 from imgattr_dist.report.thumbnails import Thumbnails, load_thumbnails
 from imgattr_dist.storage.store import Snapshot
@@ -56,7 +56,7 @@ _environment.filters |= {
     "counted": counted,
     "difference": difference,
     "interval": interval,
-    "level": level,
+    "levels": levels,
     "listed": listed,
     "noun": noun_of,
     "places": places,

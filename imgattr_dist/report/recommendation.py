@@ -15,7 +15,7 @@ from imgattr_dist.report.drawing import BLUE, GREY, Drawing, drawing
 from imgattr_dist.report.page import Answer, Card, Strip, places, render
 from imgattr_dist.storage.store import Snapshot
 
-_USERS, _STRIP = 6, 4
+_USERS, _STRIP, _POPULAR = 6, 4, 6
 _UNTESTED = "No test user had bought before, so the models could not be compared: try --split random."
 _UNTUNED = "No validation user had bought before, so the settings are the defaults."
 _TITLES = {
@@ -90,7 +90,7 @@ def recommendation_report(
     summary: RecommenderSummary, model: Recommender, attributes: Sequence[Attribute], snapshot: Snapshot
 ) -> bytes:
     """The content of report.html."""
-    popular = [Card(pick.image, counted(int(pick.score), "purchase")) for pick in model.popular(2 * _STRIP)]
+    popular = [Card(pick.image, counted(int(pick.score), "purchase")) for pick in model.popular(_POPULAR)]
     return render(
         "recommendation.html",
         snapshot,
@@ -109,7 +109,8 @@ def _answers(summary: RecommenderSummary) -> list[Answer]:
     if not summary.returning_test_users:
         return [Answer("Are the recommendations good?", "It could not be tested.", [_UNTESTED])]
     standing = base, ahead, behind = _Standing.of(summary)
-    found = {model.name: f"{model.metrics['recall@10']:.1%}" for model in summary.models}
+    recalls = {model.name: model.metrics["recall@10"] for model in summary.models}
+    found = {name: f"{recall:.1%}" for name, recall in recalls.items()}
     short = "Yes." if base in ahead else "No." if base in behind else "There is no evidence that it is."
     rates = f"Of a user's purchases that it had not seen, {found['dcfa']} were in its top ten for them"
     rates += f", against {found[base]} for {standing.base_words}."
@@ -119,17 +120,15 @@ def _answers(summary: RecommenderSummary) -> list[Answer]:
         steps = [f"Do not use the model's lists yet: they did not beat {standing.base_words}."]
     if standing.better:
         steps.append("A simpler model did clearly better still: see the comparison below.")
+    if base in ahead and "recent" in recalls and "recent" not in ahead:
+        rates += f" But it is not clearly better than what sold most lately, which found {found['recent']}."
+    blind = f"The best model that uses no images found {found[max('dcf', 'mf', key=recalls.__getitem__)]}"
+    images = Answer("Do the images matter?", "Yes.", [f"The same model without them found {found['dcf']}."])
+    if not standing.images_help:
+        images = Answer(images.question, "There is no evidence that they do.", [f"{blind}."])
     return [
-        Answer(
-            f"Is the model better than {standing.base_words}?",
-            short,
-            [rates],
-        ),
-        Answer(
-            "Do the images matter?",
-            "Yes." if standing.images_help else "There is no evidence that they do.",
-            [f"For the same model without the images, it was {found['dcf']}."],
-        ),
+        Answer(f"Is the model better than {standing.base_words}?", short, [rates]),
+        images,
         Answer("What to do?", "", steps),
     ]
 

@@ -17,7 +17,8 @@ def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driv
     if summary.tells_picks and summary.within:
         remarks.append(picks_remark(summary.within, target))
     if any(driver.scope == BETWEEN for driver in drivers):
-        remarks.append(f"The drivers alone see all images of a {noun_of(question.sets)}, and the whole model only one.")
+        peers = f"each image with the others of its {noun_of(question.sets)}"
+        remarks.append(f"The figure for the drivers alone compares {peers}; the model sees one at a time.")
     if summary.latest:
         caveat = " The latest period is shorter than the rest, so its labels are noisier, which can lower its figure."
         remarks.append(_of_latest(summary.latest) + (caveat if question.periods > 2 else ""))

@@ -85,6 +85,6 @@ def test_an_explanation_adds_up_to_the_score(demo, cli):
 
 def test_the_report_says_that_it_is_made_up_and_what_to_do(demo):
     page = BeautifulSoup((demo / "run/report.html").read_text(), "html.parser")
-    assert "Synthetic" in page.select_one(".note").text and "For higher score, try" in page.select_one(".answers").text
+    assert "Synthetic" in page.select_one(".note").text and "have higher score" in page.select_one(".answers").text
     assert len(page.select(".driver")[0].select(".fitting img")) == 8
     assert "cause" not in page.main.text.lower().replace("because", "")

@@ -59,6 +59,9 @@ class Ledger:
     def sentence(self, driver):
         named, reference = (self.curve(driver).set_index("part").loc[part] for part in ("named", "reference"))
         assert named.target - reference.target == pytest.approx(driver.effect, rel=1e-3)
+        assert named[["low", "high"]].to_numpy() - reference.target == pytest.approx(
+            [driver.low, driver.high], abs=1e-3
+        )
         size = [abs(driver.effect)] if self.kind == "score" else []
         if driver["shape"] == "peak":
             return [named.value, *size, reference.value, named.target, reference.target]
@@ -143,6 +146,9 @@ class Ledger:
         tick_off(evidence.select_one(".count"), *counts[0], *counts[1])
         for place, (images, caption) in enumerate(zip(strips, evidence.select(".strip > figcaption"), strict=True)):
             assert set(images) <= set(sides[place % 2]) and (np.sign(lead[images]) == signs[place]).all()
+            side, _, result = words(caption).rpartition("; ")
+            assert result.startswith(("low ", "not ")) == (signs[place] < 0)
+            assert side.startswith((("Most", "Shown", "With"), ("Least", "Not shown", "With"))[place % 2])
             tick_off(caption, *around[place % 2])
 
     def pictures(self):
@@ -203,6 +209,10 @@ class Ledger:
         if select("#beyond"):
             tick_off(select("#beyond"), *(max(0, metrics["beyond"][f"r2_{n}_images"]) for n in ("without", "with")))
         tick_off(select("#verdict"), probability(metrics["p"]), 0.01)
+        for strip, end in zip(self.page.select("#accuracy .strip"), ("Highest", "Lowest"), strict=False):
+            predicted = self.predictions["predicted" if self.kind == "score" else f"predicted_{self.leading}"]
+            assert words(strip.figcaption).startswith(end)
+            assert predicted[strip.img["alt"]] == (predicted.max() if end == "Highest" else predicted.min())
 
     def all_attributes(self):
         section, seen = self.page.select_one("#attributes"), []
@@ -232,6 +242,10 @@ class Ledger:
             assert numbers == sorted(numbers)
             for number, cluster in zip(numbers, folded.select(".finding"), strict=True):
                 tick_off(cluster.h4, number)
+                for strip in cluster.select(".strip") if cluster.code.text in self.table else ():
+                    values = self.table[cluster.code.text]
+                    end = values.max() if words(strip.figcaption) in ("Most", "With it") else values.min()
+                    assert values[strip.img["alt"]] == end
                 own = self.findings[self.findings.cluster == number].itertuples()
                 for row, figures in zip(own, cluster.select(".figures"), strict=True):
                     assert figures.find_next("code").text == row.attribute
@@ -260,9 +274,12 @@ class Ledger:
         page, metrics = self.page, self.metrics
         models = {model["name"]: model for model in metrics["models"]}
         for name, cells in rows_of(page.select_one("#candidates")):
+            if name.parent.get("id") == "whole":
+                tick_off(name.parent, *(metrics[METRICS[heading]] for heading in cells if heading in METRICS))
+                continue
             model = models[name.text]
             tick_off(cells.pop("Attributes"), model["attributes"])
-            tick_off(cells.pop("Folds won"), model["chosen_share"])
+            tick_off(cells.pop("Chosen in"), model["chosen_share"])
             for heading, cell in cells.items():
                 tick_off(cell, model[METRICS[heading]], model[f"{METRICS[heading]}_sd"])
         for section, arm in zip(page.select(".arm"), metrics.get("study", {}).values(), strict=True):
@@ -300,7 +317,9 @@ def test_a_recommender(made):
     models, sales = {model["name"]: model for model in metrics["models"]}, sheet.image.value_counts()
     counts = ("events", "users", "items", "new_items", "test_users", "returning_test_users")
     tick_off(page.select_one("#scale"), *(metrics[name] for name in counts))
-    tick_off(page.select_one(".answers"), *(models[name]["recall@10"] for name in ("dcfa", "popular", "dcf")))
+    recalls, answers = {name: model["recall@10"] for name, model in models.items()}, page.select(".answers dd")
+    tick_off(answers[0], recalls["dcfa"], recalls["popular"])
+    tick_off(answers[1], recalls["dcf"] if answers[1].b.text == "Yes." else max(recalls["dcf"], recalls["mf"]))
     tick_off(page.select_one("#models > p"), 0, 1)
     tick_off(page.select_one("#test"), metrics["test_events"])
     tick_off(page.select_one("#models figcaption"), 0.95)

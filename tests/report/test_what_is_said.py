@@ -10,6 +10,7 @@ from PIL import Image
 from scipy.stats import entropy
 
 from imgattr_dist import similar, train
+from imgattr_dist.insights.wording import levels
 from imgattr_dist.learning.data.targets import Classes
 from imgattr_dist.report import thumbnails
 from imgattr_dist.report.plots import Axis
@@ -47,10 +48,10 @@ def test_no_term_is_used_before_it_is_explained(made, kind):
             assert not {term.lower().removesuffix("s") for term in TERMS if term.lower() in used} - explained, text
 
 
-def test_the_first_screen_says_what_to_try_and_where(made):
-    advice = words(made("score").soup().select(".answers dd")[2])
-    assert "try images with more x0" in advice and "with medium x1" in advice
-    assert "avoid images with more x2 (in bags)" in advice and "dog" not in advice
+def test_the_first_screen_says_what_can_be_changed_and_takes_no_side(made):
+    higher, lower = words(made("score").soup().select(".answers dd")[2]).split("; images")
+    assert "with more x0" in higher and "with medium x1" in higher and "have higher" in higher and "dog" not in higher
+    assert lower.startswith(" with more x2 (in bags) have lower") and "the direction that you want" in lower
     assert "choose among the images of one listing" in words(made("within").soup().select_one(".answers"))
 
 
@@ -79,7 +80,7 @@ def test_two_classes_are_told_by_the_one_that_the_other_denies_with_their_whole_
 
 @pytest.mark.parametrize(
     ("names", "told"),
-    [("sold unsold", 0), ("no yes", 1), ("not_clicked clicked", 1), ("bad good", 1), ("cat dog", 0), ("lost won", 1)],
+    [("sold unsold", 0), ("no yes", 1), ("not_clicked clicked", 1), ("bad good", 1), ("cat dog", 1), ("hit flop", 0)],
 )
 def test_which_of_two_classes_is_told(names, told):
     assert Classes("y", names.split()).stated_outcomes == [told]
@@ -119,6 +120,29 @@ def test_a_plot_follows_the_planted_curve_and_the_fifths_the_predictions(tmp_pat
     assert curve.target.to_numpy() == pytest.approx(10 - curve.value**2, abs=0.3) and len(curve) > 15
     ranked = run.csv("predictions").sort_values("predicted").observed.to_numpy()
     assert run.metrics["fifths"]["y"] == pytest.approx(ranked.reshape(5, -1).mean(1), abs=0.1)
+
+
+def test_the_fifths_are_real_means_that_owe_nothing_to_a_rich_category(tmp_path):
+    random, is_rich = np.random.default_rng(0), np.arange(1000) >= 500
+    x = random.normal(size=(1000, 2))
+    sales = np.exp(0.5 * x[:, 0] + 3 * is_rich + random.normal(0, 0.2, 1000))
+    fifths = learned(tmp_path, x, y=sales, category=is_rich * 1).metrics["fifths"]["y"]
+    halves = [half[np.argsort(own)] for half, own in zip(np.split(sales, 2), np.split(x[:, 0], 2), strict=True)]
+    assert fifths == pytest.approx(np.reshape(halves, (2, 5, -1)).mean((0, 2)), rel=0.08)
+
+
+def test_a_curve_that_turns_back_at_both_ends_is_not_told_as_more(tmp_path):
+    random = np.random.default_rng(0)
+    x = np.column_stack([random.choice([-3, -0.5, 0.5, 3], 900, p=[0.06, 0.44, 0.44, 0.06]), random.normal(size=900)])
+    x[:, 0] += random.normal(0, 0.1, 900)
+    run = learned(tmp_path, x, y=10 + np.sin(x[:, 0] * np.pi / 3) + random.normal(0, 0.3, 900))
+    assert "than those around" in run.csv("drivers").sentence[0]
+    assert run.csv("curves").query("part != 'dot' and 1 < abs(value) < 2.5").empty
+
+
+def test_close_levels_get_the_digits_that_tell_them_apart():
+    assert levels([2000.42, 1999.61], in_shares=False) == ["2,000.4", "1,999.6"]
+    assert levels([0, 0.004, 0.05], in_shares=True) == ["0.0%", "0.4%", "5.0%"]
 
 
 def test_a_replaced_file_is_not_shown_as_evidence_and_moved_ones_are_explained(tmp_path, x):

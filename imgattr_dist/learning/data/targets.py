@@ -19,7 +19,7 @@ from imgattr_dist.sheets.numbers import LARGEST_NUMBER
 MIN_CLASS_IMAGES = 5
 _PRAISE = ("best", "excellent", "great", "good", "high", "accept", "accepted", "approved", "pass", "ok", "yes", "true")
 _DENIAL = {"no", "not", "non", "none", "never", "without", "false", "bad", "poor", "low", "negative", "lost", "loss"}
-_DENIAL |= {"fail", "failed", "reject", "rejected"}
+_DENIAL |= {"fail", "failed", "reject", "rejected", "lose", "loser", "flop", "fake", "defective", "broken", "worse"}
 _DENYING_PREFIXES = ("un", "non", "not", "no", "in", "im", "dis")
 
 
@@ -65,7 +65,8 @@ class Target:
         first, second = self.outcomes
         if _denies(first, second) != _denies(second, first):
             return [int(_denies(first, second))]
-        return [self.best_outcome() or 0]
+        praise = self.best_outcome()
+        return [1 if praise is None else praise]
 
     @property
     def subject(self) -> str:
@@ -125,7 +126,7 @@ class Score(Target):
 
     kind, in_shares, main_metric = "score", False, "r2"
     brief_metrics, report_metrics = ("pearson", "spearman", "accuracy"), ("pearson", "spearman", "r2", "accuracy")
-    rightly_classed = "were sorted rightly into {classes} classes, from low to high"
+    rightly_classed = "were put in the right one of {classes} classes, from low to high"
 
     def best_outcome(self, best: str | None = None) -> int:
         if best is not None:

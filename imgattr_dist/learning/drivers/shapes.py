@@ -17,6 +17,8 @@ _TURN_ERRORS, _TURN_SHARE = 2, 0.1
 _LEAST_WIDTH = 0.25
 # A curve works at its extremes if it moves this many times as far there as it does between LOW and HIGH.
 _EXTREME_RATIO = 3
+# A curve turns back if less than this share of that change is left between its extremes.
+_LEAST_KEPT = 0.5
 # Percentiles. A spline on four neighbouring ones is two lines that meet at a knee.
 _KNEE_KNOTS = (1, 3, 6, 10, 15, 22, 30, 40, 50, 60, 70, 78, 85, 90, 94, 97, 99)
 # What other knots must gain, in error variances, for having been picked among many.
@@ -26,13 +28,15 @@ _PRICE_OF_KNOTS = 4
 class Shape(NamedTuple):
     """Its effect is the change from the level `start` to the level `end`.
 
-    `extreme` is a level beyond both, if that is where nearly all of the change lies.
+    `extreme` is a level beyond both, if that is where nearly all of the change lies. It `is_local` if the curve turns
+    back beyond them, so that "more" would be untrue of the images that have the most.
     """
 
     name: str
     start: float
     end: float
     extreme: float | None = None
+    is_local: bool = False
 
 
 def with_best_knots(regression: Regression, position: int, output: int) -> Term:
@@ -72,4 +76,6 @@ def shape_of(regression: Regression, position: int, output: int, fitted: FittedT
     if abs(heights[end] - heights[50]) > _EXTREME_RATIO * abs(usual[-1] - usual[0]):
         rises = (heights[end] > heights[50]) == (end == HIGHEST)
         return Shape(RISES if rises else FALLS, levels[LOW], levels[HIGH], levels[end])
-    return Shape(RISES if usual[-1] > usual[0] else FALLS, levels[LOW], levels[HIGH])
+    change, end_to_end = usual[-1] - usual[0], heights[HIGHEST] - heights[LOWEST]
+    is_local = bool(end_to_end * change < _LEAST_KEPT * change**2)
+    return Shape(RISES if change > 0 else FALLS, levels[LOW], levels[HIGH], is_local=is_local)
