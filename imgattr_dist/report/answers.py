@@ -1,5 +1,7 @@
 """The first screen of a training run's report, in words that need no statistics."""
 
+import re
+
 import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
@@ -151,7 +153,7 @@ def _clauses(analysis: Analysis, *, do_better: bool) -> list[str]:
         is_advice = driver.is_of_the_shot and driver.is_clear and driver.scope != BETWEEN
         if not (is_advice and curve and curve.named_do_better == do_better):
             continue
-        clause = words_of(effect, analysis.data, analysis.final)[1].removesuffix(",")
+        clause = re.sub(", (around .*),$", r" (\1)", words_of(effect, analysis.data, analysis.final)[1])
         if driver.scope == WITHIN and not question.is_within:
             clause += f" (than others of their {noun_of(question.sets)})"
         categories.setdefault(clause, []).extend([category_in_words(driver.category)] if driver.category else [])

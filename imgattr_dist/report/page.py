@@ -47,9 +47,7 @@ def probability(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
-_environment = Environment(
-    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
+_environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
 _environment.filters |= {
     "amount": amount,
     "category": category_in_words,

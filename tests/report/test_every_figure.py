@@ -279,7 +279,7 @@ class Ledger:
                 continue
             model = models[name.text]
             tick_off(cells.pop("Attributes"), model["attributes"])
-            tick_off(cells.pop("Chosen in"), model["chosen_share"])
+            tick_off(cells.pop("Chosen"), model["chosen_share"])
             for heading, cell in cells.items():
                 tick_off(cell, model[METRICS[heading]], model[f"{METRICS[heading]}_sd"])
         for section, arm in zip(page.select(".arm"), metrics.get("study", {}).values(), strict=True):

@@ -19,7 +19,7 @@ from imgattr_dist.sheets.numbers import LARGEST_NUMBER
 MIN_CLASS_IMAGES = 5
 _PRAISE = ("best", "excellent", "great", "good", "high", "accept", "accepted", "approved", "pass", "ok", "yes", "true")
 _DENIAL = {"no", "not", "non", "none", "never", "without", "false", "bad", "poor", "low", "negative", "lost", "loss"}
-_DENIAL |= {"fail", "failed", "reject", "rejected", "lose", "loser", "flop", "fake", "defective", "broken", "worse"}
+_DENIAL |= {"fail", "failed", "reject", "rejected", "lose", "loser", "flop", "fake", "defective", "broken", "miss"}
 _DENYING_PREFIXES = ("un", "non", "not", "no", "in", "im", "dis")
 
 
