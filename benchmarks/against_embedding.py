@@ -11,7 +11,6 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from benchmarks.common import DATA, OUT, record
 from benchmarks.rated_sets import rated_sets
 from imgattr_dist.insights.analysis import analyse
-from imgattr_dist.learning.fitting.prepared import Prepared
 from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.validation.metrics import divergence, pearson
 from imgattr_dist.options import TrainOptions
@@ -36,12 +35,12 @@ def notebook(analysis):
 
 def contact_sheet(analysis, images, path):
     """A row for each record of a driver, with the pictures that have most of what it names."""
-    rows, cards = Prepared.of(analysis.data, analysis.options.classes).rows, Cards(analysis)
+    cards = Cards(analysis)
     records = [one for one in zip(analysis.drivers, analysis.effects, analysis.curves, strict=True) if one[2]]
     sheet = Image.new("RGB", (8 * CELL[0], max(1, len(records)) * CELL[1]), "white")
     for row, (driver, effect, curve) in enumerate(records):
         ImageDraw.Draw(sheet).text((2, row * CELL[1]), driver.sentence, "black", font_size=12)
-        named, _ = sides_of(driver, effect, curve, rows)
+        named, _ = sides_of(driver, effect, curve, analysis.data)
         for column, name in enumerate(analysis.data.images[cards.highest(named.clarity, 8, named.members)]):
             image = Image.open(images / name).convert("RGB")
             image.thumbnail((CELL[0] - 2, CELL[1] - 16))

@@ -21,8 +21,8 @@ from imgattr_dist.learning.fitting.choice import ModelChoice
 # A driver that differs in more categories than this has curves for those where it does most.
 _CURVES_A_DRIVER = 6
 _STEPS, _MOST_DOTS, _LEAST_ROWS_A_DOT = 16, 8, 15
-# Where only an extreme matters, this share of the images gets a dot of its own.
-_EXTREME_SHARE = 0.04
+# Where only an extreme matters, this share of the images stands for it.
+EXTREME_SHARE = 0.04
 
 
 class Point(NamedTuple):
@@ -48,13 +48,16 @@ class Dot(NamedTuple):
 class Curve:
     """A driver's sentence compares the points `named` and `reference` of the `line`.
 
-    What an image either has or lacks has only those two, at the values 1 and 0, and no `dots`.
+    It is of the dataset's rows that are `in_scope`. What an image either has or lacks has only those two points, at
+    the values 1 and 0, and no `dots`; `has_it` then marks the rows at 1.
     """
 
     line: list[Point]
     dots: list[Dot]
     named: Point
     reference: Point
+    in_scope: Mask
+    has_it: Mask | None = None
 
     @property
     def named_do_better(self) -> bool:
@@ -86,9 +89,9 @@ def _most_telling(effects: Sequence[Effect]) -> list[int]:
 
 
 def _curve(effect: Effect, regression: Regression, position: int, residuals: Floats, final: ModelChoice) -> Curve:
-    rows, term, output, shape = regression.rows, effect.found.term, effect.found.output, effect.shape
+    rows, term, output = regression.rows, effect.found.term, effect.found.output
     mean, percentiles = MeanTarget(effect, rows, final), effect.fitted.percentiles
-    reference, named = (shape.start, shape.end) if shape.extreme is None else (percentiles[50], shape.extreme)
+    (named, reference), in_scope = effect.compared_levels, effect.found.scope.of(rows)
 
     def point(level: float) -> Point:
         margin = 0 if level == reference else regression.change(position, output, reference, level).margin(INTERVAL)[0]
@@ -97,7 +100,7 @@ def _curve(effect: Effect, regression: Regression, position: int, residuals: Flo
 
     if term.is_either_or:
         line = [point(reference), point(named)]
-        return Curve(line, [], line[1], line[0])
+        return Curve(line, [], line[1], line[0], in_scope, has_it=regression.levels[position] > 0)
     # Only at levels that images have: across an empty stretch, a curve is a guess.
     had = percentiles[LOWEST : HIGHEST + 1]
     steps = had[np.abs(had - np.linspace(had[0], had[-1], _STEPS)[:, None]).argmin(1)]
@@ -105,13 +108,13 @@ def _curve(effect: Effect, regression: Regression, position: int, residuals: Flo
 
     levels, left = _as_compared(effect, rows, regression.levels[position], residuals[:, [output]])
     heights = left[:, 0] + effect.fitted.at(levels)[:, output]
-    counted = effect.found.scope.of(rows) & ~np.isnan(rows.data.values[:, term.column])
+    counted = in_scope & ~np.isnan(rows.data.values[:, term.column])
     dots = []
     for members in _bins(effect, levels, counted):
         level, height = (float(np.average(own[members], 0, rows.weights[members])) for own in (levels, heights))
         target = mean.at(level, height - effect.fitted.at(np.array([level]))[0, output])
         dots.append(Dot(final.scaler.restored(term.column, level), target, int(members.sum())))
-    return Curve(list(points.values()), dots, points[named], points[reference])
+    return Curve(list(points.values()), dots, points[named], points[reference], in_scope)
 
 
 def _as_compared(effect: Effect, rows: Rows, levels: Floats, residuals: Floats) -> tuple[Floats, Floats]:
@@ -131,7 +134,7 @@ def _bins(effect: Effect, levels: Floats, counted: Mask) -> list[Mask]:
     count, extreme = int(np.clip(counted.sum() // _LEAST_ROWS_A_DOT, 2, _MOST_DOTS)), effect.shape.extreme
     shares = list(np.arange(1, count) / count)
     if extreme is not None:
-        shares.append(_EXTREME_SHARE if extreme <= effect.shape.start else 1 - _EXTREME_SHARE)
+        shares.append(EXTREME_SHARE if extreme <= effect.shape.start else 1 - EXTREME_SHARE)
     codes = np.full(len(levels), -1)
     codes[counted] = codes_of(np.searchsorted(np.quantile(levels[counted], sorted(shares)), levels[counted]))
     return [codes == code for code in range(codes.max() + 1)]

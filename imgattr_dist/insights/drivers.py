@@ -94,9 +94,7 @@ def _driver(rank: int, effect: Effect, rows: Rows, final: ModelChoice) -> Driver
     start, end = mean.at(effect.shape.start), mean.at(effect.shape.end)
     low, high = (mean.at(effect.shape.end, shift) for shift in (-margin, margin))
     shape, clause, than = words_of(effect, data, final)
-    contrast = Contrast(clause, than, end, start)
-    if effect.shape.extreme is not None:
-        contrast = Contrast(clause, than, mean.at(effect.shape.extreme), mean.at(effect.fitted.percentiles[50]))
+    contrast = Contrast(clause, than, *map(mean.at, effect.compared_levels))
     counted = term.levels(rows.scaled, rows.shown) > 0 if shape == PRESENT else np.isfinite(data.values[:, term.column])
     images = len(set(data.images[scope.of(rows) & counted]))
     is_amount, outcome = data.target.is_amount(data.observed), data.target.outcomes[effect.found.output]

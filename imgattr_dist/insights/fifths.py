@@ -5,11 +5,11 @@ import numpy as np
 from imgattr_dist.arrays import Floats, Integers, codes_of
 from imgattr_dist.insights.verdict import controls_for
 from imgattr_dist.learning.data.controls import Baseline
-from imgattr_dist.learning.data.dataset import Dataset, follows_category
+from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.validation.held_out import HeldOut
 
 
-def fifths_of(data: Dataset, held: HeldOut, weights: Floats) -> dict[str, list[float]]:
+def fifths_of(data: Dataset, held: HeldOut, weights: Floats, *, category_is_target: bool) -> dict[str, list[float]]:
     """For each stated outcome, the mean label of each fifth, from that ranked lowest to that ranked highest.
 
     Each fifth takes its share of every category, so that a rich one is no credit to the images. Predictions are net of
@@ -18,8 +18,9 @@ def fifths_of(data: Dataset, held: HeldOut, weights: Floats) -> dict[str, list[f
     outputs, rows = data.target.stated_outcomes, np.flatnonzero(held.counted)
     if len(rows) < 5:
         return {}
-    predicted = Baseline(controls_for(data, held), weights).residuals(held.by_images[:, outputs].astype(float)).round(9)
-    categories = codes_of(data.category_codes[rows]) * (not follows_category(data.observed, data.category_codes))
+    baseline = Baseline(controls_for(data, held, category_is_target=category_is_target), weights)
+    predicted = baseline.residuals(held.by_images[:, outputs].astype(float)).round(9)
+    categories = np.zeros(len(rows), int) if category_is_target else codes_of(data.category_codes[rows])
     fifths = {}
     for output, own in zip(outputs, predicted[rows].T, strict=True):
         ranked, labels = rows[np.argsort(_standing(own, categories))], held.levelled_observed[:, output]

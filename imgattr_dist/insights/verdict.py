@@ -50,7 +50,7 @@ class Verdict:
 def judge(data: Dataset, held: HeldOut, working: Floats, weights: Floats, *, has_drivers: bool) -> Verdict:
     """Regress the `working` target on the held-out predictions, with category, controls and fold held equal."""
     category_is_target = follows_category(data.observed, data.category_codes)
-    controls = controls_for(data, held)
+    controls = controls_for(data, held, category_is_target=category_is_target)
     p, correlation = _test(working, held.by_images, controls, weights, data)
     if data.sets is None or data.question.is_within:
         return Verdict(p, None if data.sets is None else p, correlation, category_is_target, has_drivers)
@@ -59,9 +59,9 @@ def judge(data: Dataset, held: HeldOut, working: Floats, weights: Floats, *, has
     return Verdict(min(1, 2 * p, 2 * p_within), p_within, correlation, category_is_target, has_drivers)
 
 
-def controls_for(data: Dataset, held: HeldOut) -> Controls:
+def controls_for(data: Dataset, held: HeldOut, *, category_is_target: bool) -> Controls:
     """What the images get no credit for. The fold is among it, as the level of its model says nothing about images."""
-    controls = data.compared if follows_category(data.observed, data.category_codes) else data.held_equal
+    controls = data.compared if category_is_target else data.held_equal
     return controls.with_factor(held.fold)
 
 

@@ -32,6 +32,11 @@ def amount(value: float | None, sign: str = "", digits: int = 3) -> str:
     return f"{round(value, decimals) + 0.0:{sign},.{max(0, decimals)}f}".replace("-", "\N{MINUS SIGN}")
 
 
+def places(value: float | None, count: int = 2, sign: str = "") -> str:
+    """This many decimals, and no minus before a zero."""
+    return "" if value is None else f"{round(value, count) + 0.0:{sign}.{count}f}".replace("-", "\N{MINUS SIGN}")
+
+
 def exact(value: float) -> str:
     """Like `amount`, but a count or a price keeps all its digits."""
     return amount(value, digits=len(f"{abs(value):.0f}") if value == round(value) or abs(value) >= 100 else 3)
@@ -49,7 +54,7 @@ def levels(values: Sequence[float], in_shares: bool) -> list[str]:
 def difference(value: float, in_shares: bool, digits: int = 2) -> str:
     """A signed change in the target. That of a share is in percentage points."""
     if in_shares:
-        return f"{round(100 * value, 1) + 0.0:+.1f} points".replace("-", "\N{MINUS SIGN}")
+        return f"{places(100 * value, 1, '+')} points"
     return amount(value, "+", digits)
 
 

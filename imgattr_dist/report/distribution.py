@@ -6,11 +6,12 @@ import numpy as np
 
 from imgattr_dist.arrays import Floats, Integers, sample_rows
 from imgattr_dist.insights.analysis import Analysis
+from imgattr_dist.insights.wording import places
 from imgattr_dist.learning.data.targets import Distribution
 from imgattr_dist.learning.models.sparse import Mixture
 from imgattr_dist.learning.validation.metrics import divergence
 from imgattr_dist.report.cards import Cards
-from imgattr_dist.report.page import Card, places
+from imgattr_dist.report.page import Card
 
 _EXAMPLES, _SOURCES, _BARS = 8, 4, 10
 # Of the examples, every other one is rebuilt.

@@ -7,10 +7,8 @@ import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import Driver, attribute_of
-from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.drivers.shapes import PRESENT
 from imgattr_dist.learning.drivers.terms import SHOWN
-from imgattr_dist.learning.fitting.prepared import Prepared
 from imgattr_dist.report.cards import Cards
 from imgattr_dist.report.evidence import Evidence, Witnesses
 from imgattr_dist.report.plots import Axis, Plot, plot_of, target_axis
@@ -47,16 +45,14 @@ class ShownDriver(NamedTuple):
 
 def shown_drivers(analysis: Analysis, cards: Cards) -> list[ShownDriver]:
     """In the order of their ranks."""
-    if not analysis.drivers:
-        return []
-    rows, shown = Prepared.of(analysis.data, analysis.options.classes).rows, list[ShownDriver]()
+    shown: list[ShownDriver] = []
     for _, places in groupby(range(len(analysis.drivers)), lambda place: analysis.drivers[place].rank):
         has_room = sum(len(one.evidence) for one in shown) < _MOST_PICTURED
-        shown.append(_shown(analysis, list(places), rows, cards, is_pictured=has_room))
+        shown.append(_shown(analysis, list(places), cards, is_pictured=has_room))
     return shown
 
 
-def _shown(analysis: Analysis, places: list[int], rows: Rows, cards: Cards, *, is_pictured: bool) -> ShownDriver:
+def _shown(analysis: Analysis, places: list[int], cards: Cards, *, is_pictured: bool) -> ShownDriver:
     data, found = analysis.data, analysis.effects[places[0]].found
     labels = data.observed[:, found.output]
     # A long tail would flatten every plot.
@@ -69,7 +65,7 @@ def _shown(analysis: Analysis, places: list[int], rows: Rows, cards: Cards, *, i
         lead=analysis.drivers[places[0]],
         description=description,
         records=[_told(analysis, place, axis) for place in places],
-        evidence=[Witnesses(analysis, place, rows, cards).evidence() for place in pictured],
+        evidence=[Witnesses(analysis, place, cards).evidence() for place in pictured],
     )
 
 

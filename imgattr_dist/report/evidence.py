@@ -8,13 +8,13 @@ import numpy as np
 from imgattr_dist.arrays import Floats, Integers, Mask, codes_of
 from imgattr_dist.attributes.naming import is_count
 from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.insights.curves import Curve
+from imgattr_dist.insights.curves import EXTREME_SHARE, Curve
 from imgattr_dist.insights.drivers import Driver, attribute_of
 from imgattr_dist.insights.wording import amount, capitalised, exact, noun_of
+from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.sets import centred
 from imgattr_dist.learning.data.targets import Classes
 from imgattr_dist.learning.drivers.effects import Effect
-from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.drivers.scopes import WITHIN
 from imgattr_dist.learning.drivers.shapes import PEAK, PRESENT, VALLEY
 from imgattr_dist.learning.drivers.terms import SHOWN
@@ -22,8 +22,8 @@ from imgattr_dist.report.cards import Cards
 from imgattr_dist.report.page import Card, Strip
 
 _FITTING, _EXCEPTIONS = 4, 2
-# The share of the images that stands for one end of an attribute, and for its very end.
-_END, _VERY_END = 0.2, 0.04
+# The share of the images that stands for one end of an attribute.
+_END = 0.2
 # In deviations of the labels. A label any nearer the average would show nothing either way.
 _CLEARLY = 0.25
 # Images are shown in pairs where there are this many sets, of at most this size as a rule.
@@ -54,14 +54,13 @@ class Evidence:
     pairs_of: str = ""
 
 
-def sides_of(driver: Driver, effect: Effect, curve: Curve, rows: Rows) -> tuple[Side, Side]:
+def sides_of(driver: Driver, effect: Effect, curve: Curve, data: Dataset) -> tuple[Side, Side]:
     """The images that its sentence is about, and those that they are compared with."""
-    data, term = rows.data, effect.found.term
+    term = effect.found.term
     attribute = attribute_of(term, data)
     label, values = attribute.label, data.amounts(attribute)
-    inside = effect.found.scope.of(rows) & ~np.isnan(values)
-    if term.is_either_or:
-        has = term.levels(rows.scaled, rows.shown) > 0
+    inside = curve.in_scope & ~np.isnan(values)
+    if (has := curve.has_it) is not None:
         # The largest box of a kind is easier to see than the greatest number of them.
         area = [one for one in data.attributes if one.name == attribute.name.replace("_count", "_area")]
         clarity = data.amounts(area[0]) if area else values
@@ -82,7 +81,7 @@ def sides_of(driver: Driver, effect: Effect, curve: Curve, rows: Rows) -> tuple[
     least = f"with the {fewest} {label}", f"with {fewer} {label}"
     if effect.shape.extreme is not None:
         is_most = curve.named.value > curve.reference.value
-        named = end(*most, values, _VERY_END) if is_most else end(*least, -values, _VERY_END)
+        named = end(*most, values, EXTREME_SHARE) if is_most else end(*least, -values, EXTREME_SHARE)
         others = around(curve.reference.value)
     elif driver.shape in (PEAK, VALLEY) or effect.shape.is_local:
         named, others = around(curve.named.value), around(curve.reference.value)._replace(in_a_pair="further from it")
@@ -97,23 +96,23 @@ def sides_of(driver: Driver, effect: Effect, curve: Curve, rows: Rows) -> tuple[
 class Witnesses:
     """Picks the pictures for one record of a driver, by the attribute and the label alone, and not by any model."""
 
-    def __init__(self, analysis: Analysis, place: int, rows: Rows, cards: Cards) -> None:
+    def __init__(self, analysis: Analysis, place: int, cards: Cards) -> None:
         driver, effect, curve = analysis.drivers[place], analysis.effects[place], analysis.curves[place]
         assert curve
-        data, scope = analysis.data, effect.found.scope
+        data, weights = analysis.data, analysis.sample_weights
         self._data, self._driver, self._cards, self._output = data, driver, cards, effect.found.output
-        self._sign, self._sides = 1 if curve.named_do_better else -1, sides_of(driver, effect, curve, rows)
-        self._effect, self._is_latest = effect, bool(scope.is_latest)
+        self._sign, self._sides = 1 if curve.named_do_better else -1, sides_of(driver, effect, curve, data)
+        self._effect, self._is_latest = effect, bool(effect.found.scope.is_latest)
         self._values = data.amounts(attribute_of(effect.found.term, data))
         self._observed = data.observed if self._is_latest else cards.labels.observed
-        self._inside = scope.of(rows) & (self._is_latest or cards.is_listed) & ~np.isnan(self._values)
+        self._inside = curve.in_scope & (self._is_latest or cards.is_listed) & ~np.isnan(self._values)
         # A rate from a handful of impressions is an extreme by chance.
-        self._is_sure = rows.weights >= np.quantile(rows.weights, 0.3)
+        self._is_sure = weights >= np.quantile(weights, 0.3)
         self._is_within = driver.scope == WITHIN and data.wins is None
         self._peers, self._noun = data.category_codes, "category"
         if self._is_within:
-            in_sets = data.sets is not None and not effect.is_within
-            self._peers, self._noun = rows.sets if in_sets else rows.groups, noun_of(data.question.sets)
+            peers = data.groups if data.sets is None or effect.is_within else data.sets
+            self._peers, self._noun = codes_of(peers), noun_of(data.question.sets)
 
     def evidence(self) -> Evidence:
         sizes = np.bincount(self._peers[self._inside])

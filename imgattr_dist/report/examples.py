@@ -7,13 +7,13 @@ import numpy as np
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.findings import Finding
 from imgattr_dist.insights.results import Result, sentences_of
-from imgattr_dist.insights.wording import amount, exact
+from imgattr_dist.insights.wording import amount, exact, places
 from imgattr_dist.learning.data.attributes import CUSTOM
 from imgattr_dist.learning.data.targets import Distribution
 from imgattr_dist.learning.validation.metrics import divergence
 from imgattr_dist.report.answers import leading_outcome
 from imgattr_dist.report.cards import Cards
-from imgattr_dist.report.page import Card, Strip, places
+from imgattr_dist.report.page import Card, Strip
 
 _STRIP, _MISSES = 4, 8
 # More pictures than this would leave less of the page's size to the drivers'.
@@ -29,7 +29,6 @@ class Cluster(NamedTuple):
 
 
 class Phrase(NamedTuple):
-    result: Result
     sentences: list[str]
     strip: Strip | None
 
@@ -66,7 +65,7 @@ def phrases_of(analysis: Analysis, results: list[Result], cards: Cards) -> list[
             rows = cards.highest(amounts, _STRIP, cards.is_listed & (amounts > 0) if is_shown else None)
             caption = "Those that show it most clearly" if is_shown else "The nearest, which may not show it"
             strip = Strip(caption, [cards.of(row) for row in rows])
-        phrases.append(Phrase(result, sentences_of(result, analysis), strip))
+        phrases.append(Phrase(sentences_of(result, analysis), strip))
     return phrases
 
 

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from imgattr_dist.insights.drivers import category_in_words
-from imgattr_dist.insights.wording import amount, counted, difference, interval, levels, noun_of
+from imgattr_dist.insights.wording import amount, counted, difference, interval, levels, noun_of, places
 from imgattr_dist.names import listed
 from imgattr_dist.report.thumbnails import Thumbnails, load_thumbnails
 from imgattr_dist.storage.store import Snapshot
@@ -39,10 +38,6 @@ class Strip(NamedTuple):
     cards: list[Card]
 
 
-def places(value: float | None, count: int = 2, sign: str = "") -> str:
-    return "" if value is None else f"{round(value, count) + 0.0:{sign}.{count}f}".replace("-", "\N{MINUS SIGN}")
-
-
 def probability(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
@@ -50,7 +45,6 @@ def probability(value: float) -> str:
 _environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
 _environment.filters |= {
     "amount": amount,
-    "category": category_in_words,
     "counted": counted,
     "difference": difference,
     "interval": interval,

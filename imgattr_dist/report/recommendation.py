@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgattr_dist.insights.wording import counted
+from imgattr_dist.insights.wording import counted, places
 from imgattr_dist.learning.data.attributes import Attribute
 from imgattr_dist.recommendation.leanings import Leaning, leanings
 from imgattr_dist.recommendation.ranking import CUTOFFS
 from imgattr_dist.recommendation.recommender import Pick, Recommender
 from imgattr_dist.recommendation.summary import Contestant, RecommenderSummary
 from imgattr_dist.report.drawing import BLUE, GREY, Drawing, drawing
-from imgattr_dist.report.page import Answer, Card, Strip, places, render
+from imgattr_dist.report.page import Answer, Card, Strip, render
 from imgattr_dist.storage.store import Snapshot
 
 _USERS, _STRIP, _POPULAR = 6, 4, 6
@@ -122,13 +122,15 @@ def _answers(summary: RecommenderSummary) -> list[Answer]:
         steps.append("A simpler model did clearly better still: see the comparison below.")
     if base in ahead and "recent" in recalls and "recent" not in ahead:
         rates += f" But it is not clearly better than what sold most lately, which found {found['recent']}."
-    blind = f"The best model that uses no images found {found[max('dcf', 'mf', key=recalls.__getitem__)]}"
-    images = Answer("Do the images matter?", "Yes.", [f"The same model without them found {found['dcf']}."])
-    if not standing.images_help:
-        images = Answer(images.question, "There is no evidence that they do.", [f"{blind}."])
+    if standing.images_help:
+        helped, without = "Yes.", f"The same model without them found {found['dcf']}."
+    else:
+        blind = max("dcf", "mf", key=recalls.__getitem__)
+        helped = "There is no evidence that they do."
+        without = f"The best model that uses no images found {found[blind]}."
     return [
         Answer(f"Is the model better than {standing.base_words}?", short, [rates]),
-        images,
+        Answer("Do the images matter?", helped, [without]),
         Answer("What to do?", "", steps),
     ]
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from imgattr_dist.insights.wording import places
 from imgattr_dist.options.types import Point
-from imgattr_dist.report.page import Card, places, render
+from imgattr_dist.report.page import Card, render
 from imgattr_dist.report.thumbnails import data_url, thumbnail_of
 from imgattr_dist.search.matches import Match
 from imgattr_dist.storage.sampling import read_images
@@ -18,8 +19,9 @@ def matches_page(
 ) -> bytes:
     """`query` is a phrase or an image's name. `file` is where that image lies, unless its stored values were used."""
     cards = []
-    for rank, (image, score) in enumerate(((match.image, places(match.score, 3)) for match in matches), 1):
-        cards.append(Card(image, f"{rank}. Score {score}", [("Rank", str(rank)), ("Score", score)]))
+    for rank, match in enumerate(matches, 1):
+        score = places(match.score, 3)
+        cards.append(Card(match.image, f"{rank}. Score {score}", [("Rank", str(rank)), ("Score", score)]))
     return render(
         "similarity.html",
         snapshot,

@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
-from imgattr_dist.imaging.formats import UnreadableImage
+from imgattr_dist.imaging.formats import SIDE, UnreadableImage
 from imgattr_dist.imaging.sandbox import decode_safely
 from imgattr_dist.storage.sampling import read_images
 from imgattr_dist.storage.store import Snapshot
 
 log = logging.getLogger(__name__)
 
-_LARGEST_SIDE, _LEAST_SIDE = 512, 200
+_LEAST_SIDE = 200
 # Of all a page's pictures together. In base64, and with the rest of the page, this stays under 8 MB.
 _MOST_BYTES = 4_600_000
 
@@ -57,7 +57,7 @@ def load_thumbnails(snapshot: Snapshot, uses: Counter[str]) -> Thumbnails:
 def thumbnail_of(data: bytes) -> bytes | None:
     """A JPEG of an image file, if it gives a picture."""
     try:
-        return _jpeg(Image.fromarray(decode_safely(data).rgb), _LARGEST_SIDE)
+        return _jpeg(Image.fromarray(decode_safely(data).rgb), SIDE)
     except UnreadableImage:
         return None
 
@@ -71,7 +71,7 @@ def _stored_hashes(snapshot: Snapshot, images: Collection[str]) -> dict[str, str
 
 
 def _shrunk_to_fit(files: dict[str, bytes], uses: Counter[str]) -> dict[str, bytes]:
-    side, shrunk = _LARGEST_SIDE, files
+    side, shrunk = SIDE, files
     while side > _LEAST_SIDE and (size := sum(uses[name] * len(file) for name, file in shrunk.items())) > _MOST_BYTES:
         side = max(_LEAST_SIDE, int(0.9 * side * (_MOST_BYTES / size) ** 0.5))
         shrunk = {name: _jpeg(Image.open(io.BytesIO(file)), side) for name, file in files.items()}

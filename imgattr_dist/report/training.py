@@ -9,6 +9,7 @@ import numpy as np
 
 from imgattr_dist.insights import findings, verdict
 from imgattr_dist.insights.analysis import Analysis
+from imgattr_dist.insights.drivers import category_in_words
 from imgattr_dist.insights.findings import Slope
 from imgattr_dist.insights.results import ALTERNATIVE, DRIVER, FINDING, Result, results_of
 from imgattr_dist.insights.study import Arm
@@ -45,11 +46,12 @@ def training_files(
         analysis=analysis,
         summary=summary,
         target=data.target,
+        category_in_words=category_in_words,
         scale=answers.scale_of(analysis),
         answers=answers.answers_of(analysis, summary),
         fifths=answers.shown_fifths(analysis, summary),
         leading_outcome=data.target.outcomes[answers.leading_outcome(analysis)],
-        why_no_driver=answers.why_no_driver(analysis),
+        why_no_driver="" if analysis.drivers else answers.why_no_driver(analysis),
         remarks=headline_remarks(summary, data.target, analysis.drivers),
         drivers=shown_drivers(analysis, cards),
         results=sorted(results, key=_most_telling_first),

@@ -214,7 +214,7 @@ def summarise(analysis: Analysis, snapshot: str, arms: Sequence[Arm] = ()) -> Ru
         rarer_class=_rarer_class(analysis),
         baselines={name: _headline(analysis, name) for name in _baselines(analysis)},
         within=picks_of(data, held_out, analysis.sample_weights),
-        fifths=fifths_of(data, held_out, analysis.sample_weights),
+        fifths=fifths_of(data, held_out, analysis.sample_weights, category_is_target=verdict.category_is_target),
     )
     extras: dict[str, Any] = {}
     if arms:

@@ -80,5 +80,6 @@ def save(analysis: Analysis, snapshot: Snapshot, arms: Sequence[Arm] = ()) -> Ru
 
 def _answer_phrases(analysis: Analysis) -> None:
     for result in results_of(analysis):
-        for sentence in sentences_of(result, analysis) if result.attribute.family == CUSTOM else ():
-            log.info("%s", sentence)
+        if result.attribute.family == CUSTOM:
+            for sentence in sentences_of(result, analysis):
+                log.info("%s", sentence)

@@ -62,7 +62,8 @@ def test_an_image_is_rebuilt_from_other_groups_heaviest_first(run):
         weights = [int(source.badge.removeprefix("Weight ")[:-1]) for source in example.sources]
         assert group_of[example.card.image] not in {group_of[source.image] for source in example.sources}
         assert weights == sorted(weights, reverse=True)
-        assert sum(weights) + 100 * example.other_weight == pytest.approx(100, abs=2) and sum(weights) > 30
+        assert sum(weights) + 100 * example.other_weight == pytest.approx(100, abs=2)
+        assert 0.3 < 1 - example.other_weight <= 1 + 1e-9 and sum(weights) > 30
 
 
 def test_the_page_shows_thumbnails_weights_and_names_as_text(run):

@@ -47,6 +47,12 @@ class Effect:
         return float(self.change.slope[0])
 
     @property
+    def compared_levels(self) -> tuple[float, float]:
+        """The level that its sentence is about, and that which it is compared with."""
+        shape = self.shape
+        return (shape.end, shape.start) if shape.extreme is None else (shape.extreme, self.fitted.percentiles[50])
+
+    @property
     def is_clear(self) -> bool:
         """A driver's one effect always is, but one of several scopes may have none."""
         return self.p < 0.05
