@@ -3,7 +3,10 @@
 import json
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from unittest.mock import patch
 
 import pyarrow as pa
@@ -11,15 +14,20 @@ import pyarrow as pa
 from benchmarks.common import record
 from benchmarks.jobs import timed
 from imgattr_dist.extraction import worker
+from imgattr_dist.extraction.pieces import write_piece
 from imgattr_dist.extraction.run import run_extraction
-from imgattr_dist.extraction.staging import write_piece
 from imgattr_dist.extraction.tasks import INDEX_COLUMNS, Measured
 from imgattr_dist.options import ExtractOptions
 from imgattr_dist.storage.objects import Entry
 from imgattr_dist.storage.parts import BASE_SCHEMA, conform
 from imgattr_dist.storage.store import Store
 
-TOKEN = "0123456789abcdef" * 2
+COUNTS = (1_000_000, 10_000_000, 25_000_000)
+
+
+def token_of(number):
+    """As hard to compress as an ETag."""
+    return f"{number * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128:032x}"
 
 
 class Listing:
@@ -29,17 +37,30 @@ class Listing:
         self.count = count
 
     def list(self, blocked):
-        return (
-            Entry(f"category-{n % 25}/product-{n // 5:08d}/photo-{n}.jpg", TOKEN, 200_000, 0) for n in range(self.count)
-        )
+        for n in range(self.count):
+            yield Entry(f"category-{n % 25}/product-{n // 5:08d}/photo-{n}.jpg", token_of(n), 200_000, 1.7e9 + n)
 
 
 def pretend_to_measure(task):
-    same = {"token": TOKEN, "status": "ok", "families": "colour"}
-    rows = conform(
-        pa.table({"image": task.images} | {name: [v] * len(task.images) for name, v in same.items()}), BASE_SCHEMA
-    )
+    tokens = [token_of(int(image[image.rindex("-") + 1 : -4])) for image in task.images]
+    same = {name: pa.repeat(value, len(tokens)) for name, value in {"status": "ok", "families": "colour"}.items()}
+    rows = conform(pa.table({"image": task.images, "token": tokens} | same), BASE_SCHEMA)
     return Measured(rows.select(INDEX_COLUMNS), write_piece(task.staging, rows))
+
+
+@contextmanager
+def watching(folder):
+    """Gives a list of the folder's sizes, taken every second."""
+    sizes, done = [0], threading.Event()
+
+    def watch():
+        while not done.wait(1):
+            with suppress(FileNotFoundError):
+                sizes.append(sum(file.stat().st_size for file in Path(folder).rglob("*")))
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield sizes
+    done.set()
 
 
 def three_runs(count):
@@ -54,22 +75,25 @@ def three_runs(count):
 
     with (
         tempfile.TemporaryDirectory() as store,
+        tempfile.TemporaryDirectory() as scratch,
+        patch.object(tempfile, "tempdir", scratch),
         patch.multiple(worker, measure_images=pretend_to_measure, run_task=clocked),
+        watching(scratch) as sizes,
     ):
         for name, listed in (("first", count), ("unchanged", count), ("one_percent_new", count + count // 100)):
             in_tasks.clear()
             started = time.perf_counter()
             options = ExtractOptions(Listing.url, store, families="colour", engine="inline")
             summary = run_extraction(Listing(listed), Store(store), options)
-            figures[name] = {
-                "driver_seconds": time.perf_counter() - started - sum(in_tasks),
-                "measured": summary.measured,
-            }
-        return figures | {"parts": len(Store(store).latest().parts)}
+            seconds = time.perf_counter() - started - sum(in_tasks)
+            figures[name] = {"driver_seconds": seconds, "measured": summary.measured, "committed": summary.committed}
+            print(count, name, figures[name], file=sys.stderr, flush=True)
+        commit = Store(store).latest()
+        return figures | {"rows": commit.rows, "parts": len(commit.parts), "scratch_gb": max(sizes) / 1e9}
 
 
 def main():
-    record("planning", {count: timed(count, module="benchmarks.planning") for count in (100_000, 1_000_000)})
+    record("planning", {count: timed(count, module="benchmarks.planning") for count in COUNTS})
 
 
 if __name__ == "__main__":

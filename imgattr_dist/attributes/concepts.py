@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Column, Family, Values
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
-from imgattr_dist.attributes.neural.vocabulary import Concept, concept_vectors, vocabulary, vocabulary_digest
+from imgattr_dist.attributes.neural.vocabulary import (
+    Concept,
+    concept_vectors,
+    vectors_file,
+    vocabulary,
+    vocabulary_digest,
+)
 from imgattr_dist.errors import InputError
 
 _LONGEST_SLUG = 48
@@ -36,6 +42,7 @@ def family(embedding: Family) -> Family:
         derive=derive,
         reads=("embedding",),
         prepare=lambda: concept_vectors(checkpoint),
+        model_files=lambda: (checkpoint.location, [vectors_file(checkpoint)]),
         cost_ms=0.02,
     )
 

@@ -7,7 +7,7 @@ from imgattr_dist.attributes import clutter
 from imgattr_dist.attributes.family import Family, Values, each_picture
 from imgattr_dist.attributes.neural import scene
 from imgattr_dist.attributes.neural.checkpoints import DETR, Checkpoint
-from imgattr_dist.attributes.neural.converted import converted_file
+from imgattr_dist.attributes.neural.converted import converted_file, files_to_run
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.picture import Picture
 
@@ -40,6 +40,7 @@ def family(detector: str = DETR, confidence: str = "0.9") -> Family:
         measure=measure,
         settings={"detector": checkpoint.location, "confidence": str(threshold)},
         prepare=prepare,
+        model_files=lambda: files_to_run(checkpoint),
         batch_size=8,
         cost_ms=390,
         memory_mb=600,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from imgattr_dist.attributes.family import Column, Family, Values
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
-from imgattr_dist.attributes.neural.converted import converted_file
+from imgattr_dist.attributes.neural.converted import converted_file, files_to_run
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.picture import Picture
 
@@ -37,6 +37,7 @@ def family(model: str = SIGLIP) -> Family:
         measure=measure,
         settings={"model": checkpoint.location},
         prepare=prepare,
+        model_files=lambda: files_to_run(checkpoint),
         batch_size=8,
         cost_ms=260,
         memory_mb=500,

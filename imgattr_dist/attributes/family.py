@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,6 +42,7 @@ class Family:
     `revision` changes whenever the same input would give other values, so it covers the models used and every
     setting that matters. `settings` are the keyword arguments that build this family again on a worker.
     `prepare` runs on the driver before any work, to fetch models or raise an `InputError` that says what to do.
+    `model_files` gives a setting's value, and the files that a cluster's workers get as a folder in its place.
     `cost_ms` (CPU time an image) and `memory_mb` (beyond a bare worker) size tasks, clusters and estimates.
     With `at_full_size`, a picture that was shrunk also has its `full_size`.
     """
@@ -58,6 +60,7 @@ class Family:
     cost_ms: float = 5
     memory_mb: int = 0
     at_full_size: bool = False
+    model_files: Callable[[], tuple[str, Sequence[Path]]] | None = None
 
     @property
     def version(self) -> str:

@@ -80,7 +80,8 @@ def audit_table(snapshot: Snapshot, thresholds: Mapping[str, float], progress: P
     if not inspector.sees_quality:
         raise InputError(f"the audit needs the family quality. To measure that alone, run `{snapshot.adding(QUALITY)}`")
     if not 0 < count <= MOST_IMAGES:
-        raise InputError(f"{snapshot.objects.url} has {count:,} images; the audit takes from 1 to {MOST_IMAGES:,}")
+        limit = f"the audit takes from 1 to {MOST_IMAGES:,}" + (": choose some with --category" if count else "")
+        raise InputError(f"{snapshot.objects.url} has {count:,} images; {limit}")
 
     miniatures, parts, inspected, done = np.empty((count, MINIATURE_LENGTH), np.uint8), [], [], 0
     for rows in snapshot.scan(list(dict.fromkeys([*_FACTS, *inspector.columns]))):

@@ -8,6 +8,8 @@ from typing import Generic, Protocol, TypeVar
 
 # What a worker needs before it loads any model.
 _BARE_WORKER_MB = 700
+# The same without its decoder, which is a process of its own that Dask does not count.
+_WORKER_PROCESS_MB = 450
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -51,11 +53,12 @@ def local_workers(model_mb: int) -> int:
     return max(1, min(CPU_COUNT, int(0.8 * MEMORY_LIMIT / 2**20 // (_BARE_WORKER_MB + model_mb))))
 
 
-def open_engine(name: str, workers: int, address: str | None) -> AbstractContextManager[Engine]:
+def open_engine(name: str, workers: int, address: str | None, model_mb: int = 0) -> AbstractContextManager[Engine]:
+    """`model_mb` is what the job's models take on each worker."""
     if name == "dask":
         from imgattr_dist.engines.dask import open_dask
 
-        return open_dask(workers, address)
+        return open_dask(workers, address, _WORKER_PROCESS_MB + model_mb)
     if name == "spark":
         from imgattr_dist.engines.spark import open_spark
 

@@ -1,8 +1,12 @@
 """Tasks on Dask: a local cluster of processes, or the scheduler at an address."""
 
 import logging
+import math
+import pickle
 import sys
+import time
 import types
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -17,9 +21,11 @@ from distributed.utils import silence_logging_cmgr
 
 from imgattr_dist.engines import Result, Task, WorkerDied
 from imgattr_dist.engines.interrupts import interrupts_held_back
+from imgattr_dist.engines.waiting import LOOK_EVERY_SECONDS, WorkerWatch
 from imgattr_dist.errors import InputError, JobError
 
-_WORKER_WAIT_SECONDS = 300
+# By default a worker pauses at this share of its memory limit, and one that holds models never resumes.
+_PAUSES_AT = 0.8
 _LOST = (CancelledError, CommClosedError, ConnectionError, TimeoutError)
 _LOCAL_CONFIG = {
     # Workers hold no results, so there is nothing to spill, and pausing one would only stall the run.
@@ -34,14 +40,30 @@ _LOCAL_CONFIG = {
 }
 
 
+class _Call:
+    """Unpickling it makes the call. So the scheduler sees only bytes, and needs no imgattr."""
+
+    def __init__(self, function: Callable[[Task], Any], task: Task) -> None:
+        self._call = function, (task,)
+
+    def __reduce__(self) -> tuple:
+        return self._call
+
+
 class DaskEngine:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    """`worker_mb` is the memory that a worker needs."""
+
+    def __init__(self, client: Client, worker_mb: int) -> None:
+        self._client, self._worker_mb = client, worker_mb
+        self._watch, self._looked, self._slots = WorkerWatch(), 0.0, 1
+        self._look()
 
     @property
     def slots(self) -> int:
-        with self._connected():
-            return max(1, sum(self._client.nthreads().values()))
+        """At least 1, since an adaptive cluster starts workers only for tasks that wait."""
+        if time.monotonic() - self._looked >= LOOK_EVERY_SECONDS:
+            self._look()
+        return self._slots
 
     def map_unordered(
         self, function: Callable[[Task], Result], tasks: Iterable[Task]
@@ -51,9 +73,9 @@ class DaskEngine:
         try:
             while True:
                 for task in islice(waiting, max(0, 2 * self.slots - len(running))):
+                    call, key = pickle.dumps(_Call(function, task)), f"imgattr-{uuid.uuid4().hex}"
                     with self._connected():
-                        # Hidden in a closure, the task is not searched for Dask collections, key by key.
-                        running[self._client.submit(lambda task=task: function(task), pure=False)] = task
+                        running[self._client.submit(pickle.loads, call, key=key)] = task
                 if not running:
                     return
                 with self._connected():
@@ -71,18 +93,38 @@ class DaskEngine:
             # A client that has lost its scheduler fails in many ways, depending on the moment.
             if self._client.status == "running" and not isinstance(error, _LOST):
                 raise
-            raise JobError(
-                "lost the Dask scheduler or all its workers; finished work is kept for the next run"
-            ) from error
+            raise JobError("lost the Dask scheduler; finished work is kept for the next run") from error
 
     def _finished(self, running: set[Future]) -> set[Future]:
         try:
             with self._client.as_current():
-                return wait(running, _WORKER_WAIT_SECONDS, "FIRST_COMPLETED").done
+                return wait(running, LOOK_EVERY_SECONDS, "FIRST_COMPLETED").done
         except TimeoutError:
-            # Dask itself would wait for ever on a cluster that has lost its last worker.
-            self._client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
             return set()
+
+    def _look(self) -> None:
+        """Dask itself would wait for ever on workers that are gone, or paused."""
+        with self._connected():
+            workers = self._client.scheduler_info(n_workers=-1)["workers"]
+        for address, worker in workers.items():
+            _check_memory(address, worker, self._worker_mb)
+        self._looked, self._slots = time.monotonic(), max(1, sum(worker["nthreads"] for worker in workers.values()))
+        cluster = f"the Dask scheduler at {self._client.scheduler.address}"
+        if not workers:
+            self._watch.see(f"{cluster} has no workers")
+        elif all(worker["status"] == "paused" for worker in workers.values()):
+            self._watch.see(f"every worker of {cluster} has paused for lack of memory: raise their --memory-limit")
+        else:
+            self._watch.see(None)
+
+
+def _check_memory(address: str, worker: dict[str, Any], worker_mb: int) -> None:
+    limit, needed = (worker["memory_limit"] or 0) / 2**30, worker_mb / 2**10 / _PAUSES_AT
+    if 0 < limit < needed:
+        problem = f"the Dask worker at {address} has a memory limit of {limit:.1f} GiB, and would pause for good"
+        raise InputError(
+            f"{problem}. Start workers with --memory-limit {math.ceil(needed)}GiB or more for these families"
+        )
 
 
 def _result(future: Future, task: Task) -> Any:
@@ -90,10 +132,14 @@ def _result(future: Future, task: Task) -> Any:
         return future.result()
     except KilledWorker:
         return WorkerDied(task)
+    except (ImportError, AttributeError) as error:
+        raise JobError(
+            f"a Dask worker cannot run a task ({error}): install the same imgattr on every worker"
+        ) from error
 
 
 @contextmanager
-def open_dask(workers: int, address: str | None) -> Iterator[DaskEngine]:
+def open_dask(workers: int, address: str | None, worker_mb: int) -> Iterator[DaskEngine]:
     with ExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         resource_tracker.ensure_running()  # Its start would let Ctrl-C through to the workers again.
@@ -101,14 +147,12 @@ def open_dask(workers: int, address: str | None) -> Iterator[DaskEngine]:
             target = address or stack.enter_context(_local_cluster(workers))
         try:
             client = stack.enter_context(Client(target, set_as_default=False, timeout=15))
-            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-        except TimeoutError as error:
-            raise JobError(f"no worker joined the Dask scheduler at {address}") from error
         except OSError as error:
             raise JobError(f"cannot reach a Dask scheduler at {address}") from error
         except ValueError as error:
             raise InputError(f"{address} is not a Dask address such as tcp://HOST:8786") from error
-        yield DaskEngine(client)
+        # Local workers never pause.
+        yield DaskEngine(client, worker_mb if address else 0)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from typing import Any
 
 from imgattr_dist.engines import Result, Task, WorkerDied, default_engine
 from imgattr_dist.engines.interrupts import interrupts_held_back
+from imgattr_dist.engines.waiting import LOOK_EVERY_SECONDS, WorkerWatch
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
 
@@ -38,7 +39,7 @@ class SparkEngine:
     """Runs many small jobs side by side, since one large job would give no result until its end."""
 
     def __init__(self, context: Any) -> None:
-        self._context = context
+        self._context, self._watch = context, WorkerWatch()
 
     @property
     def slots(self) -> int:
@@ -67,13 +68,25 @@ class SparkEngine:
                     running.add(pool.submit(run_job, batch))
                 if not running:
                     return
-                done, running = wait(running, return_when=FIRST_COMPLETED)
+                done, running = wait(running, LOOK_EVERY_SECONDS, FIRST_COMPLETED)
+                self._watch.see(None if done else self._lack_of_executors())
                 for job in done:
                     yield from job.result()
         except (Py4JError, ConnectionError) as error:
             raise JobError(f"a Spark job failed: {_cause(error)}") from error
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+    def _lack_of_executors(self) -> str | None:
+        """Spark itself would wait for ever."""
+        # The driver counts as one, and runs tasks only under a local master.
+        if (
+            self._context.master.startswith("local")
+            or len(self._context._jsc.sc().statusTracker().getExecutorInfos()) > 1
+        ):
+            return None
+        causes = "no worker has joined, or none has the free cores and spark.executor.memory that this job asks for"
+        return f"Spark at {self._context.master} has given this job no executor: {causes}"
 
 
 def _cause(error: Exception) -> str:
@@ -88,6 +101,7 @@ def open_spark(workers: int, address: str | None) -> Iterator[SparkEngine]:
     with ExitStack() as stack:
         context = SparkContext._active_spark_context
         if context is None:
+            _refuse_spark_connect(address)
             try:
                 # pyspark warns about its pandas API, which is not used here.
                 with interrupts_held_back(), warnings.catch_warnings(action="ignore", category=FutureWarning):
@@ -96,6 +110,14 @@ def open_spark(workers: int, address: str | None) -> Iterator[SparkEngine]:
                 problem = "Spark did not start (it needs Java 17 or later, and a live master)"
                 raise JobError(f"{problem}: {_cause(error)}") from error
         yield SparkEngine(context)
+
+
+def _refuse_spark_connect(address: str | None) -> None:
+    if (address or "").startswith("sc://") or {"SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED"} & set(os.environ):
+        raise InputError(
+            "Spark Connect (sc://, SPARK_REMOTE) is not supported, as it cannot run imgattr's tasks. "
+            "Unset SPARK_REMOTE and give the master as --address spark://HOST:7077, or use spark-submit"
+        )
 
 
 def _configuration(workers: int, address: str | None) -> SparkConf:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Family
-from imgattr_dist.extraction.staging import read_piece
+from imgattr_dist.extraction.pieces import read_piece
 from imgattr_dist.extraction.tasks import AssembleTask
 from imgattr_dist.storage.commit import Part, StoredColumn, StoredFamily
 from imgattr_dist.storage.locations import open_objects
@@ -16,6 +16,7 @@ from imgattr_dist.storage.objects import Objects
 from imgattr_dist.storage.parts import (
     BASE_SCHEMA,
     KEPT,
+    MODIFIED,
     NOT_AN_IMAGE,
     OK,
     checksum_of,
@@ -34,15 +35,15 @@ def assemble_part(task: AssembleTask) -> Part:
     """Write one part of a new snapshot, and describe it for the commit."""
     families = task.versions.families()
     objects, schema = open_objects(task.store), schema_of(task.families)
-    old = _old_rows(objects, task, schema)
+    old = _old_rows(objects, task, schema.append(pa.field(MODIFIED, pa.int64())))
     if task.images is None:
-        table = old
+        table, modified = old.drop_columns(MODIFIED), old[MODIFIED].to_pylist()
     else:
         fresh = pa.concat_tables([_fresh_rows(objects, task, schema), _failed_rows(task, schema)])
-        table = _merged(task.images, fresh, _annotated(old, task), task.families, task.stale)
+        table = _merged(task.images, fresh, _annotated(old.drop_columns(MODIFIED), task), task.families, task.stale)
         table = _with(table, "category", pa.repeat(task.category, len(table)).cast(pa.string()))
-        table = with_derived(table, families, task.families)
-    key, data = f"{task.folder}/{task.file}", encode_part(table)
+        table, modified = with_derived(table, families, task.families), task.modified
+    key, data = f"{task.folder}/{task.file}", encode_part(table, modified)
     if not objects.create(key, data):  # This task has run before, on a machine that rounds otherwise.
         data = objects.read(key)
     statuses = table["status"].to_pylist()
@@ -85,7 +86,7 @@ def _old_rows(objects: Objects, task: AssembleTask, schema: pa.Schema) -> pa.Tab
     outdated = {column.name for family in task.families if family.name in task.stale for column in family.columns}
 
     def read(key: str) -> pa.Table:
-        table = read_part(objects, key, skipped=True, checksum=task.old_parts[key])
+        table = read_part(objects, key, footer=True, checksum=task.old_parts[key])
         if task.images is not None:
             table = table.filter(pc.is_in(table["image"], pa.array(task.images, pa.string())))
         return conform(table.select([name for name in table.column_names if name not in outdated]), schema)

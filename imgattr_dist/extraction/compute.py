@@ -1,23 +1,79 @@
-"""The engine that a job's options and families call for."""
+"""The workers of one job. They start only once there is work for them."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
 
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.engines import Engine, default_engine, local_workers, open_engine
+from imgattr_dist.extraction.models import share_models
+from imgattr_dist.extraction.tasks import FamilyVersions
+from imgattr_dist.extraction.worker import Task, run_tasks
 from imgattr_dist.options import ComputeOptions
+from imgattr_dist.storage.objects import Result
+
+# The driver does this many chores itself, in less time than an engine takes to start.
+_FEW_CHORES = 8
 
 
-def open_compute(options: ComputeOptions, families: Sequence[Family]) -> AbstractContextManager[Engine]:
-    """Fetch the families' models, so that one that cannot be had stops the run here, then start the engine."""
-    for family in families:
-        if family.prepare:
-            family.prepare()
-    return open_engine(options.engine or default_engine(), worker_count(options, families), options.address)
+class Compute(ExitStack):
+    """Workers on other machines get their models from the store at `shelf`.
+
+    `families` size the workers. `before_work` runs once, before the first task that measures or writes.
+    """
+
+    def __init__(
+        self,
+        options: ComputeOptions,
+        families: Sequence[Family],
+        shelf: str | None,
+        before_work: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__()
+        self._options, self._families, self._shelf, self._before_work = options, families, shelf, before_work
+        self._prepared: FamilyVersions | None = None
+
+    def prepared(self, families: Sequence[Family]) -> FamilyVersions:
+        """Fetch the families' models, so that one that cannot be had stops the run here."""
+        versions = FamilyVersions.of(families)
+        if self._prepared is None or self._prepared.by_family != versions.by_family:
+            self._before_work()
+            for family in families:
+                if family.prepare:
+                    family.prepare()
+            is_remote = self._options.address or (self._options.engine != "inline" and default_engine() == "spark")
+            self._prepared = share_models(versions, families, self._shelf) if is_remote and self._shelf else versions
+        return self._prepared
+
+    @property
+    def slots(self) -> int:
+        return self._engine.slots
+
+    def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
+        """Results in no order."""
+        return run_tasks(self._engine, tasks)
+
+    def spread(self, chores: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+        """Run functions that only make requests: here if they are few, and else on the workers."""
+        waiting = iter(chores)
+        first = list(islice(waiting, _FEW_CHORES + 1))
+        return self.run(chain(first, waiting)) if len(first) > _FEW_CHORES else (chore() for chore in first)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        options, families = self._options, self._families
+        name, workers = options.engine or default_engine(), worker_count(options, families)
+        return self.enter_context(open_engine(name, workers, options.address, _model_mb(families)))
 
 
 def worker_count(options: ComputeOptions, families: Sequence[Family]) -> int:
     """How many local workers there would be."""
     if options.engine == "inline":
         return 1
-    return options.workers or local_workers(sum(family.memory_mb for family in families))
+    return options.workers or local_workers(_model_mb(families))
+
+
+def _model_mb(families: Sequence[Family]) -> int:
+    return sum(family.memory_mb for family in families)

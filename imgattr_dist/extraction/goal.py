@@ -1,14 +1,16 @@
 """What a run's options mean for the families of a given store."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.registry import build_families, overridden
 from imgattr_dist.errors import InputError
-from imgattr_dist.extraction.tasks import FamilyVersions, describe
+from imgattr_dist.extraction.tasks import describe
 from imgattr_dist.imaging.decode import RECIPE
 from imgattr_dist.options import ExtractOptions
 from imgattr_dist.storage.commit import Commit, StoredFamily
@@ -29,9 +31,16 @@ class Goal:
     retry_failed: bool
     schema_changed: bool
 
-    @cached_property
-    def versions(self) -> FamilyVersions:
-        return FamilyVersions.of(self.wanted)
+    def bits(self, names: Iterable[str]) -> int:
+        """Some of the `wanted` families as one number."""
+        chosen = set(names)
+        return sum(1 << bit for bit, family in enumerate(self.wanted) if family.name in chosen)
+
+    def held_by(self, rows: pa.Table) -> pa.ChunkedArray:
+        """The `bits` of the families that each row has values for."""
+        kinds = pc.unique(rows["families"])
+        bits = pa.array([self.bits((names or "").split(",")) for names in kinds.to_pylist()], pa.int64())
+        return bits.take(pc.index_in(rows["families"], kinds))
 
     @classmethod
     def of(cls, options: ExtractOptions, base: Commit | None) -> "Goal":

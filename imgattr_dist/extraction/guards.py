@@ -1,16 +1,15 @@
 """The reasons to stop a run with the table intact."""
 
-from collections.abc import Sequence
-
-import pyarrow as pa
-import pyarrow.compute as pc
+import logging
+from collections.abc import Collection, Sequence
 
 from imgattr_dist.errors import InputError, JobError
-from imgattr_dist.extraction.failures import Failures
 from imgattr_dist.extraction.goal import Goal
-from imgattr_dist.extraction.listing import categories_of
+from imgattr_dist.extraction.summary import Failures
 from imgattr_dist.options import ExtractOptions
 from imgattr_dist.storage.commit import Commit, Part
+
+log = logging.getLogger(__name__)
 
 # So that a few broken files never stop a small run.
 TOLERATED_FAILURES = 10
@@ -24,6 +23,10 @@ def check_request(options: ExtractOptions, goal: Goal, source: str, store: str, 
         return
     if base.source != source and not options.allow_removals:
         raise InputError(f"this store describes {base.source}, not {source}. {_INTACT}")
+    if base.manifest and not options.manifest:
+        if options.categories and base.has_given_categories:
+            raise InputError(f"this store's categories come from {base.manifest}: with --category, give --manifest too")
+        log.warning("this table was made from a manifest, but without --manifest it takes every file below IMAGES")
     if options.categories and any(part.category not in options.categories for part in base.parts):
         if goal.stale:
             changed = f"the version of {', '.join(sorted(goal.stale))}"
@@ -34,19 +37,19 @@ def check_request(options: ExtractOptions, goal: Goal, source: str, store: str, 
         raise InputError(f"{changed} has changed, which concerns every category: run once without --category")
 
 
-def check_listing(options: ExtractOptions, listing: pa.Table, parts: Sequence[Part], source: str, depth: int) -> None:
-    """A mistyped or unmounted location lists as empty, which must never read as "all were deleted"."""
-    stored = {part.category for part in parts}
-    listed = set(pc.unique(categories_of(listing["image"], depth)).to_pylist()) if options.categories else set()
+def check_listing(options: ExtractOptions, listed: Collection[str], parts: Sequence[Part], source: str) -> None:
+    """`listed` are categories. A mistyped or unmounted location has none, which must never read as "all deleted"."""
+    stored, source = {part.category for part in parts}, str(options.manifest or source)
     empty = [(f"category {name!r} of {source}", name in stored) for name in options.categories if name not in listed]
-    for where, is_stored in empty or ([] if len(listing) else [(source, bool(stored))]):
+    for where, is_stored in empty or ([] if listed else [(source, bool(stored))]):
         if not (is_stored and options.allow_removals):
             raise InputError(f"there are no files in {where}" + (f". {_INTACT}" if is_stored else ""))
 
 
 def check_removals(options: ExtractOptions, removed: int, stored: int) -> None:
     if removed > stored / 2 and not options.allow_removals:
-        raise InputError(f"{removed:,} of {stored:,} stored images are no longer there. {_INTACT}")
+        where = f"not in {options.manifest}" if options.manifest else "no longer there"
+        raise InputError(f"{removed:,} of {stored:,} stored images are {where}. {_INTACT}")
 
 
 def check_failures(options: ExtractOptions, failures: Failures, read: int, images: int, usable: int) -> None:

@@ -1,23 +1,20 @@
-"""Which parts a new snapshot keeps, and which it writes. Pure: a plan in, tasks out."""
+"""Which parts a new snapshot keeps, and which it writes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from imgattr_dist.extraction.goal import Goal
-from imgattr_dist.extraction.listing import UNCATEGORISED, categories_of
-from imgattr_dist.extraction.plan import Plan, flags_at, is_among, not_images
-from imgattr_dist.extraction.stored import Stored
-from imgattr_dist.extraction.tasks import AssembleTask, FailedRow
+from imgattr_dist.extraction.staging import Staging
+from imgattr_dist.extraction.survey import Survey
+from imgattr_dist.extraction.tasks import AssembleTask, FailedRow, FamilyVersions
 from imgattr_dist.imaging.decode import MENDS
 from imgattr_dist.storage.commit import Part
-from imgattr_dist.storage.parts import digest, partition_of
+from imgattr_dist.storage.parts import NOT_AN_IMAGE, UNCATEGORISED, digest, partition_of
 
 PART_ROWS = 8192
 # A category's parts that are under half full are merged once there are this many.
@@ -25,59 +22,53 @@ SMALL_PARTS = 8
 # Fewer new files that are not images, such as a job's own summary, are cheaper to look at again than a snapshot is.
 _WORTH_REMEMBERING = 1000
 
+# Every row of the new snapshot that the run looks at. An `is_touched` one is not as its old part has it.
+_NEXT = """
+CREATE VIEW next AS
+SELECT image, token, modified, category, part, before, false AS is_touched FROM settled
+UNION ALL BY NAME
+SELECT image, token, modified, category, part, before, piece, misread, keeps_values, bytes,
+       if(records_failure, failure, NULL) AS failure, if(records_failure, cause, NULL) AS cause,
+       piece IS NOT NULL OR records_failure OR derives OR is_refiled AS is_touched
+FROM judged
+"""
+_UNTOUCHED = f"""
+SELECT part, count(*), count(*) FILTER (before <> '{NOT_AN_IMAGE}') FROM next
+WHERE part IS NOT NULL AND NOT is_touched GROUP BY ALL
+"""
+_REWRITTEN = "next WHERE is_touched OR part IN (FROM dirty)"
+
 
 @dataclass(frozen=True)
 class Layout:
-    """`rows` (image, token, category, old part, piece) go to new parts. `widened` parts only gain empty columns.
-
-    `changed` says that this is worth a snapshot.
-    """
+    """`widened` parts only gain empty columns. `changed` says that this is worth a snapshot."""
 
     kept: list[Part]
     widened: list[Part]
-    rows: pa.Table
     changed: bool
 
 
-def make_layout(
-    goal: Goal, plan: Plan, stored: Stored, staged: pa.Table, failed: Mapping[str, FailedRow], depth: int
-) -> Layout:
-    """The column `file` of `staged` holds the keys of pieces. `failed` are the failures that the table lacks."""
-    index, in_scope, out_of_scope = stored.index, stored.in_scope, stored.out_of_scope
-    fresh, failing = plan.staged_at >= 0, is_among(plan.listing["image"], failed)
-    part_of = np.append(index["file"].to_numpy(), -1)[plan.stored_at].astype(np.int64)
-    untouched = (part_of >= 0) & ~fresh & ~failing & ~plan.derives
-    sizes = np.array([part.rows + part.skipped for part in in_scope], np.int64)
-    dirty = np.bincount(part_of[untouched], minlength=len(in_scope)) != sizes
-    regroup = bool(stored.commit and stored.commit.category_depth != depth)
-    rewrite_all = regroup or goal.schema_changed or bool(goal.stale)
-    dirty |= rewrite_all
+def make_layout(survey: Survey) -> Layout:
+    """This also fills the table `dirty` with the parts whose rows go to new ones."""
+    scratch, goal, stored = survey.scratch, survey.goal, survey.stored
+    scratch.run(_NEXT)
+    untouched, untouched_images = np.zeros((2, len(stored.in_scope)), np.int64)
+    for number, rows, images in scratch.run(_UNTOUCHED):
+        untouched[number], untouched_images[number] = rows, images
+    sizes = np.array([part.rows + part.skipped for part in stored.in_scope], np.int64)
+    rewrite_all = goal.schema_changed or bool(goal.stale)
+    dirty = (untouched != sizes) | rewrite_all
+    growing = dict(scratch.run("SELECT category, count(*) FROM plan WHERE piece IS NOT NULL GROUP BY ALL"))
+    dirty |= _crowded(stored.in_scope, dirty, set(growing))
+    scratch.run("CREATE TABLE dirty AS SELECT unnest($parts::INT[])", parts=np.flatnonzero(dirty).tolist())
 
-    images_untouched = flags_at(~not_images(index), plan.stored_at[untouched]).sum()
-    images_touched = images_untouched < sum(part.rows for part in in_scope)
-    images_added = failing.any() or not not_images(staged)[plan.staged_at[fresh]].all()
-    changed = bool(rewrite_all or images_touched or images_added or fresh.sum() >= _WORTH_REMEMBERING)
-
-    categories = categories_of(plan.listing["image"], depth)
-    growing = set(pc.unique(categories.filter(fresh)).to_pylist())
-    dirty |= _crowded(in_scope, dirty, growing)
-
-    rewritten = fresh | failing | flags_at(dirty, part_of)
-    rows = pa.table(
-        {
-            "image": plan.listing["image"],
-            "token": plan.listing["token"],
-            "category": categories,
-            "old": pa.array(part_of, mask=part_of < 0),
-            "piece": staged["file"].take(pa.array(plan.staged_at, mask=~fresh)),
-        }
-    ).filter(rewritten)
-    # By old part, so that each is read by one task or two.
-    rows = rows.sort_by([("category", "ascending"), ("old", "ascending"), ("image", "ascending")])
-    clean = [part for part, is_dirty, size in zip(in_scope, dirty, sizes, strict=True) if size and not is_dirty]
+    images_touched = untouched_images.sum() < sum(part.rows for part in stored.in_scope)
+    images_added = scratch.count(f"judged WHERE records_failure OR outcome <> '{NOT_AN_IMAGE}'")
+    changed = bool(rewrite_all or images_touched or images_added or sum(growing.values()) >= _WORTH_REMEMBERING)
+    clean = [part for part, is_dirty, size in zip(stored.in_scope, dirty, sizes, strict=True) if size and not is_dirty]
     clean = [part.model_copy(update={"mends": MENDS}) for part in clean]
-    kept, widened = (clean, out_of_scope) if goal.schema_changed else (clean + out_of_scope, [])
-    return Layout(kept, widened, rows, changed)
+    kept, widened = (clean, stored.out_of_scope) if goal.schema_changed else (clean + stored.out_of_scope, [])
+    return Layout(kept, widened, changed)
 
 
 def _crowded(parts: list[Part], dirty: NDArray[np.bool_], growing: set[str]) -> NDArray[np.bool_]:
@@ -87,32 +78,48 @@ def _crowded(parts: list[Part], dirty: NDArray[np.bool_], growing: set[str]) -> 
 
 
 def assemble_tasks(
-    goal: Goal, layout: Layout, stored: Stored, failed: Mapping[str, FailedRow], store: str, folder: str
+    survey: Survey, layout: Layout, staging: Staging, versions: FamilyVersions, folder: str
 ) -> Iterator[AssembleTask]:
+    goal, stored = survey.goal, survey.stored
+
     def task(category: str, inputs: object, old: list[Part], mends: int = MENDS) -> AssembleTask:
         name = digest(inputs, [(family.name, family.version) for family in goal.families])
         file, checksums = f"{partition_of(category)}/{name}.parquet", {stored.key(part): part.checksum for part in old}
-        return AssembleTask(goal.versions, store, folder, file, category, goal.families, goal.stale, checksums, mends)
+        return AssembleTask(
+            versions, stored.store.url, folder, file, category, goal.families, goal.stale, checksums, mends
+        )
 
     for part in layout.widened:
         yield task(part.category, part.file, [part], part.mends)
-    for rows in _part_sized(layout.rows):
+    is_empty = not (layout.kept or layout.widened)
+    for category, rows in _part_sized(survey):
+        is_empty, rows = False, rows.sort_by("image")
         images = rows["image"].to_pylist()
-        old = [stored.in_scope[position] for position in pc.unique(rows["old"]).drop_null().to_pylist()]
+        old = [stored.in_scope[number] for number in pc.unique(rows["part"]).drop_null().to_pylist()]
+        keys = {piece: staging.key(piece) for piece in pc.unique(rows["piece"]).drop_null().to_pylist()}
         yield replace(
-            task(rows["category"][0].as_py(), (images, rows["token"].to_pylist()), old),
-            images=sorted(images),
-            fresh={image: piece for image, piece in zip(images, rows["piece"].to_pylist(), strict=True) if piece},
-            failed={image: failed[image] for image in images if image in failed},
-            misread=stored.misread.intersection(images),
+            task(category, (images, rows["token"].to_pylist()), old),
+            images=images,
+            modified=rows["modified"].to_pylist(),
+            fresh={image: keys[piece] for image, piece in zip(images, rows["piece"].to_pylist(), strict=True) if piece},
+            failed={row["image"]: _failed_row(row) for row in rows.filter(rows["failure"].is_valid()).to_pylist()},
+            misread=frozenset(rows["image"].filter(rows["misread"]).to_pylist()),
         )
-    if not (layout.kept or layout.widened or len(layout.rows)):
+    if is_empty:
         yield task(UNCATEGORISED, [], [])  # Readers need one file to learn the schema from.
 
 
-def _part_sized(rows: pa.Table) -> Iterator[pa.Table]:
-    start = 0
-    for count in pc.value_counts(rows["category"]).field("counts").to_pylist():
-        edges = np.linspace(start, start + count, -(-count // PART_ROWS) + 1).astype(int)
-        yield from (rows.slice(low, high - low) for low, high in pairwise(edges))
-        start += count
+def _failed_row(row: dict) -> FailedRow:
+    if row["keeps_values"]:
+        return FailedRow(row["failure"], row["cause"])
+    return FailedRow(row["failure"], row["cause"], row["token"] or "", row["bytes"])
+
+
+def _part_sized(survey: Survey) -> Iterator[tuple[str, pa.Table]]:
+    counts = survey.scratch.run(f"SELECT category, count(*) FROM {_REWRITTEN} GROUP BY ALL ORDER BY category")
+    # By old part, so that each is read by one task or two.
+    columns = "* EXCLUDE (category, before, is_touched)"
+    rows = survey.scratch.stream(f"SELECT {columns} FROM {_REWRITTEN} ORDER BY category, part, image")
+    for category, count in counts:
+        edges = np.linspace(0, count, -(-count // PART_ROWS) + 1).astype(int)
+        yield from ((category, rows.take(size)) for size in np.diff(edges).tolist())

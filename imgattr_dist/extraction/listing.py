@@ -1,87 +1,113 @@
 """The objects below IMAGES, and the category of each."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from statistics import median
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from imgattr_dist.errors import InputError
-from imgattr_dist.storage.objects import Blocked, Entry, Objects
+from imgattr_dist.extraction.scratch import BATCH_ROWS, Scratch
+from imgattr_dist.storage.objects import Blocked, Entry, ObjectRefused, Objects
 from imgattr_dist.storage.parts import UNCATEGORISED
 
-LISTING_SCHEMA = pa.schema([("image", pa.string()), ("token", pa.string()), ("bytes", pa.int64())])
-
-# The driver plans in memory, at about a gigabyte a million objects, and an Arrow column holds 2 GiB of text.
-MAX_OBJECTS, _MAX_LISTING_BYTES = 20_000_000, 2**31
+# `modified` is in Unix milliseconds, and `category` is a manifest's. `problem` says why an object cannot be read.
+CREATE_LISTED = """
+CREATE TABLE listed (image TEXT, token TEXT, bytes BIGINT, modified BIGINT, category TEXT, problem TEXT)
+"""
 
 # (at least this many top folders, at most this many files in the typical one) look like products.
 _PRODUCT_SHAPES = ((20, 12), (300, 60), (10_000, float("inf")))
-
-
-@dataclass(frozen=True)
-class Listing:
-    """`blocked` maps the folders and links that could not be entered to the cause. They are among the `objects`."""
-
-    objects: pa.Table
-    blocked: dict[str, str]
-
-    def with_hidden(self, stored: pa.Table) -> tuple[pa.Table, dict[str, str]]:
-        """The objects, with the `stored` ones that lie behind something blocked; and the cause for all of those."""
-        if not self.blocked:
-            return self.objects, {}
-        causes = {key.removesuffix("/"): cause for key, cause in self.blocked.items()}
-        hidden, rows = {}, []
-        for row, image in enumerate(stored["image"].to_pylist()):
-            above = (image[:end] for end, char in enumerate(image) if char == "/")
-            if image not in self.blocked and (folder := next((name for name in above if name in causes), None)):
-                hidden[image] = causes[folder]
-                rows.append(row)
-        behind = stored.select(["image", "token"]).take(pa.array(rows, pa.int64()))
-        objects = pa.concat_tables([self.objects, behind.append_column("bytes", pa.repeat(0, len(behind)))])
-        return objects.sort_by("image"), hidden | self.blocked
+_ARCHIVED = "it is archived: restore it"
 
 
 def category_of(image: str, depth: int) -> str:
     return "/".join(image.split("/")[:-1][:depth]) or UNCATEGORISED
 
 
-def categories_of(images: pa.ChunkedArray, depth: int) -> pa.ChunkedArray:
-    chunks = (images.slice(start, 2**16).to_pylist() for start in range(0, len(images), 2**16))
-    return pa.chunked_array([[category_of(image, depth) for image in chunk] for chunk in chunks], pa.string())
+def folder_category(depth: int) -> str:
+    """`category_of` the column `image`, in SQL."""
+    folders = f"array_to_string(string_split(image, '/')[:-2][:{depth}], '/')"
+    return f"coalesce(nullif({folders}, ''), '{UNCATEGORISED}')"
 
 
-def guess_depth(images: pa.ChunkedArray) -> int:
+def guess_depth(scratch: Scratch) -> int:
     """1, or 0 where the top folders are so many and so small that each must be a product."""
-    sizes = Counter(categories_of(images, 1).to_pylist()).values()
+    most = _PRODUCT_SHAPES[-1][0]
+    sizes = scratch.column(f"SELECT count(*) FROM listed GROUP BY {folder_category(1)} LIMIT {most}")
     return int(not any(len(sizes) >= folders and median(sizes) <= files for folders, files in _PRODUCT_SHAPES))
 
 
-def list_images(source: Objects, store_url: str = "", categories: Sequence[str] = (), depth: int = 1) -> Listing:
-    """Every object, or those of some categories, sorted by key. A store that lies below IMAGES is left out."""
+def list_images(
+    scratch: Scratch, source: Objects, store_url: str = "", categories: Sequence[str] = (), depth: int = 1
+) -> dict[str, str]:
+    """Fill `listed` with every object, or those of some categories. A store that lies below IMAGES is left out.
+
+    Gives the cause for each folder and link that could not be entered. Those are listed too.
+    """
     blocked: dict[str, str] = {}
+    if categories and depth:
+        entries = _in_categories(source, categories, depth, blocked.__setitem__)
+    else:
+        entries = source.list(blocked=blocked.__setitem__)
+    scratch.run(CREATE_LISTED)
+    scratch.add("listed", _batches(entries, source))
+    if blocked:
+        problems = {"image": list(blocked), "token": [""] * len(blocked), "problem": list(blocked.values())}
+        scratch.add("listed", [pa.table(problems)])
+    leave_out_store(scratch, source.url, store_url)
+    scratch.keep_one_row_an_image("listed", "modified DESC")
+    return blocked
 
-    def everything() -> Iterator[Entry]:
-        if categories and depth:
-            yield from _in_categories(source, categories, depth, blocked.__setitem__)
-        else:
-            yield from source.list(blocked=blocked.__setitem__)
-        yield from (Entry(key, "", 0, 0) for key in blocked)
 
-    entries = everything()
-    if store_url.startswith(f"{source.url}/"):
-        inside = f"{store_url.removeprefix(f'{source.url}/')}/"
-        entries = (entry for entry in entries if not entry.key.startswith(inside))
-    batches = []
-    while batch := list(islice(entries, 2**16)):
-        batches.append(pa.record_batch([list(column) for column in zip(*batch, strict=True)][:3], LISTING_SCHEMA.names))
-        if sum(map(len, batches)) > MAX_OBJECTS or sum(done.nbytes for done in batches) > _MAX_LISTING_BYTES:
-            limit = f"{MAX_OBJECTS:,} objects and 2 GiB of keys"
-            raise InputError(f"one run can list {limit}, and {source.url} has more: run it by --category")
-    listing = pa.Table.from_batches(batches, LISTING_SCHEMA)
-    return Listing(listing.sort_by("image"), blocked)
+def listed_rows(scratch: Scratch) -> pa.Table:
+    """All of them at once, for a command whose answer has a row for each."""
+    return scratch.stream("SELECT image, bytes, category, problem FROM listed ORDER BY ALL").take(
+        scratch.count("listed")
+    )
+
+
+def leave_out_store(scratch: Scratch, source_url: str, store_url: str) -> None:
+    if store_url.startswith(f"{source_url}/"):
+        inside = f"{store_url.removeprefix(f'{source_url}/')}/"
+        scratch.run("DELETE FROM listed WHERE starts_with(image, $inside)", inside=inside)
+
+
+def list_hidden(scratch: Scratch, blocked: dict[str, str]) -> None:
+    """Add the `stored` objects that lie behind something blocked, so that they do not pass for deleted."""
+    causes = {key.removesuffix("/"): cause for key, cause in blocked.items()}
+
+    def cause_for(image: str) -> str | None:
+        above = (image[:end] for end, char in enumerate(image) if char == "/")
+        return None if image in blocked else next((causes[name] for name in above if name in causes), None)
+
+    for rows in scratch.stream("SELECT image, token FROM stored").in_lots() if blocked else ():
+        problems = pa.array(map(cause_for, rows["image"].to_pylist()), pa.string())
+        scratch.add("listed", [rows.append_column("problem", problems).filter(problems.is_valid())])
+
+
+def _batches(entries: Iterator[Entry], source: Objects) -> Iterator[pa.Table]:
+    while batch := list(islice(entries, BATCH_ROWS)):
+        keys, tokens, sizes, times, archived = zip(*batch, strict=True)
+        # Some stores give the name of an archive to a tier that can be read as usual.
+        problem = _ARCHIVED if any(archived) and _is_refused(source, keys[archived.index(True)]) else None
+        columns = {
+            "image": keys,
+            "token": tokens,
+            "bytes": sizes,
+            "modified": np.array(np.multiply(times, 1e6).round(), np.int64) // 1000,
+            "problem": pc.if_else(archived, pa.scalar(problem, pa.string()), None),
+        }
+        yield pa.table(columns)
+
+
+def _is_refused(source: Objects, key: str) -> bool:
+    try:
+        source.fetch(key, lambda head, size: False, witnesses=())
+    except (ObjectRefused, FileNotFoundError) as error:
+        return isinstance(error, ObjectRefused)
+    return False
 
 
 def _in_categories(source: Objects, categories: Sequence[str], depth: int, blocked: Blocked) -> Iterator[Entry]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from imgattr_dist.attributes.family import Family, Values, need_full_size
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction.fetching import prefetched
-from imgattr_dist.extraction.staging import write_piece
+from imgattr_dist.extraction.pieces import write_piece
 from imgattr_dist.extraction.tasks import INDEX_COLUMNS, Failure, Measured, MeasureTask, describe
 from imgattr_dist.imaging.decode import check_file
 from imgattr_dist.imaging.fingerprint import perceptual_hash

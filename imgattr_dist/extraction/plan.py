@@ -1,156 +1,137 @@
-"""Which objects must be read, and for which families. Pure: tables in, tasks out."""
+"""Planning: which objects must be read and for which families, and the account of it."""
 
-import random
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 
 from imgattr_dist.attributes.family import Family
+from imgattr_dist.extraction import guards
+from imgattr_dist.extraction.batching import cost_ms
+from imgattr_dist.extraction.compute import worker_count
 from imgattr_dist.extraction.goal import Goal
-from imgattr_dist.extraction.tasks import FamilyVersions, MeasureTask
-from imgattr_dist.storage.parts import NOT_AN_IMAGE, NOT_MEASURABLE, OK, UNREADABLE, is_kept
+from imgattr_dist.extraction.summary import Summary
+from imgattr_dist.extraction.survey import Survey
+from imgattr_dist.extraction.tasks import VANISHED, WITNESSES
+from imgattr_dist.storage.parts import NOT_AN_IMAGE, NOT_MEASURABLE, OK, UNREADABLE
 
-# Reading, decoding and hashing one photo, on top of what its families cost.
-READ_COST_MS = 5
-_TASK_MS = (1_500, 15_000)
-_TASK_IMAGES = (8, 512)
-_WITNESSES = 4
+# The rows of `plan` that wait for a worker.
+TO_READ = "plan WHERE needs <> 0 AND piece IS NULL AND failure IS NULL"
+
+_CREATE = """
+CREATE TABLE unstaged (image TEXT, status TEXT, error TEXT);
+CREATE VIEW settled AS FROM objects WHERE ({missing}) = 0 AND NOT is_refiled
+"""
+_PLAN = """
+CREATE OR REPLACE TABLE plan AS
+WITH unsettled AS (FROM objects WHERE ({missing}) <> 0 OR is_refiled),
+known AS (
+    -- What was read is newer than what was listed.
+    SELECT unsettled.* REPLACE (if(staged.fresh, staged.token, unsettled.token) AS token),
+           staged.token AS staged_token, staged.held AS staged_held, staged.piece AS staged_piece, staged.fresh,
+           staged.status AS staged_status, staged.error AS staged_error,
+           unstaged.status AS unstaged_status, unstaged.error AS unstaged_error
+    FROM unsettled LEFT JOIN staged USING (image) LEFT JOIN unstaged USING (image)
+    WHERE unstaged.status IS DISTINCT FROM '{vanished}'
+),
+judged AS (
+    SELECT *, {missing} AS missing, missing & {measured} AS needs,
+           needs <> 0 AND staged_token = token AND ((needs & ~staged_held) = 0 OR staged_status <> '{ok}') AS is_staged,
+           needs <> 0 AND is_staged IS NOT TRUE AS is_unstaged
+    FROM known
+)
+SELECT image, token, bytes, category, part, before, was_kept, was_image, is_refiled, misread, needs, fresh,
+       if(is_unstaged, NULL, modified) AS modified,
+       coalesce(token = stored_token, false) AS is_unchanged,
+       missing <> 0 AND needs = 0 AS derives,
+       if(is_staged, staged_piece, NULL) AS piece,
+       if(is_staged, staged_status, NULL) AS outcome,
+       CASE WHEN is_unstaged THEN coalesce(unstaged_status, if(problem IS NULL, NULL, '{unreadable}'))
+            WHEN outcome NOT IN ('{ok}', '{not_an_image}') THEN outcome END AS failure,
+       if(failure IS NULL, NULL, if(is_staged, staged_error, coalesce(unstaged_error, problem))) AS cause
+FROM judged
+"""
 
 
-@dataclass(frozen=True)
 class Plan:
-    """One element for each row of `listing`. Positions are -1 where there is no such row.
+    """Splits a survey's `objects` into the `settled` ones, which need nothing, and the table `plan`.
 
-    `stored_at` is the object's row in the table's index and `staged_at` the staged row that does its work.
-    `needs` has a bit for each of the goal's wanted families that takes reading the object; `derives` says that a
-    derived one is all that is missing.
+    There, `needs` has a bit for each wanted family that takes reading the object, and `derives` says that a derived
+    one is all that is missing. A `piece` has done that work, with the status `outcome`. A `failure` is the status of
+    one that could not be measured, whether a piece says so or a row of `unstaged`.
     """
 
-    listing: pa.Table
-    stored_at: NDArray[np.int64]
-    staged_at: NDArray[np.int64]
-    needs: NDArray[np.int64]
-    derives: NDArray[np.bool_]
+    def __init__(self, survey: Survey) -> None:
+        self.survey, self._scratch, self.removed = survey, survey.scratch, 0
+        self._scratch.run(_CREATE.format(missing=_missing(survey.goal)))
+        self.update()
 
-    @property
-    def to_read(self) -> NDArray[np.bool_]:
-        return (self.needs != 0) & (self.staged_at < 0)
+    def update(self) -> None:
+        """Take in what has been learnt since. Refuses a plan that would remove most of the table."""
+        survey, goal = self.survey, self.survey.goal
+        statuses = {"ok": OK, "not_an_image": NOT_AN_IMAGE, "unreadable": UNREADABLE, "vanished": VANISHED}
+        measured = goal.bits(family.name for family in goal.wanted if family.measure)
+        self._scratch.run(_PLAN.format(missing=_missing(goal), measured=measured, **statuses))
+        self.removed = survey.stored_images - self._count("was_image") + self._surely_gone()
+        lost = sum(part.rows for part in survey.stored.damaged)
+        guards.check_removals(survey.options, self.removed, survey.stored_images + lost)
 
+    def work(self) -> Iterator[tuple[int, list[Family], int]]:
+        """For each set of objects that must be read: its `needs`, those families, and how many there are."""
+        for needs, count in self._scratch.run(f"SELECT needs, count(*) FROM {TO_READ} GROUP BY ALL ORDER BY ALL"):
+            yield needs, [family for bit, family in enumerate(self.survey.goal.wanted) if needs >> bit & 1], count
 
-def make_plan(goal: Goal, listing: pa.Table, index: pa.Table, staged: pa.Table) -> Plan:
-    """`index` and `staged` have the index columns of the stored rows and of the rows in staged pieces."""
-    stored_at = positions(listing["image"], index["image"])
-    missing = _missing_families(goal, listing, rows_at(index, stored_at))
-    needs = missing & _bits(goal, [family.name for family in goal.wanted if family.measure])
-    to_derive = missing & _bits(goal, [family.name for family in goal.wanted if family.derive])
-    only_derives = (to_derive != 0) & (needs == 0)
-    return Plan(listing, stored_at, _staged_rows(goal, listing, needs, staged), needs, only_derives)
-
-
-def _missing_families(goal: Goal, listing: pa.Table, stored: pa.Table) -> NDArray[np.int64]:
-    """For each listed object, the bits of the families that its `stored` row lacks or has out of date."""
-    everything = _bits(goal, [family.name for family in goal.wanted])
-    outdated = everything if goal.rebuild else _bits(goal, goal.stale)
-    try_again = equal(stored["status"], UNREADABLE) | equal(stored["status"], NOT_MEASURABLE) | is_kept(stored)
-    row_stands = equal(stored["token"], listing["token"]) & ~try_again
-    missing = np.where(row_stands, ~_held(goal, stored) | outdated, everything)
-    if not goal.retry_failed:
-        missing[row_stands & ~equal(stored["status"], OK)] = 0
-    return missing
-
-
-def _staged_rows(goal: Goal, listing: pa.Table, needs: NDArray[np.int64], staged: pa.Table) -> NDArray[np.int64]:
-    """For each listed object, a staged row of this very version that has all it needs or says why not; else -1."""
-    listed_at = positions(staged["image"], listing["image"])
-    same_version = equal(staged["token"], rows_at(listing.select(["token"]), listed_at)["token"])
-    needed = np.append(needs, 0)[listed_at]
-    lacking, failed = needed & ~_held(goal, staged), ~equal(staged["status"], OK)
-    usable = np.flatnonzero(same_version & (needed != 0) & ((lacking == 0) | failed))
-    staged_at = np.full(len(listing), -1)
-    staged_at[listed_at[usable]] = usable
-    return staged_at
-
-
-def work_of(goal: Goal, plan: Plan, rows: NDArray[np.bool_]) -> Iterator[tuple[list[Family], pa.Table]]:
-    """Some rows of the listing, in sets that need the same families."""
-    for needs in np.unique(plan.needs[rows]):
-        families = [family for bit, family in enumerate(goal.wanted) if needs >> bit & 1]
-        yield families, plan.listing.filter(rows & (plan.needs == needs))
-
-
-def cost_ms(families: Sequence[Family]) -> float:
-    return READ_COST_MS + sum(family.cost_ms for family in families)
-
-
-def measure_tasks(
-    versions: FamilyVersions,
-    families: Sequence[Family],
-    listing: pa.Table,
-    source: str,
-    staging: str | None,
-    slots: int,
-    witnesses: Sequence[str],
-) -> Iterator[MeasureTask]:
-    """Tasks of at most some seconds each, shrinking towards the end so that all workers finish together."""
-    fewest, most = (int(np.clip(ms / cost_ms(families), *_TASK_IMAGES)) for ms in _TASK_MS)
-    # Every task has a fixed cost, which only a small job should pay for more of them.
-    fewest, start = max(_TASK_IMAGES[0], min(fewest, len(listing) // (8 * slots))), 0
-    while start < len(listing):
-        size = max(fewest, min(most, (len(listing) - start) // (2 * slots)))
-        rows = listing.slice(start, size)
-        names = tuple(family.name for family in families)
-        yield MeasureTask(
-            versions, source, rows["image"].to_pylist(), rows["bytes"].to_pylist(), names, staging, witnesses
+    def witnesses(self) -> list[str]:
+        """A few at random, so that a bad draw cannot stop every run. Those that were read before are the likeliest."""
+        was_read = f"before = '{OK}' AND NOT was_kept AND token = stored_token"
+        draws = (
+            self._scratch.sample(f"objects WHERE {rows}", WITNESSES) for rows in (was_read, "part IS NULL", "true")
         )
-        start += size
+        return next(filter(None, draws), [])
+
+    def summary(self, measured: int, failed: int) -> Summary:
+        listed, base = self._count("true"), self.survey.stored.commit
+        skipped = self._scratch.count(f"settled WHERE before = '{NOT_AN_IMAGE}'")
+        skipped += self._scratch.count(f"plan WHERE if(needs = 0, before, outcome) = '{NOT_AN_IMAGE}'")
+        path, number = (f"{self.survey.stored.store.url}/{base.folder}", base.number) if base else (None, None)
+        return Summary(
+            listed, measured, listed - measured - failed - skipped, self.removed, failed, skipped, path, number
+        )
+
+    def estimate(self) -> Summary:
+        """What a dry run says."""
+        wanted, work = self.survey.goal.wanted, list(self.work())
+        core_seconds = sum(cost_ms(families) * count for _, families, count in work) / 1000
+        seconds = round(core_seconds / worker_count(self.survey.options, wanted), 1)
+        counts = {f.name: sum(count for _, families, count in work if f in families) for f in wanted}
+        failed = self._scratch.count("plan WHERE failure IS NOT NULL AND piece IS NULL")
+        summary = self.summary(self._scratch.count(TO_READ), failed)
+        return replace(summary, dry_run=True, estimated_seconds=seconds, families=counts)
+
+    def _count(self, condition: str) -> int:
+        return sum(self._scratch.count(f"{table} WHERE {condition}") for table in ("settled", "plan"))
+
+    def _surely_gone(self) -> int:
+        """How many rows of the damaged parts cannot be among the listed objects that no whole part has."""
+        stored, lost = self.survey.stored, Counter[str]()
+        if not (stored.commit and stored.damaged):
+            return 0
+        for part in stored.damaged:
+            lost[part.category] += part.rows
+        unknown = Counter(
+            dict(self._scratch.run("SELECT category, count(*) FROM plan WHERE part IS NULL GROUP BY ALL"))
+        )
+        if stored.commit.category_depth != self.survey.depth:
+            return max(0, lost.total() - unknown.total())
+        return (lost - unknown).total()
 
 
-def draw_witnesses(images: pa.ChunkedArray) -> list[str]:
-    """A few at random, so that a bad draw cannot stop every run."""
-    return images.take(random.sample(range(len(images)), min(_WITNESSES, len(images)))).to_pylist() if images else []
-
-
-def outcomes(table: pa.Table) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which rows are measured images, and which are broken ones. The rest are not images."""
-    ok = equal(table["status"], OK)
-    return ok, ~ok & ~not_images(table)
-
-
-def not_images(table: pa.Table) -> NDArray[np.bool_]:
-    return equal(table["status"], NOT_AN_IMAGE)
-
-
-def positions(values: pa.ChunkedArray, among: pa.ChunkedArray | pa.Array) -> NDArray[np.int64]:
-    return pc.index_in(values, among).fill_null(-1).to_numpy().astype(np.int64)
-
-
-def is_among(images: pa.ChunkedArray, names: Collection[str]) -> NDArray[np.bool_]:
-    return positions(images, pa.array(list(names), pa.string())) >= 0
-
-
-def rows_at(table: pa.Table, rows: NDArray[np.int64]) -> pa.Table:
-    """A row of nulls for position -1."""
-    return table.take(pa.array(rows, mask=rows < 0))
-
-
-def flags_at(flags: NDArray[np.bool_], rows: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """False for position -1."""
-    return np.append(flags, False)[rows]
-
-
-def equal(left: pa.ChunkedArray, right: pa.ChunkedArray | str) -> NDArray[np.bool_]:
-    return pc.equal(left, right).fill_null(False).to_numpy().astype(bool)
-
-
-def _bits(goal: Goal, names: Sequence[str] | frozenset[str]) -> int:
-    return sum(1 << bit for bit, family in enumerate(goal.wanted) if family.name in names)
-
-
-def _held(goal: Goal, table: pa.Table) -> NDArray[np.int64]:
-    kinds = pc.unique(table["families"])
-    bits = np.array([_bits(goal, (names or "").split(",")) for names in kinds.to_pylist()], np.int64)
-    return bits[positions(table["families"], kinds)]
+def _missing(goal: Goal) -> str:
+    """In SQL, the bits of the families that an object's stored row lacks or has out of date."""
+    everything = goal.bits(family.name for family in goal.wanted)
+    outdated = everything if goal.rebuild else goal.bits(goal.stale)
+    row_stands = f"token = stored_token AND NOT was_kept AND before NOT IN ('{UNREADABLE}', '{NOT_MEASURABLE}')"
+    return f"""
+    CASE WHEN ({row_stands}) IS NOT TRUE THEN {everything}
+         WHEN before = '{OK}' OR {goal.retry_failed} THEN ({everything} & ~held) | {outdated}
+         ELSE 0 END
+    """

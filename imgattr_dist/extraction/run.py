@@ -2,18 +2,20 @@
 
 import logging
 import time
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
 
-from imgattr_dist.engines import Engine
 from imgattr_dist.errors import JobError
+from imgattr_dist.extraction import guards
 from imgattr_dist.extraction.attempt import Attempt
-from imgattr_dist.extraction.compute import open_compute
+from imgattr_dist.extraction.compute import Compute
+from imgattr_dist.extraction.goal import Goal
+from imgattr_dist.extraction.lookup import look_up_tokens
+from imgattr_dist.extraction.plan import Plan
+from imgattr_dist.extraction.scratch import open_scratch
 from imgattr_dist.extraction.staging import Staging
+from imgattr_dist.extraction.stored import Stored
 from imgattr_dist.extraction.summary import Summary
 from imgattr_dist.extraction.survey import take_survey
-from imgattr_dist.extraction.work import plan_work
 from imgattr_dist.imaging.decode import MENDS
 from imgattr_dist.options import ExtractOptions
 from imgattr_dist.storage.health import Effort
@@ -32,23 +34,14 @@ def run_extraction(source: Objects, store: Store, options: ExtractOptions) -> Su
     # A killed rebuild resumes, but takes up nothing from before the snapshot that it rebuilds.
     rebuilt = (base.number if base else 0) if options.rebuild else None
     effort, cause = Effort.QUICK if options.dry_run else Effort.USUAL, "other runs kept committing first"
-    with ExitStack() as stack:
-
-        @cache
-        def engine() -> Engine:
-            store.check_exclusive_create()
-            return stack.enter_context(open_compute(options, survey.goal.wanted))
-
+    with Compute(options, Goal.of(options, base).wanted, store.url, store.check_exclusive_create) as compute:
         for _ in range(_ATTEMPTS):
             try:
-                survey = take_survey(source, store, options, base, effort)
-                versions = sorted(survey.goal.versions.by_family.items())
-                staging = Staging(store, digest(source.url, versions, rebuilt, MENDS))
-                work = plan_work(survey, staging.index)
-                if options.dry_run:
-                    return work.estimate()
-                if summary := Attempt(work, staging, engine).run():
-                    return replace(summary, seconds=round(time.monotonic() - started, 2))
+                goal = Goal.of(options, base)
+                guards.check_request(options, goal, source.url, store.url, base)
+                stored = Stored.check(store, base, options.categories, effort)
+                if summary := _try(source, stored, options, goal, compute, rebuilt):
+                    return replace(summary, seconds=0 if options.dry_run else round(time.monotonic() - started, 2))
                 log.info("another run committed first; planning again")
             except FileNotFoundError as error:
                 # Another run has committed and cleared its staged pieces, or `gc` has removed an old snapshot.
@@ -59,3 +52,16 @@ def run_extraction(source: Objects, store: Store, options: ExtractOptions) -> Su
                 log.warning("%s; checking every part, and planning again", cause)
             base = store.latest()
     raise JobError(f"gave up after {_ATTEMPTS} plans: {cause}")
+
+
+def _try(
+    source: Objects, stored: Stored, options: ExtractOptions, goal: Goal, compute: Compute, rebuilt: int | None
+) -> Summary | None:
+    versions = sorted((family.name, family.version) for family in goal.wanted)
+    with open_scratch() as scratch:
+        survey = take_survey(scratch, source, options, goal, stored)
+        staging = Staging(stored.store, digest(source.url, versions, rebuilt, MENDS), goal, scratch, compute)
+        if options.manifest:
+            look_up_tokens(survey, compute)
+        plan = Plan(survey)
+        return plan.estimate() if options.dry_run else Attempt(plan, staging, compute).run()

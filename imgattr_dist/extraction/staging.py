@@ -1,80 +1,70 @@
 """Measured rows that wait for a commit. They outlive a killed run, and the next one takes them up."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import count, islice
 
 import pyarrow as pa
 
-from imgattr_dist.extraction.tasks import INDEX_COLUMNS
-from imgattr_dist.storage.locations import open_objects
-from imgattr_dist.storage.objects import Objects
-from imgattr_dist.storage.parts import (
-    BASE_SCHEMA,
-    DamagedPart,
-    checksum_of,
-    digest,
-    encode_part,
-    parse_part,
-    read_part,
-    verified,
-)
-from imgattr_dist.storage.store import STAGING, Store, overlapped
+from imgattr_dist.extraction.compute import Compute
+from imgattr_dist.extraction.goal import Goal
+from imgattr_dist.extraction.pieces import index_pieces, remove_pieces
+from imgattr_dist.extraction.scratch import Scratch
+from imgattr_dist.storage.store import STAGING, Store
 
 log = logging.getLogger(__name__)
 
-_INDEX_SCHEMA = pa.schema([BASE_SCHEMA.field(name) for name in INDEX_COLUMNS])
+_PIECES_A_TASK = 256
 
-
-def indexed(rows: pa.Table, file: pa.Scalar) -> pa.Table:
-    return rows.append_column("file", pa.repeat(file, len(rows)))
-
-
-def _joined(tables: Iterable[pa.Table], file_type: pa.DataType) -> pa.Table:
-    return pa.concat_tables([_INDEX_SCHEMA.append(pa.field("file", file_type)).empty_table(), *tables])
-
-
-def read_index(objects: Objects, keys: list[str]) -> pa.Table:
-    """The index columns of some parts, with each row's part in `file`, as a position in `keys`."""
-    tables = overlapped(lambda key: read_part(objects, key, INDEX_COLUMNS, skipped=True), keys)
-    return _joined((indexed(rows, pa.scalar(position)) for position, rows in enumerate(tables)), pa.int64())
-
-
-def write_piece(staging: str, rows: pa.Table) -> str:
-    """Its name holds what was really read, which may be newer than what was listed, and its checksum."""
-    data = encode_part(rows)
-    piece = f"{digest(rows.select(INDEX_COLUMNS).to_pydict())}-{checksum_of(data)}.parquet"
-    open_objects(staging).write(piece, data)
-    return piece
-
-
-def read_piece(objects: Objects, key: str, columns: Sequence[str] | None = None) -> pa.Table:
-    checksum = key.removesuffix(".parquet").rpartition("-")[2]
-    return parse_part(verified(objects, key, checksum, witnesses=()), f"{objects.url}/{key}", columns, skipped=True)
+# `fresh` rows are this attempt's own. Among those, and among the others, a newer row has a higher `rank`.
+_CREATE = """
+CREATE TABLE staged (image TEXT, token TEXT, status TEXT, error TEXT, held BIGINT, piece TEXT, fresh BOOL, rank DOUBLE)
+"""
 
 
 class Staging:
-    """The pieces of one source and set of family versions. The images of `damaged` ones are measured again."""
+    """The pieces of one source and set of family versions. The table `staged` has the newest row of each image."""
 
-    def __init__(self, store: Store, name: str) -> None:
-        self._folder = f"{STAGING}/{name}"
+    def __init__(self, store: Store, name: str, goal: Goal, scratch: Scratch, compute: Compute) -> None:
+        self._store, self._goal, self._scratch, self._compute = store, goal, scratch, compute
+        self._folder, self._ranks = f"{STAGING}/{name}", count()
         self.url = f"{store.url}/{self._folder}"
         self.damaged: list[str] = []
+        scratch.run(_CREATE)
+        self._insert(self._left_by_earlier_runs())
 
-        def read(key: str) -> pa.Table | None:
-            try:
-                return indexed(read_piece(store.objects, key, INDEX_COLUMNS), pa.scalar(key))
-            except DamagedPart as error:
-                log.warning("%s; its images will be measured again", error)
-                self.damaged.append(key)
-                return None
+    def add(self, pieces: Iterable[tuple[str, pa.Table]]) -> None:
+        """The names and index columns of pieces that have just been written."""
+        self._insert(self._rows(piece, next(self._ranks), rows, fresh=True) for piece, rows in pieces)
 
-        keys = [entry.key for entry in store.objects.list(self._folder) if entry.key.endswith(".parquet")]
-        self._tables = [table for table in overlapped(read, keys) if table is not None]
+    def remove(self, rows: str) -> None:
+        """Delete the pieces of some rows: a table, perhaps with a WHERE."""
+        lots = self._scratch.stream(f"SELECT DISTINCT piece FROM {rows}").in_lots(_PIECES_A_TASK)
+        keys = ([self.key(piece) for piece in lot["piece"].to_pylist()] for lot in lots)
+        list(self._compute.spread(partial(remove_pieces, self._store.url, some) for some in keys))
 
-    @property
-    def index(self) -> pa.Table:
-        """The index columns, with the key of each row's piece in `file`. Rows keep their positions as it grows."""
-        return _joined(self._tables, pa.string())
+    def key(self, piece: str) -> str:
+        return f"{self._folder}/{piece}"
 
-    def add(self, piece: str, rows: pa.Table) -> None:
-        self._tables.append(indexed(rows, pa.scalar(f"{self._folder}/{piece}")))
+    def _insert(self, pieces: Iterable[pa.Table]) -> None:
+        self._scratch.add("staged", pieces)
+        self._scratch.keep_one_row_an_image("staged", "fresh DESC, rank DESC")
+
+    def _left_by_earlier_runs(self) -> Iterator[pa.Table]:
+        entries = self._store.objects.list(self._folder)
+        pieces = ((entry.key, entry.modified) for entry in entries if entry.key.endswith(".parquet"))
+        lots = iter(lambda: list(islice(pieces, _PIECES_A_TASK)), [])
+        for found in self._compute.spread(partial(index_pieces, self._store.url, lot) for lot in lots):
+            for key, written, rows in found:
+                if isinstance(rows, str):
+                    log.warning("%s; its images will be measured again", rows)
+                    self.damaged.append(key)
+                else:
+                    yield self._rows(key.removeprefix(f"{self._folder}/"), written, rows, fresh=False)
+
+    def _rows(self, piece: str, rank: float, rows: pa.Table, *, fresh: bool) -> pa.Table:
+        columns = {name: rows[name] for name in ("image", "token", "status", "error")}
+        same = {"piece": piece, "fresh": fresh, "rank": rank}
+        columns |= {name: pa.repeat(value, len(rows)) for name, value in same.items()}
+        return pa.table(columns | {"held": self._goal.held_by(rows)})

@@ -1,43 +1,51 @@
 """What a run can use of the snapshot that it starts from."""
 
 import logging
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from imgattr_dist.extraction.listing import categories_of
-from imgattr_dist.extraction.plan import is_among
-from imgattr_dist.extraction.staging import read_index
+from imgattr_dist.extraction.goal import Goal
+from imgattr_dist.extraction.scratch import Scratch
+from imgattr_dist.extraction.tasks import INDEX_COLUMNS
 from imgattr_dist.storage.commit import Commit, Part
 from imgattr_dist.storage.health import Effort, Health, check_parts
 from imgattr_dist.storage.objects import StorageError
-from imgattr_dist.storage.parts import DamagedPart
-from imgattr_dist.storage.store import Store
+from imgattr_dist.storage.parts import MODIFIED, DamagedPart, is_kept, read_part
+from imgattr_dist.storage.store import Store, overlapped
 
 log = logging.getLogger(__name__)
+
+# The `part` of a row that the run must leave alone.
+ELSEWHERE = -1
+
+# `held` has the bits of the wanted families that a row has values for, and `part` is a position in `in_scope`.
+_CREATE = """
+CREATE TABLE stored (
+    image TEXT, token TEXT, bytes BIGINT, modified BIGINT, status TEXT, was_kept BOOL, held BIGINT, part INT
+);
+CREATE TABLE parts (part INT, category TEXT)
+"""
 
 
 @dataclass(frozen=True)
 class Stored:
     """The run looks at these `categories`, or at all if there are none; their whole parts are `in_scope`.
 
-    `index` has the index columns of those parts, and in `file` a position in `in_scope`. The rows of `damaged` parts
-    are not in it, so their images count as new.
+    The rows of `damaged` parts are not read, so their images count as new.
     """
 
+    store: Store
     commit: Commit | None
     categories: Sequence[str]
     in_scope: list[Part]
     out_of_scope: list[Part]
     damaged: list[Part]
-    index: pa.Table
-    misread: frozenset[str] = frozenset()
+    effort: Effort
 
     @classmethod
-    def read(cls, store: Store, commit: Commit | None, categories: Sequence[str], effort: Effort) -> "Stored":
+    def check(cls, store: Store, commit: Commit | None, categories: Sequence[str], effort: Effort) -> "Stored":
         health = check_parts(store.objects, commit, effort) if commit else Health([], {})
         if commit and health.damaged and not store.is_next(commit.number + 1):
             raise FileNotFoundError(f"snapshot {commit.number}")
@@ -47,29 +55,29 @@ class Stored:
             categories = list(dict.fromkeys([*categories, *(part.category for part in health.damaged)]))
         in_scope = [part for part in health.whole if not categories or part.category in categories]
         out_of_scope = [part for part in health.whole if categories and part.category not in categories]
-        try:
-            index = read_index(store.objects, [commit.key_of(part) for part in in_scope] if commit else [])
-        except StorageError as error:
-            if effort is Effort.ALL:
-                raise
-            raise DamagedPart(str(error)) from None  # Only a full check can tell one bad part from an outage.
-        return cls(commit, categories, in_scope, out_of_scope, list(health.damaged), index)
+        return cls(store, commit, categories, in_scope, out_of_scope, list(health.damaged), effort)
 
     def key(self, part: Part) -> str:
         assert self.commit
         return self.commit.key_of(part)
 
-    def surely_gone(self, unknown: pa.ChunkedArray) -> int:
-        """How many rows of the damaged parts cannot be among the listed objects that no whole part has."""
-        if not (self.commit and self.damaged):
-            return 0
-        lost = Counter[str]()
-        for part in self.damaged:
-            lost[part.category] += part.rows
-        return (lost - Counter(categories_of(unknown, self.commit.category_depth).to_pylist())).total()
+    def load(self, scratch: Scratch, goal: Goal, *, also_elsewhere: bool) -> None:
+        """Fill `stored` and `parts`."""
 
-    def with_misread(self, images: Collection[str]) -> "Stored":
-        """Without their tokens, these images count as changed."""
-        tokens = pc.if_else(is_among(self.index["image"], images), None, self.index["token"])
-        index = self.index.set_column(self.index.schema.get_field_index("token"), "token", tokens)
-        return replace(self, index=index, misread=frozenset(images))
+        def read(numbered: tuple[int, Part]) -> pa.Table:
+            number, part = numbered
+            rows = read_part(self.store.objects, self.key(part), [*INDEX_COLUMNS, "bytes"], footer=True)
+            columns = {name: rows[name] for name in ("image", "token", "bytes", "status")}
+            columns |= {"modified": rows[MODIFIED], "was_kept": is_kept(rows), "held": goal.held_by(rows)}
+            return pa.table(columns | {"part": pa.repeat(number, len(rows))})
+
+        elsewhere = [(ELSEWHERE, part) for part in self.out_of_scope if also_elsewhere]
+        categories = pa.array([part.category for part in self.in_scope], pa.string())
+        scratch.run(_CREATE)
+        scratch.add("parts", [pa.table({"part": pa.array(range(len(categories)), pa.int32()), "category": categories})])
+        try:
+            scratch.add("stored", overlapped(read, [*enumerate(self.in_scope), *elsewhere]))
+        except StorageError as error:
+            if self.effort is Effort.ALL:
+                raise
+            raise DamagedPart(str(error)) from None  # Only a full check can tell one bad part from an outage.

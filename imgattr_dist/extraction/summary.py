@@ -4,6 +4,18 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class Failures:
+    """`new` counts the failures that the table did not know of, and `spoiled` those of them that would cost an
+    unchanged image its good row.
+    """
+
+    count: int
+    new: int
+    spoiled: int
+    examples: list[str]
+
+
+@dataclass(frozen=True)
 class Summary:
     """What a run did or, in a dry run, would do. `listed` = `measured` + `reused` + `failed` + `skipped`.
 

@@ -7,12 +7,19 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from imgattr_dist.attributes.family import Family
+from imgattr_dist.attributes.neural.supply import Supply
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.errors import JobError
 from imgattr_dist.storage.commit import StoredColumn, StoredFamily
+from imgattr_dist.storage.objects import Source
+from imgattr_dist.storage.parts import UNREADABLE
 from imgattr_dist.version import __version__
 
 INDEX_COLUMNS = ("image", "token", "status", "error", "families")
+# How many other images a task is given, to tell one bad image from an outage or a broken worker.
+WITNESSES = 4
+# Never stored: the status of an object that was deleted after it was listed.
+VANISHED = "vanished"
 
 
 def describe(family: Family) -> StoredFamily:
@@ -25,20 +32,29 @@ def describe(family: Family) -> StoredFamily:
 
 @dataclass(frozen=True)
 class FamilyVersions:
-    """The families that a run brings up to date, in a form from which a worker builds the same ones."""
+    """The families that a run brings up to date, in a form from which a worker builds the same ones.
+
+    `supplies` stand in for the models at some locations.
+    """
 
     by_family: dict[str, str]
     settings: dict[str, dict[str, str]]
     package_version: str = field(default_factory=lambda: __version__)
+    supplies: dict[str, Supply] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, families: list[Family]) -> "FamilyVersions":
+    def of(cls, families: Sequence[Family]) -> "FamilyVersions":
         return cls({f.name: f.version for f in families}, {f.name: dict(f.settings) for f in families})
 
     def families(self) -> list[Family]:
         if self.package_version != __version__:
             raise JobError(f"a worker runs imgattr {__version__} and the driver {self.package_version}: install one")
-        families = build_families(self.by_family, self.settings)
+        folders = {location: supply.install() for location, supply in self.supplies.items()}
+        settings = {
+            family: {name: folders.get(value, value) for name, value in own.items()}
+            for family, own in self.settings.items()
+        }
+        families = build_families(self.by_family, settings)
         for family in families:
             if family.version != (expected := self.by_family.get(family.name)):
                 raise JobError(f"family {family.name} is {family.version} on a worker and {expected} on the driver")
@@ -54,12 +70,12 @@ class MeasureTask:
     """
 
     versions: FamilyVersions
-    source: str
-    images: list[str]
-    sizes: list[int]
-    families: tuple[str, ...]
+    source: Source
     staging: str | None
-    witnesses: Sequence[str] = ()
+    witnesses: Sequence[str]
+    images: Sequence[str] = ()
+    sizes: Sequence[int] = ()
+    families: tuple[str, ...] = ()
 
 
 class Failure(NamedTuple):
@@ -82,11 +98,18 @@ class Measured:
         return len(self.rows or ()) + len(self.vanished) + len(self.failed)
 
 
+def failures_of(result: Measured, *, by_manifest: bool) -> list[dict[str, str]]:
+    """The `image`, `status` and `error` of each image that has no row. Only a listing can be merely out of date."""
+    missing = Failure(UNREADABLE, "it is in the manifest, but not in IMAGES") if by_manifest else Failure(VANISHED, "")
+    failed = dict.fromkeys(result.vanished, missing) | result.failed
+    return [{"image": image} | failure._asdict() for image, failure in failed.items()]
+
+
 @dataclass(frozen=True)
 class ReviewTask:
     """Say which of some stored images an earlier release misread. The `blank` ones need decoding in any case."""
 
-    source: str
+    source: Source
     images: list[str]
     sizes: list[int]
     blank: set[str]
@@ -106,9 +129,9 @@ class FailedRow(NamedTuple):
 class AssembleTask:
     """Write one part from earlier parts and staged pieces.
 
-    `images` are its rows, or None for all those of `old_parts`, with nothing derived anew. `fresh` maps the
-    measured ones to their piece, and `old_parts` maps keys to checksums. The old values of the `stale` families,
-    and all those of the `misread` images, are out of date.
+    `images` are its rows, or None for all those of `old_parts`, with nothing derived anew. `modified` has their
+    times, `fresh` maps the measured ones to their piece, and `old_parts` maps keys to checksums. The old values of the
+    `stale` families, and all those of the `misread` images, are out of date.
     """
 
     versions: FamilyVersions
@@ -121,6 +144,7 @@ class AssembleTask:
     old_parts: dict[str, str | None]
     mends: int
     images: list[str] | None = None
+    modified: Sequence[int | None] = ()
     fresh: dict[str, str] = field(default_factory=dict)
     failed: dict[str, FailedRow] = field(default_factory=dict)
     misread: frozenset[str] = frozenset()

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,18 +14,17 @@ import pyarrow.compute as pc
 from imgattr_dist.attributes.family import Family, need_full_size
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.assembling import with_derived
-from imgattr_dist.extraction.compute import open_compute
-from imgattr_dist.extraction.listing import Listing
-from imgattr_dist.extraction.plan import draw_witnesses, is_among, measure_tasks
-from imgattr_dist.extraction.tasks import Failure, FamilyVersions, describe
-from imgattr_dist.extraction.worker import run_tasks
+from imgattr_dist.extraction.batching import measure_tasks
+from imgattr_dist.extraction.compute import Compute
+from imgattr_dist.extraction.scratch import Rows
+from imgattr_dist.extraction.tasks import WITNESSES, MeasureTask, describe, failures_of
 from imgattr_dist.imaging.formats import MAX_BYTES, UnreadableImage
 from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.imaging.sandbox import decode_safely
-from imgattr_dist.options import ComputeOptions
+from imgattr_dist.options import ScoringOptions
 from imgattr_dist.options.types import Image
 from imgattr_dist.storage.locations import read_file
-from imgattr_dist.storage.objects import ObjectRefused
+from imgattr_dist.storage.objects import USUAL, Access, Source
 from imgattr_dist.storage.parts import NOT_AN_IMAGE, OK, UNREADABLE, conform, schema_of, to_column
 from imgattr_dist.threads import one_thread
 
@@ -32,38 +32,38 @@ log = logging.getLogger(__name__)
 
 
 def measure_listing(
-    source: str, listing: Listing, families: list[Family], options: ComputeOptions
+    source: Source, listing: pa.Table, families: list[Family], options: ScoringOptions, shelf: str | None
 ) -> Iterator[pa.Table]:
-    """Rows as a store would hold them, in no order."""
-    if not len(listing.objects):
-        raise InputError(f"there are no files in {source}")
+    """Rows as a store would hold them, in no order. `listing` has `image`, `bytes` and `problem`."""
+    if not len(listing):
+        raise InputError(f"there are no files in {options.manifest or source.url}")
     stored = [describe(family) for family in families]
     schema, measured = schema_of(stored), [family for family in families if family.measure]
 
-    def without_values(failed: Mapping[str, Failure]) -> Iterator[pa.Table]:
-        if failed:
-            rows = [{"image": image} | failure._asdict() for image, failure in failed.items()]
-            yield pa.Table.from_pylist(rows, schema=schema)
-
-    yield from without_values({key: Failure(UNREADABLE, cause) for key, cause in listing.blocked.items()})
-    objects = listing.objects.filter(~is_among(listing.objects["image"], listing.blocked))
-    witnesses, done = draw_witnesses(objects["image"]), 0
-    with open_compute(options, families) as engine:
-        options.progress("measuring", 0, len(objects))
-        tasks = measure_tasks(FamilyVersions.of(families), measured, objects, source, None, engine.slots, witnesses)
-        for result in run_tasks(engine, tasks):
+    blocked, objects = listing.filter(listing["problem"].is_valid()), listing.filter(listing["problem"].is_null())
+    if len(blocked):
+        facts = {"image": blocked["image"], "status": pa.repeat(UNREADABLE, len(blocked)), "error": blocked["problem"]}
+        yield conform(pa.table(facts), schema)
+    done, total = 0, len(objects)
+    witnesses = [objects["image"][row].as_py() for row in random.sample(range(total), min(WITNESSES, total))]
+    with Compute(options, families, shelf) as compute:
+        blank = MeasureTask(compute.prepared(families), source, None, witnesses)
+        results = compute.run(measure_tasks(blank, measured, Rows(objects.to_reader()), total, compute.slots))
+        options.progress("measuring", done, total)
+        for result in results:
             if result.rows:
                 rows = conform(result.rows.filter(pc.not_equal(result.rows["status"], NOT_AN_IMAGE)), schema)
                 yield with_derived(rows, families, stored)
-            yield from without_values(dict.fromkeys(result.vanished, Failure("vanished", "")) | result.failed)
+            if failures := failures_of(result, by_manifest=bool(options.manifest)):
+                yield pa.Table.from_pylist(failures, schema=schema)
             done += len(result)
-            options.progress("measuring", done, len(objects))
+            options.progress("measuring", done, total)
 
 
-def values_of_file(image: Image, families: Sequence[Family]) -> dict[str, Any]:
+def values_of_file(image: Image, families: Sequence[Family], access: Access = USUAL) -> dict[str, Any]:
     """`measure_picture`, of a file or its bytes. Raises `InputError` if that cannot be read."""
     with _naming(image):
-        return measure_picture(decode_safely(_bytes_of(image), at_full_size=need_full_size(families)), families)
+        return measure_picture(decode_safely(_bytes_of(image, access), at_full_size=need_full_size(families)), families)
 
 
 def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, Any]:
@@ -80,13 +80,15 @@ def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, A
     return {name: value[0] if value.ndim > 1 else float(value[0]) for name, value in values.items()}
 
 
-def measure_files(images: Mapping[str, Image], families: Sequence[Family]) -> Iterator[pa.Table]:
+def measure_files(
+    images: Mapping[str, Image], families: Sequence[Family], access: Access = USUAL
+) -> Iterator[pa.Table]:
     """A row for each named image, as a store would hold it. One that cannot be read has only its `status`."""
     schema = schema_of(map(describe, families))
     for name, image in images.items():
         try:
-            data = _bytes_of(image)
-        except (InputError, ObjectRefused) as error:
+            data = _bytes_of(image, access)
+        except InputError as error:
             log.warning("%s", error)
             row: dict[str, Any] = {"status": [UNREADABLE]}
         else:
@@ -123,5 +125,5 @@ def _naming(image: Image) -> Iterator[None]:
         raise InputError(f"cannot read {'the image' if isinstance(image, bytes) else image}: {error}") from None
 
 
-def _bytes_of(image: Image) -> bytes:
-    return image if isinstance(image, bytes) else read_file(image, MAX_BYTES)
+def _bytes_of(image: Image, access: Access = USUAL) -> bytes:
+    return image if isinstance(image, bytes) else read_file(image, MAX_BYTES, access)

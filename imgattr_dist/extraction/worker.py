@@ -1,7 +1,7 @@
 """The one task body, which every engine runs, and the search for an image that kills its worker."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,20 +9,21 @@ from imgattr_dist.engines import Engine, WorkerDied
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction.assembling import assemble_part
 from imgattr_dist.extraction.measuring import measure_images
-from imgattr_dist.extraction.review import review_images
+from imgattr_dist.extraction.misreading import review_images
 from imgattr_dist.extraction.tasks import AssembleTask, Failure, Measured, MeasureTask, ReviewTask
-from imgattr_dist.storage.commit import Part
 from imgattr_dist.threads import one_thread
 
 log = logging.getLogger(__name__)
 
-Task = MeasureTask | ReviewTask | AssembleTask
+Task = MeasureTask | ReviewTask | AssembleTask | Callable[[], Any]
 
 
-def run_task(task: Task) -> Measured | list[str] | Part | Exception:
+def run_task(task: Task) -> Any:
     """Expected failures are returned, so that they reach the user as one line and no engine tries them again."""
     try:
         with one_thread():
+            if callable(task):
+                return task()
             if isinstance(task, MeasureTask):
                 return measure_images(task)
             return review_images(task) if isinstance(task, ReviewTask) else assemble_part(task)

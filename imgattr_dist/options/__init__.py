@@ -14,6 +14,7 @@ from imgattr_dist.options.fields import Options
 from imgattr_dist.options.thresholds import Thresholds
 from imgattr_dist.options.types import Flag
 from imgattr_dist.progress import no_progress
+from imgattr_dist.storage.objects import Access
 
 
 class ComputeOptions(Options):
@@ -34,7 +35,32 @@ class ComputeOptions(Options):
             raise InputError("--address needs --engine dask or --engine spark")
 
 
-class ExtractOptions(ComputeOptions):
+class SourceOptions(ComputeOptions):
+    """Which images are meant, and how their bucket is reached."""
+
+    _: KW_ONLY
+    manifest: types.File | None = None
+    """take the images from this CSV, Parquet, folder of them or S3 Inventory, in place of a listing"""
+    images_profile: Annotated[str, Flag("NAME")] | None = None
+    """the AWS profile for IMAGES, if it has other keys than the rest"""
+    images_endpoint: Annotated[str, types.endpoint, Flag("URL")] | None = None
+    """the S3 endpoint of IMAGES, if it has its own"""
+    images_public: bool = False
+    """read IMAGES with no keys"""
+    requester_pays: bool = False
+    """agree to pay for reading IMAGES"""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.images_public and self.requester_pays:
+            raise InputError("--requester-pays needs keys, so it does not go with --images-public")
+
+    @property
+    def access(self) -> Access:
+        return Access(self.images_profile, self.images_endpoint, self.images_public, self.requester_pays)
+
+
+class ExtractOptions(SourceOptions):
     """Measure new and changed images into a table."""
 
     images: types.Place
@@ -42,7 +68,7 @@ class ExtractOptions(ComputeOptions):
     _: KW_ONLY
     families: types.Names = ()
     """what to bring up to date; 'pixel' needs no model"""
-    categories: Annotated[types.Several, types.folder_names, Flag("NAME", "--category", repeated=True)] = ()
+    categories: types.Categories = ()
     """touch only this category"""
     rebuild: bool = False
     """measure again even what has not changed"""
@@ -57,6 +83,11 @@ class ExtractOptions(ComputeOptions):
     settings: types.Settings = field(default_factory=dict)
     """a family's setting, such as content.detector=FOLDER"""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.manifest:
+            object.__setattr__(self, "categories", types.folder_names(self.categories))
+
 
 class ExportOptions(Options):
     """Write the table as one .parquet or .csv file."""
@@ -66,6 +97,8 @@ class ExportOptions(Options):
     _: KW_ONLY
     concepts: types.File | None = None
     """add a column for each phrase in FILE, one a line"""
+    categories: types.Categories = ()
+    """only this category"""
 
 
 class AttributesOptions(Options):
@@ -117,6 +150,8 @@ class AuditOptions(Options):
     _: KW_ONLY
     thresholds: Thresholds = field(default_factory=dict)
     """where a fault begins, such as dark=0.3"""
+    categories: types.Categories = ()
+    """only this category"""
     progress: types.OnProgress = no_progress
 
 
@@ -200,7 +235,7 @@ class StudyOptions(TrainOptions):
     """Run the published protocol, without and with content attributes."""
 
 
-class ScoringOptions(ComputeOptions):
+class ScoringOptions(SourceOptions):
     """What the commands that apply a saved run to many images share."""
 
     run: types.Place

@@ -54,13 +54,19 @@ def share(number: float) -> float:
     return number
 
 
-@Check
 def folder_names(categories: Sequence[str]) -> list[str]:
     names = list(dict.fromkeys(name.rstrip("/") for name in categories))
     for name in names:
         if {"", ".", ".."} & set(name.split("/")):
             raise InputError(f"{name!r} is not a category: give the name of a folder below IMAGES")
     return names
+
+
+@Check
+def endpoint(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s@?#]+", url):
+        raise ValueError("must be a URL such as https://HOST:9000, with no keys in it")
+    return url
 
 
 @Check
@@ -152,6 +158,7 @@ Names = Annotated[Sequence[str], Check(_split, "Before"), Check(name_list), Flag
 Pair = Annotated[Sequence[str], Check(_split, "Before"), Check(name_list), Flag("WINNER,LOSER")]
 # One text, or a list.
 Several = Annotated[Sequence[str], Check(_listed, "Before")]
+Categories = Annotated[Several, Flag("NAME", "--category", repeated=True)]
 Point = Annotated[tuple[float, float], Check(_point, "Before")]
 Settings = Annotated[
     Mapping[str, Mapping[str, Text]], Check(_by_family, "Before"), Flag("FAMILY.NAME=VALUE", "--set", repeated=True)

@@ -7,6 +7,7 @@ from imgattr_dist.options.types import Point
 from imgattr_dist.report.page import Card, render
 from imgattr_dist.report.thumbnails import data_url, thumbnail_of
 from imgattr_dist.search.matches import Match
+from imgattr_dist.storage.objects import Access, Source
 from imgattr_dist.storage.sampling import read_images
 from imgattr_dist.storage.store import Snapshot
 
@@ -30,12 +31,12 @@ def matches_page(
         by=by,
         query=Card(query),
         is_stored=by != "text" and file is None,
-        query_url=_picture(file) if file else None,
+        query_url=_picture(file, snapshot.commit.access_to(file)) if file else None,
         clicks=clicks,
     )
 
 
-def _picture(file: str) -> str | None:
+def _picture(file: str, access: Access) -> str | None:
     folder, _, name = file.rpartition("/")
-    jpeg = thumbnail_of(dict(read_images(folder or "/", [name])).get(name, b""))
+    jpeg = thumbnail_of(dict(read_images(Source(folder or "/", access), [name])).get(name, b""))
     return data_url(jpeg, "image/jpeg") if jpeg else None

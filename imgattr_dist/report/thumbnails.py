@@ -8,8 +8,6 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from PIL import Image
 
 from imgattr_dist.imaging.formats import SIDE, UnreadableImage
@@ -39,7 +37,7 @@ def data_url(content: bytes, media_type: str) -> str:
 
 def load_thumbnails(snapshot: Snapshot, uses: Counter[str]) -> Thumbnails:
     """As large as a page allows that shows each image this many times. It is still worth having without some."""
-    source, hashes, files, replaced = snapshot.commit.source, _stored_hashes(snapshot, uses), {}, set()
+    source, hashes, files, replaced = snapshot.commit.images, _stored_hashes(snapshot, uses), {}, set()
     for image, data in read_images(source, sorted(uses)):
         if hashes.get(image) not in (None, hashlib.sha256(data).hexdigest()):
             replaced.add(image)
@@ -49,7 +47,7 @@ def load_thumbnails(snapshot: Snapshot, uses: Counter[str]) -> Thumbnails:
     if replaced:
         log.warning("%d of the page's pictures are left out, as they have changed since `extract`", len(replaced))
     if unread:
-        log.warning("%d of the page's pictures could not be read from %s", len(unread), source)
+        log.warning("%d of the page's pictures could not be read from %s", len(unread), source.url)
     urls = {image: data_url(file, "image/jpeg") for image, file in _shrunk_to_fit(files, uses).items()}
     return Thumbnails(urls, replaced, unread)
 
@@ -63,11 +61,8 @@ def thumbnail_of(data: bytes) -> bytes | None:
 
 
 def _stored_hashes(snapshot: Snapshot, images: Collection[str]) -> dict[str, str | None]:
-    wanted, hashes = pa.array(list(images), pa.string()), {}
-    for table in snapshot.scan(["image", "content_hash"]) if images else ():
-        for row in table.filter(pc.is_in(table["image"], wanted)).to_pylist():
-            hashes[row["image"]] = row["content_hash"]
-    return hashes
+    tables = snapshot.rows_of(set(images), ["content_hash"]) if images else ()
+    return {row["image"]: row["content_hash"] for table in tables for row in table.to_pylist()}
 
 
 def _shrunk_to_fit(files: dict[str, bytes], uses: Counter[str]) -> dict[str, bytes]:

@@ -40,7 +40,7 @@ from imgattr_dist.runs.pipeline import Pipeline
 from imgattr_dist.runs.screening import Screen, familiar_faults
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import OK
-from imgattr_dist.storage.store import Snapshot
+from imgattr_dist.storage.store import SNAPSHOTS, Snapshot
 
 
 class ModelCard(Record):
@@ -185,6 +185,11 @@ class Model:
         for attribute in needed:
             if attribute.family not in (CUSTOM, POINTS) and (attribute.family, attribute.name) not in read:
                 raise ValueError(f"it uses {attribute.name}, which its families lack")
+
+    @property
+    def store(self) -> str:
+        """The one that it learned from, which may have gone since."""
+        return self.card.snapshot.rpartition(f"/{SNAPSHOTS}/")[0]
 
     @property
     def target(self) -> Target:

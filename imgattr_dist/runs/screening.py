@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from imgattr_dist.arrays import Floats, Integers, Mask, sample_rows
 from imgattr_dist.attributes import quality
 from imgattr_dist.auditing.faults import BLANK, FAULTS, WEIGHTS, Inspector
 from imgattr_dist.extraction.unstored import measure_files
+from imgattr_dist.storage.objects import Source
 from imgattr_dist.storage.sampling import read_images
 from imgattr_dist.storage.store import Snapshot
 from imgattr_dist.threads import one_thread
@@ -44,17 +44,15 @@ class Screen(NamedTuple):
 def familiar_faults(snapshot: Snapshot, images: Collection[str], thresholds: Mapping[str, float]) -> list[str]:
     """Those that enough of the training `images` have."""
     inspector, wanted = Inspector(snapshot.commit.families, thresholds), sorted(set(images))
-    is_wanted = pc.is_in(snapshot.read(["image"])["image"], pa.array(wanted, pa.string()))
-    counts, done = np.zeros(len(FAULTS)), 0
-    for rows in snapshot.scan(inspector.columns):
-        counts += inspector.inspect(rows.filter(is_wanted[done : done + len(rows)])).faults.sum(0)
-        done += len(rows)
+    counts = np.zeros(len(FAULTS))
+    for rows in snapshot.rows_of(set(wanted), inspector.columns):
+        counts += inspector.inspect(rows).faults.sum(0)
     if not inspector.sees_quality:
-        counts = np.maximum(counts, _shares_in_a_sample(snapshot.commit.source, wanted, thresholds) * len(wanted))
+        counts = np.maximum(counts, _shares_in_a_sample(snapshot.commit.images, wanted, thresholds) * len(wanted))
     return list(compress(FAULTS, counts >= max(_FAMILIAR_SHARE * len(wanted), _FAMILIAR_IMAGES)))
 
 
-def _shares_in_a_sample(source: str, images: list[str], thresholds: Mapping[str, float]) -> Floats:
+def _shares_in_a_sample(source: Source, images: list[str], thresholds: Mapping[str, float]) -> Floats:
     """New images are always checked for faults, so a table without `quality` must not make usual ones look strange."""
     families = [quality.family()]
     files = read_images(source, [images[row] for row in sample_rows(len(images), _SAMPLED_IMAGES, seed=0)])

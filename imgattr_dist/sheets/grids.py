@@ -22,9 +22,11 @@ from imgattr_dist.sheets.sheet import (
     check_length,
     fractions_of,
     no_column,
+    no_such_columns,
     places_of,
 )
 
+SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
 _CELLS_AT_ONCE = 2**18
 
@@ -72,11 +74,14 @@ def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
     return (len(later_lines) > 2 or cell.endswith("\n")) and len(counts) == 1 and min(counts) >= max(1, width - 1)
 
 
-def find_table(grids: Iterable[Grid], name: str, required: Sequence[str], wanted: Sequence[str]) -> Sheet:
-    """The `wanted` columns below the first row that has all the `required` names."""
+def find_table(
+    grids: Iterable[Grid], name: str, required: Sequence[str], wanted: Sequence[str], one_of: Sequence[str]
+) -> Sheet:
+    """The `wanted` columns below the first row that has all the `required` names, and `one_of` some others."""
 
     def lacking(header: list[str]) -> list[str]:
-        return [column for column in required if not places_of(column, header)]
+        missing = [column for column in required if not places_of(column, header)]
+        return missing if any(places_of(column, header) for column in one_of) else [*missing, *one_of]
 
     seen = []
     for grid in grids:
@@ -89,6 +94,8 @@ def find_table(grids: Iterable[Grid], name: str, required: Sequence[str], wanted
     if not seen:
         raise InputError(f"{name} is empty, or has a quotation mark that never closes")
     likeliest = min(seen, key=lambda header: (len(lacking(header)), -len(header)))
+    if one_of:
+        raise no_such_columns(name, one_of, likeliest)
     raise no_column(name, lacking(likeliest)[0], likeliest)
 
 

@@ -14,6 +14,7 @@ from imgattr_dist.sheets.folders import Guess, settle
 from imgattr_dist.sheets.sheet import LeftOut, Sheet, Texts
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_NUMBER = re.compile(r"0*(\d+?)(\.0)?")
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
@@ -78,7 +79,7 @@ def _by_path(keys: list[str], images: Sequence[str]) -> tuple[dict[str, list[int
     prefixed: dict[str, Guess] = {}
     by_name: dict[str, Guess] = {}
     for spell in _spellings(keys):
-        paths = {key: [_parts(form, spell) for form in _forms(key)] for key in keys if key not in found}
+        paths = {key: [parts_of(form, spell) for form in forms_of(key)] for key in keys if key not in found}
         if not paths:
             break
         whole, endings = _indexes(images, {parts[-1] for forms in paths.values() for parts in forms}, spell)
@@ -93,7 +94,7 @@ def _by_path(keys: list[str], images: Sequence[str]) -> tuple[dict[str, list[int
                         guess = Guess(tuple(parts[:start]), len(parts) - start, index[tails[start]], _is_absolute(key))
                         guesses.setdefault(key, guess)
     # Names alone decide only where no folder in the sheet is the table's.
-    folders_known = prefixed or any(len(_parts(key, str)) > 1 for key in found)
+    folders_known = prefixed or any(len(parts_of(key, str)) > 1 for key in found)
     guesses = prefixed if folders_known else by_name
     return found, {key: guess for key, guess in guesses.items() if key not in found}
 
@@ -110,13 +111,14 @@ def _indexes(
     for position, image in enumerate(images):
         folder, _, name = image.rpartition("/")
         for last in {spell(name), spell(name.rpartition(".")[0] or name)} & names:
-            parts = [*(_parts(folder, spell) if folder else ()), last]
+            parts = [*(parts_of(folder, spell) if folder else ()), last]
             whole.append(("/".join(parts), position))
             endings += [("/".join(parts[start:]), position) for start in range(len(parts))]
     return _grouped(whole), _grouped(endings)
 
 
-def _forms(key: str) -> Iterator[str]:
+def forms_of(key: str) -> Iterator[str]:
+    """A key as it stands, and as what it may be an escaped form of."""
     yield key
     key = key.removeprefix("'")  # How spreadsheets, and our own files, mark text.
     yield key
@@ -124,16 +126,18 @@ def _forms(key: str) -> Iterator[str]:
     yield from dict.fromkeys(form for form in (unquote(path), unquote_plus(path)) if form != key)
 
 
-def _parts(path: str, spell: Callable[[str], str]) -> list[str]:
+def parts_of(path: str, spell: Callable[[str], str]) -> list[str]:
     return [spell(part) for part in re.split(r"[/\\]", path) if part not in ("", ".")] or [""]
+
+
+def as_number(text: str) -> str:
+    """The loosest spelling, in which `007` is `7.0`."""
+    name = folded(text)
+    return match[1] if (match := _NUMBER.fullmatch(name)) else name
 
 
 def _spellings(keys: list[str]) -> list[Callable[[str], str]]:
     """Ever looser ways to compare names."""
-
-    def as_number(text: str) -> str:
-        return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", folded(text))
-
     # Where no key has leading zeros, a spreadsheet may have taken the IDs for numbers.
     zeros_kept = any(re.fullmatch(r"0\d+", key) for key in keys)
     all_numbers = sum(bool(re.fullmatch(r"\d+(\.0)?", key)) for key in keys) > len(keys) / 2

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from imgattr_dist.arrays import Integers, Mask
 from imgattr_dist.errors import InputError
-from imgattr_dist.names import choices, folded
+from imgattr_dist.names import choices, folded, listed
 
 log = logging.getLogger(__name__)
 
@@ -170,6 +170,11 @@ def places_of(column: str, header: Sequence[str]) -> list[int]:
 
     exact = [place for place, name in enumerate(header) if name == column]
     return exact or [place for place, name in enumerate(header) if plain(name) == plain(column)]
+
+
+def no_such_columns(sheet: str, one_of: Sequence[str], header: Sequence[str]) -> InputError:
+    found = ", ".join(repr(name[:60]) for name in header[:30])
+    return InputError(f"{sheet} needs a header with a column called {listed(one_of, 'or')}; it starts with {found}")
 
 
 def no_column(sheet: str, column: str, header: Sequence[str]) -> InputError:

@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.records import Record
+from imgattr_dist.storage.objects import USUAL, Access, Source
 
 FORMAT = 1
 
@@ -50,7 +51,11 @@ class Part(Record):
 
 
 class Commit(Record):
-    """`parent` is the snapshot that `rollback` returns to. `summary` is that of the run that made this one."""
+    """`parent` is the snapshot that `rollback` returns to. `summary` is that of the run that made this one.
+
+    That run reached the `source` with `access`, and may have had a `manifest`. With `has_given_categories`, some
+    image's category is a manifest's, and not its folder.
+    """
 
     format: int = FORMAT
     number: int
@@ -58,6 +63,9 @@ class Commit(Record):
     created: str
     writer: str
     source: str
+    access: Access = USUAL
+    manifest: str | None = None
+    has_given_categories: bool = False
     folder: str
     category_depth: int
     recipe: int
@@ -68,6 +76,13 @@ class Commit(Record):
     @property
     def rows(self) -> int:
         return sum(part.rows for part in self.parts)
+
+    @property
+    def images(self) -> Source:
+        return Source(self.source, self.access)
+
+    def access_to(self, url: str) -> Access:
+        return self.access if url.startswith(f"{self.source}/") else USUAL
 
     def key_of(self, part: Part) -> str:
         return f"{self.folder}/{part.file}"

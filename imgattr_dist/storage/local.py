@@ -23,7 +23,7 @@ class LocalObjects:
     def __init__(self, url: str) -> None:
         self.url, self._root = url, Path(url)
 
-    def check(self) -> None:
+    def check(self, key: str | None = None) -> None:
         if self._root.exists() and not self._root.is_dir():
             raise InputError(f"{self.url} is a file, not a folder")
 
@@ -41,6 +41,9 @@ class LocalObjects:
             if witnesses is None:
                 raise
             raise ObjectRefused(str(error)) from error
+
+    def token_of(self, key: str, witnesses: Sequence[str]) -> str:
+        return self.fetch(key, lambda head, size: False, witnesses).token
 
     def read(self, key: str) -> bytes:
         return self.read_with(key, lambda file: file.read())

@@ -1,14 +1,17 @@
 """From a path or an s3:// URL to its objects, and reading or writing one file there."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import IO
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.storage.local import LocalObjects
-from imgattr_dist.storage.objects import Location, Objects, StorageError
+from imgattr_dist.storage.objects import USUAL, Access, Location, ObjectRefused, Objects
+
+_COPY_BYTES = 2**24
 
 
 def normalise(location: Location) -> str:
@@ -26,48 +29,72 @@ def normalise(location: Location) -> str:
     return f"s3://{rest.strip('/')}"
 
 
-def open_objects(location: Location) -> Objects:
+def open_objects(location: Location, access: Access = USUAL) -> Objects:
     """The objects below a location, with no request made yet."""
     url = normalise(location)
     if url.startswith("s3://"):
         from imgattr_dist.storage.s3 import S3Objects  # Slow to load, and a local job has no need of it.
 
-        return S3Objects(url)
+        return S3Objects(url, access)
     return LocalObjects(url)
 
 
-def connect(location: Location) -> Objects:
-    """Open a location that a user has just named, and see that it answers."""
-    objects = open_objects(location)
+def connect(location: Location, access: Access = USUAL) -> Objects:
+    """Open a folder or prefix that a user has just named, and see that it answers."""
+    objects = open_objects(location, access)
     objects.check()
     return objects
 
 
-def is_object(url: str) -> bool:
-    """Whether a URL names an object of a bucket that can be read, rather than a prefix or nothing."""
-    folder, _, name = url.rpartition("/")
-    with suppress(FileNotFoundError, StorageError, InputError):
-        return "://" in folder and bool(open_objects(folder).fetch(name, lambda head, size: False).token)
-    return False
-
-
-def read_file(location: Location, limit: int) -> bytes:
-    """A file's bytes. Raises `InputError` if it is missing or has more than `limit`."""
+def connect_to_file(location: Location, access: Access = USUAL) -> tuple[Objects, str]:
+    """A file's folder and name. Nothing is listed, since a policy may allow the file alone."""
     folder, _, name = normalise(location).rpartition("/")
+    if folder == "s3:/":
+        raise InputError(f"{location} is a bucket, not a file")
+    objects = open_objects(folder or "/", access)
+    objects.check(name)
+    return objects, name
+
+
+def is_file(location: Location, access: Access = USUAL) -> bool:
+    """Whether it is a file, or an object that can be read, rather than a folder, a prefix or nothing."""
+    url = normalise(location)
+    if not url.startswith("s3://"):
+        return os.path.isfile(url)
+    if url.count("/") == 2:
+        return False
+    objects, name = connect_to_file(url, access)
     try:
-        fetched = connect(folder or "/").fetch(name, lambda head, size: size <= limit)
+        # Some tools mark a folder with an empty object of its name.
+        return objects.fetch(name, lambda head, size: False).size > 0
+    except (FileNotFoundError, ObjectRefused):
+        return False
+
+
+def read_file(location: Location, limit: int, access: Access = USUAL) -> bytes:
+    """A file's bytes. Raises `InputError` if it is missing, forbidden, or has more than `limit`."""
+    objects, name = connect_to_file(location, access)
+    try:
+        fetched = objects.fetch(name, lambda head, size: size <= limit)
     except FileNotFoundError:
         raise InputError(f"there is no file {location}") from None
+    except ObjectRefused as error:
+        raise InputError(str(error)) from None
     if fetched.size > limit:
         raise InputError(f"{location} has {fetched.size:,} bytes; the limit is {limit:,}")
     return fetched.data
 
 
+def download(objects: Objects, key: str, target: str | os.PathLike[str]) -> None:
+    """Copy an object that may not fit in memory to a local file."""
+    with open(target, "wb") as copy:
+        objects.read_with(key, lambda file: shutil.copyfileobj(file, copy, _COPY_BYTES))
+
+
 @contextmanager
 def writing(location: Location) -> Iterator[IO[bytes]]:
     """A scratch file that becomes `location` only if the block finishes."""
-    folder, _, name = normalise(location).rpartition("/")
-    objects = connect(folder or "/")
+    objects, name = connect_to_file(location)
     with tempfile.NamedTemporaryFile(prefix="imgattr-") as file:
         yield file
         file.flush()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import IO, NamedTuple, Protocol, TypeVar
 
 from imgattr_dist.errors import JobError
@@ -22,11 +23,32 @@ class ObjectRefused(StorageError):
     """The storage works, but will not give up this one object: it is forbidden, archived or broken."""
 
 
+@dataclass(frozen=True)
+class Access:
+    """How a bucket is reached, where that is not as the AWS variables say. It holds no secret."""
+
+    profile: str | None = None
+    endpoint: str | None = None
+    public: bool = False
+    requester_pays: bool = False
+
+
+USUAL = Access()
+
+
+class Source(NamedTuple):
+    """Where images lie."""
+
+    url: str
+    access: Access = USUAL
+
+
 class Entry(NamedTuple):
     key: str
     token: str
     size: int
     modified: float
+    archived: bool = False
 
 
 class Fetched(NamedTuple):
@@ -42,19 +64,22 @@ class Objects(Protocol):
 
     url: str
 
-    def check(self) -> None:
-        """Fail soon, naming the cause, if the storage cannot be used at all."""
+    def check(self, key: str | None = None) -> None:
+        """Fail soon, naming the cause, if the storage cannot be used at all. With a `key`, nothing is listed."""
 
     def list(self, folder: str = "", *, recursive: bool = True, blocked: Blocked | None = None) -> Iterator[Entry]:
-        """Without `blocked`, whatever cannot be listed raises."""
+        """In no order, and now and then an entry twice. Without `blocked`, whatever cannot be listed raises."""
 
     def fetch(self, key: str, wanted: Wanted, witnesses: Sequence[str] | None = None) -> Fetched:
         """`witnesses` are other keys. While one of them can be read, a lasting failure is this object's own."""
 
+    def token_of(self, key: str, witnesses: Sequence[str]) -> str:
+        """Without reading the object."""
+
     def read(self, key: str) -> bytes: ...
 
     def read_with(self, key: str, reader: Callable[[IO[bytes]], Result]) -> Result:
-        """Give `reader` a seekable file. It is called again if the storage fails under it."""
+        """Give `reader` a seekable file."""
 
     def write(self, key: str, data: bytes) -> None: ...
 

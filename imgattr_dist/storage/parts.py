@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from imgattr_dist.errors import JobError
 from imgattr_dist.storage.commit import StoredColumn, StoredFamily
 from imgattr_dist.storage.objects import ObjectRefused, Objects
+from imgattr_dist.storage.ranged import RangedFile
 
 UNCATEGORISED = "uncategorised"
 OK = "ok"
@@ -44,10 +45,12 @@ BASE_SCHEMA = pa.schema(
     ]
 )
 
-_SKIPPED_KEY = b"imgattr.skipped"
+# No column of the table, but a list in a part's footer: when each object was last modified, in Unix milliseconds.
+MODIFIED = "imgattr.modified"
+
+_SKIPPED_KEY, _MODIFIED_KEY = b"imgattr.skipped", MODIFIED.encode()
 _HIVE_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 _MAX_PARTITION_BYTES = 200
-_FEW_COLUMNS = 6
 
 
 class DamagedPart(JobError):
@@ -110,10 +113,13 @@ def partition_of(category: str) -> str:
     return f"part=c-{escaped}"
 
 
-def encode_part(table: pa.Table) -> bytes:
-    """Parquet bytes of a table whose `NOT_AN_IMAGE` rows move to the footer."""
+def encode_part(table: pa.Table, modified: Sequence[int | None] = ()) -> bytes:
+    """Parquet bytes of a table. Its `NOT_AN_IMAGE` rows move to the footer, which also gets each row's `modified`."""
     is_image = pc.not_equal(table["status"], NOT_AN_IMAGE)
-    skipped = table.filter(pc.invert(is_image)).select(["image", "token"]).to_pylist()
+    footer: dict[bytes, list] = {_SKIPPED_KEY: table.filter(pc.invert(is_image)).select(["image", "token"]).to_pylist()}
+    if any(modified):
+        images_first = np.argsort(~is_image.to_numpy(), kind="stable")
+        footer[_MODIFIED_KEY] = [modified[row] for row in images_first]
     floats = [field.name for field in table.schema if field.type == pa.float32()]
     # Numbers are all but random: compressing them hard saves little and slows every search.
     codecs = {pa.binary(): "none", pa.float32(): "snappy"}
@@ -128,8 +134,7 @@ def encode_part(table: pa.Table) -> bytes:
         write_page_checksum=True,
     ) as writer:
         writer.write_table(table.filter(is_image))
-        if skipped:
-            writer.add_key_value_metadata({_SKIPPED_KEY: json.dumps(skipped)})
+        writer.add_key_value_metadata({key: json.dumps(items) for key, items in footer.items() if items})
     return sink.getvalue().to_pybytes()
 
 
@@ -138,20 +143,18 @@ def read_part(
     key: str,
     columns: Sequence[str] | None = None,
     *,
-    skipped: bool = False,
+    footer: bool = False,
     checksum: str | None = None,
     page_checksums: bool = True,
 ) -> pa.Table:
-    """A part's rows; with `skipped`, also a `NOT_AN_IMAGE` row for each file in its footer.
+    """A part's rows; with `footer`, also a `NOT_AN_IMAGE` row for each file there, and the column `MODIFIED`.
 
     A file that is read whole is checked against `checksum`, and single columns against their pages' own checksums.
     """
     url = f"{objects.url}/{key}"
-    # From a bucket, one request beats many. On a disk, only a lack of page checksums is worth the other columns.
-    whole_is_better = "://" in objects.url or (checksum and not page_checksums)
-    if columns is None or (len(columns) > _FEW_COLUMNS and whole_is_better):
-        return parse_part(verified(objects, key, checksum), url, columns, skipped=skipped)
-    return objects.read_with(key, lambda file: parse_part(file, url, columns, skipped=skipped))
+    if columns is None or (checksum and not page_checksums):
+        return parse_part(verified(objects, key, checksum), url, columns, footer=footer)
+    return objects.read_with(key, lambda file: parse_part(file, url, columns, footer=footer))
 
 
 def verified(objects: Objects, key: str, checksum: str | None, witnesses: Sequence[str] | None = None) -> bytes:
@@ -173,20 +176,18 @@ def check_shape(table: pa.Table, rows: int, schema: pa.Schema, url: str) -> None
 
 
 def parse_part(
-    source: bytes | IO[bytes], url: str, columns: Sequence[str] | None = None, *, skipped: bool = False
+    source: bytes | IO[bytes], url: str, columns: Sequence[str] | None = None, *, footer: bool = False
 ) -> pa.Table:
     file = pa.BufferReader(source) if isinstance(source, bytes) else source
     try:
         parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
+        if isinstance(file, RangedFile):
+            file.fetch_ahead(_byte_ranges(parquet.metadata, columns or ()))
         table = parquet.read(columns, use_threads=False).replace_schema_metadata(None)
         table.validate(full=True)
         if columns and table.column_names != list(dict.fromkeys(columns)):
             raise ValueError("a column is missing")
-        footer: Mapping[bytes, bytes] = parquet.metadata.metadata or {}
-        if skipped and _SKIPPED_KEY in footer:
-            rows = [row | {"status": NOT_AN_IMAGE} for row in json.loads(footer[_SKIPPED_KEY])]
-            return pa.concat_tables([table, pa.Table.from_pylist(rows, schema=table.schema)])
-        return table
+        return _with_footer(table, parquet.metadata.metadata or {}) if footer else table
     except (pa.ArrowException, ValueError, OSError) as error:
         # Arrow reports bad content as a bare OSError. The storage's own have a number, or a class.
         if isinstance(error, MemoryError) or (
@@ -194,3 +195,19 @@ def parse_part(
         ):
             raise
         raise DamagedPart(f"{url} is damaged: it cannot be read as Parquet") from error
+
+
+def _byte_ranges(metadata: pq.FileMetaData, columns: Sequence[str]) -> Iterator[tuple[int, int]]:
+    places = [place for place, name in enumerate(metadata.schema.names) if name in columns]
+    for group in range(metadata.num_row_groups):
+        for chunk in map(metadata.row_group(group).column, places):
+            start = chunk.dictionary_page_offset or chunk.data_page_offset
+            yield start, start + chunk.total_compressed_size
+
+
+def _with_footer(table: pa.Table, footer: Mapping[bytes, bytes]) -> pa.Table:
+    if _SKIPPED_KEY in footer:
+        rows = [row | {"status": NOT_AN_IMAGE} for row in json.loads(footer[_SKIPPED_KEY])]
+        table = pa.concat_tables([table, pa.Table.from_pylist(rows, schema=table.schema)])
+    times = json.loads(footer[_MODIFIED_KEY]) if _MODIFIED_KEY in footer else [None] * len(table)
+    return table.append_column(MODIFIED, pa.array(times, pa.int64()))

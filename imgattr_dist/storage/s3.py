@@ -8,9 +8,8 @@ import os
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache, partial
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import s3fs
 from aiobotocore.session import AioSession
@@ -18,8 +17,10 @@ from fsspec.asyn import sync
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.formats import HEAD_BYTES
-from imgattr_dist.storage.objects import Blocked, Entry, Fetched, ObjectRefused, Result, Wanted
-from imgattr_dist.storage.s3_faults import KeysExpired, KeysRefused, answers, error_code, patiently
+from imgattr_dist.storage.objects import Access, Blocked, Entry, Fetched, ObjectRefused, Result, StorageError, Wanted
+from imgattr_dist.storage.ranged import RangedFile
+from imgattr_dist.storage.s3_faults import KeysExpired, KeysRefused, NotAnObject, answers, error_code, patiently
+from imgattr_dist.storage.s3_listing import Page, list_side_by_side, read_entries
 
 # Dropping a connection costs more than reading this much that nobody wants.
 _DRAIN_BYTES = 2**16
@@ -27,100 +28,108 @@ _DRAIN_BYTES = 2**16
 _STEP_BYTES = 2**15
 _CONNECTIONS = 64
 
-# The process, its AWS variables, and when the files that hold keys were last written.
-Identity = tuple[int, frozenset[tuple[str, str]], tuple[int, ...]]
+# The process, its AWS variables, when the files that hold keys were last written, and which keys are meant.
+Identity = tuple[int, frozenset[tuple[str, str]], tuple[int, ...], Access]
 _accepted: set[Identity] = set()
 
 
 class S3Objects:
-    def __init__(self, url: str) -> None:
-        self.url = url
+    def __init__(self, url: str, access: Access) -> None:
+        self.url, self._access = url, access
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
-        self._fs = _filesystem(_identity())
+        self._fs = _filesystem(_identity(access))
 
-    def check(self) -> None:
+    def check(self, key: str | None = None) -> None:
+        def ask() -> None:
+            if key is None:
+                self._page(Prefix=self._prefix, MaxKeys=1)
+                return
+            try:
+                self._read_range(key, "bytes=0-0")
+            except OSError as error:
+                # The file may be yet to be written, by keys that may only write.
+                if error_code(error) not in ("NoSuchKey", "AccessDenied", "InvalidObjectState"):
+                    raise
+
         try:
-            self._patiently(partial(self._page, Prefix=self._prefix, MaxKeys=1), first_contact=True)
+            self._patiently(ask, first_contact=True)
         except KeysRefused as error:
             # Keys that worked a moment ago, or have only run out, may be new by the next try.
-            if isinstance(error, KeysExpired) or _identity() in _accepted:
+            if isinstance(error, KeysExpired) or _identity(self._access) in _accepted:
                 raise
             raise InputError(str(error)) from None
-        _accepted.add(_identity())
+        _accepted.add(_identity(self._access))
 
     def list(self, folder: str = "", *, recursive: bool = True, blocked: Blocked | None = None) -> Iterator[Entry]:
         query = {"Prefix": self._prefix + (f"{folder}/" if folder else "")} | ({} if recursive else {"Delimiter": "/"})
-        while True:
-            page = self._patiently(partial(self._page, **query))
-            for item in page.get("Contents", ()):
-                if not item["Key"].endswith("/"):
-                    key = item["Key"].removeprefix(self._prefix)
-                    modified = datetime.fromisoformat(item["LastModified"]).timestamp()
-                    yield Entry(key, item["ETag"].strip('"'), item["Size"], modified)
-            if not page.get("IsTruncated"):
-                return
-            query["ContinuationToken"] = page["NextContinuationToken"]
 
-    def _page(self, **query: Any) -> dict[str, Any]:
-        return self._fs.call_s3("list_objects_v2", Bucket=self._bucket, timeout=8 * self._fs.read_timeout, **query)
+        def page_of(**position: str) -> Page:
+            page = self._patiently(partial(self._page, **query, **position))
+            # Only this tells which have been restored. It is not always sent, as not every store may know it.
+            if any(entry.archived for entry in page.entries):
+                restores = {"OptionalObjectAttributes": ["RestoreStatus"]}
+                with suppress(StorageError):
+                    page = self._patiently(partial(self._page, **query, **position, **restores))
+            return page
+
+        start = len(self._prefix)
+        for key, token, size, modified, archived in list_side_by_side(page_of):
+            if not key.endswith("/"):
+                yield Entry(key[start:], token, size, modified, archived)
+
+    def _page(self, **query: Any) -> Page:
+        page = self._fs.call_s3("list_objects_v2", Bucket=self._bucket, timeout=8 * self._fs.read_timeout, **query)
+        return Page(page.get("Entries", []), page["NextContinuationToken"] if page.get("IsTruncated") else None)
 
     def fetch(self, key: str, wanted: Wanted, witnesses: Sequence[str] | None = None) -> Fetched:
-        def others_work() -> bool:
-            others = [other for other in witnesses or () if other != key]
-            if not others:
-                return answers(partial(self._page, Prefix=self._prefix, MaxKeys=1))
-            random.shuffle(others)
-            return any(answers(partial(self._download, other, lambda head, size: False)) for other in others)
-
         request = partial(self._download, key, wanted)
         if witnesses is None:
             return self._patiently(request, key)
         try:
-            return self._patiently(request, key, others_work=others_work)
+            return self._patiently(request, key, others_work=partial(self._others_work, key, witnesses))
         except FileNotFoundError:
-            page = self._patiently(partial(self._page, Prefix=self._prefix + key, MaxKeys=1))
-            if any(item["Key"] == self._prefix + key for item in page.get("Contents", ())):
+            if self._is_listed(key):
                 raise ObjectRefused(f"{self.url}/{key} is listed, but not found when it is asked for") from None
             raise
 
-    def _download(self, key: str, wanted: Wanted) -> Fetched:
-        timeout = self._fs.connect_timeout + self._fs.read_timeout
-        response = self._fs.call_s3("get_object", Bucket=self._bucket, Key=self._prefix + key, timeout=timeout)
-        return sync(self._fs.loop, self._read_body, response, wanted)
+    def token_of(self, key: str, witnesses: Sequence[str]) -> str:
+        request = partial(self._fs.call_s3, "head_object", Bucket=self._bucket, Key=self._prefix + key)
+        return _token(self._patiently(request, key, others_work=partial(self._others_work, key, witnesses)))
 
-    async def _read_body(self, response: dict[str, Any], wanted: Wanted) -> Fetched:
-        body, size, data = response["Body"], response.get("ContentLength"), bytearray()
+    def _others_work(self, key: str, witnesses: Sequence[str]) -> bool:
+        others = [other for other in witnesses if other != key]
+        if not others:
+            return answers(partial(self._page, Prefix=self._prefix, MaxKeys=1))
+        random.shuffle(others)
+        return any(answers(partial(self._download, other, lambda head, size: False)) for other in others)
 
-        async def read_up_to(end: int) -> None:
-            while len(data) < end:
-                step_end = min(end, len(data) + _STEP_BYTES)
-                async with asyncio.timeout(self._fs.read_timeout):
-                    while len(data) < step_end:
-                        if not (chunk := await body.read(end - len(data))):
-                            raise ConnectionError("the answer ended early")
-                        data.extend(chunk)
-
+    def _is_listed(self, key: str) -> bool:
         try:
-            if size is None or "ETag" not in response:
-                raise ConnectionError("the answer is not an object")
-            await read_up_to(size if size <= _DRAIN_BYTES else HEAD_BYTES)
-            if len(data) < size and wanted(bytes(data), size):
-                await read_up_to(size)
-        finally:
-            body.close()
-        return Fetched(bytes(data), response["ETag"].strip('"'), size)
+            page = self._patiently(partial(self._page, Prefix=self._prefix + key, MaxKeys=1))
+        except ObjectRefused:  # With a manifest, nobody need be allowed to list.
+            return False
+        return any(entry.key == self._prefix + key for entry in page.entries)
+
+    def _download(self, key: str, wanted: Wanted, **options: str) -> Fetched:
+        timeout, key = self._fs.connect_timeout + self._fs.read_timeout, self._prefix + key
+        response = self._fs.call_s3("get_object", Bucket=self._bucket, Key=key, timeout=timeout, **options)
+        return sync(self._fs.loop, _read_body, response, wanted, self._fs.read_timeout)
+
+    def _read_range(self, key: str, span: str) -> Fetched:
+        try:
+            return self._download(key, lambda head, size: True, Range=span)
+        except OSError as error:
+            if error_code(error) != "InvalidRange":
+                raise
+            return Fetched(b"", "", 0)
 
     def read(self, key: str) -> bytes:
         return self.fetch(key, lambda head, size: True).data
 
     def read_with(self, key: str, reader: Callable[[IO[bytes]], Result]) -> Result:
-        def attempt() -> Result:
-            size = self._fs.call_s3("head_object", Bucket=self._bucket, Key=self._prefix + key)["ContentLength"]
-            with self._fs.open(f"{self.url}/{key}", size=size, cache_type="none") as file:
-                return reader(file)
-
-        return self._patiently(attempt, key)
+        file = RangedFile(f"{self.url}/{key}", lambda span: self._patiently(partial(self._read_range, key, span), key))
+        return reader(cast(IO[bytes], file))
 
     def write(self, key: str, data: bytes) -> None:
         self._call("put_object", key, Body=data)
@@ -159,32 +168,82 @@ class S3Objects:
 
     def _patiently(self, request: Callable[[], Result], key: str = "", **options: Any) -> Result:
         url, client = f"{self.url}/{key}" if key else self.url, self._fs
+        options["access"] = self._access
         try:
             return patiently(request, url, **options)
         except KeysRefused:
             # A client keeps the keys that it first found, and a worker outlives them.
             if self._fs is client:
                 _filesystem.cache_clear()
-                self._fs = _filesystem(_identity())
+                self._fs = _filesystem(_identity(self._access))
             return patiently(request, url, **options)
 
 
-def _identity() -> Identity:
+async def _read_body(response: dict[str, Any], wanted: Wanted, step_seconds: float) -> Fetched:
+    body, length, data = response["Body"], response.get("ContentLength"), bytearray()
+
+    async def read_up_to(end: int) -> bool:
+        """False if the answer ends before that."""
+        while len(data) < end:
+            step_end = min(end, len(data) + _STEP_BYTES)
+            async with asyncio.timeout(step_seconds):
+                while len(data) < step_end:
+                    if not (chunk := await body.read(end - len(data))):
+                        if length is not None:
+                            raise ConnectionError("the answer ended early")
+                        return False
+                    data.extend(chunk)
+        return True
+
+    try:
+        # Only chunks show where an answer of no stated length ends. Without them, a cut one would pass for whole.
+        is_chunked = "chunked" in response["ResponseMetadata"]["HTTPHeaders"].get("transfer-encoding", "")
+        if "ETag" not in response or (length is None and not is_chunked):
+            raise NotAnObject("its answer has no ETag, or no length")
+        if length is None:
+            while await read_up_to(len(data) + _DRAIN_BYTES) and wanted(bytes(data[:HEAD_BYTES]), len(data)):
+                pass
+        else:
+            await read_up_to(length if length <= _DRAIN_BYTES else HEAD_BYTES)
+            if len(data) < length and wanted(bytes(data), length):
+                await read_up_to(length)
+    finally:
+        body.close()
+    whole = response.get("ContentRange", "").rpartition("/")[2]
+    return Fetched(bytes(data), _token(response), int(whole or length or len(data)))
+
+
+def _token(response: dict[str, Any]) -> str:
+    return response.get("ETag", "").strip('"')
+
+
+def _identity(access: Access) -> Identity:
     written = []
     for variable, default in (("AWS_SHARED_CREDENTIALS_FILE", "credentials"), ("AWS_CONFIG_FILE", "config")):
         with suppress(OSError):
             written.append(os.stat(os.path.expanduser(os.environ.get(variable, f"~/.aws/{default}"))).st_mtime_ns)
-    return os.getpid(), frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")), tuple(written)
+    variables = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    return os.getpid(), variables, tuple(written), access
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _filesystem(identity: Identity) -> s3fs.S3FileSystem:
     """One client for each identity: a client neither survives a fork nor notices new keys."""
-    session = AioSession()
-    # botocore's own date parser takes most of a listing's time, and a tenth of a download's.
-    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
+    access = identity[-1]
+    session = AioSession(profile=access.profile)
+
+    def prepare_session() -> str | None:
+        # botocore's own date parser takes a tenth of a download's time.
+        session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
+        session.register("before-parse.s3.ListObjectsV2", read_entries)
+        # AWS_ENDPOINT_URL is the store's, and botocore would put it before the profile's own.
+        return access.endpoint or (session.get_scoped_config().get("endpoint_url") if access.profile else None)
+
     filesystem = s3fs.S3FileSystem(
         session=session,
+        endpoint_url=patiently(prepare_session, "S3", access=access, first_contact=True),
+        anon=access.public,
+        requester_pays=access.requester_pays,
         skip_instance_cache=True,
         use_listings_cache=False,
         config_kwargs={
@@ -196,5 +255,5 @@ def _filesystem(identity: Identity) -> s3fs.S3FileSystem:
         },
     )
     filesystem.retries = 1  # `patiently` does the retrying.
-    patiently(filesystem.connect, "S3", first_contact=True)
+    patiently(filesystem.connect, "S3", access=access, first_contact=True)
     return filesystem

@@ -9,7 +9,7 @@ from botocore import exceptions as boto
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
 from imgattr_dist.errors import InputError
-from imgattr_dist.storage.objects import ObjectRefused, Result, StorageError
+from imgattr_dist.storage.objects import Access, ObjectRefused, Result, StorageError
 
 PATIENCE_VARIABLE = "IMGATTR_RETRY_SECONDS"
 _PATIENCE_SECONDS = 120
@@ -27,11 +27,16 @@ _NETWORK_FAULTS = (
     TimeoutError,
 )
 _SETUP_FAULTS = (boto.NoCredentialsError, boto.PartialCredentialsError, boto.ProfileNotFound, boto.ConfigParseError)
-_PASSING_CODES = {"ConditionalRequestConflict", "RequestTimeout", "SlowDown", "XAmzContentSHA256Mismatch"}
+_PASSING_CODES = {
+    "ConditionalRequestConflict",
+    "OperationAborted",
+    "RequestTimeout",
+    "SlowDown",
+    "XAmzContentSHA256Mismatch",
+}
 _WRONG_KEY_CODES = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId"}
 _EXPIRED_KEY_CODES = {"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"}
 _FAILURES = (OSError, boto.BotoCoreError, boto.ClientError, aiohttp.ClientError)
-_KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 
 
 class KeysRefused(StorageError):
@@ -42,10 +47,15 @@ class KeysExpired(KeysRefused):
     pass
 
 
+class NotAnObject(ConnectionError):
+    """Something answered, perhaps a proxy, but not as S3 does."""
+
+
 def patiently(
     request: Callable[[], Result],
     url: str,
     *,
+    access: Access,
     first_contact: bool = False,
     others_work: Callable[[], bool] | None = None,
 ) -> Result:
@@ -72,7 +82,7 @@ def patiently(
     try:
         return Retrying(retry=retry_if_exception(_may_pass), wait=wait, stop=give_up, reraise=True)(request)
     except _FAILURES as error:
-        explained = _explain(error, url, first_contact)
+        explained = _explain(error, url, access, first_contact)
         if others_work and type(explained) in (StorageError, KeysRefused) and (worked[-1] if worked else others_work()):
             explained = ObjectRefused(f"{url} cannot be read ({_cause(error)}), though other objects can")
         # The cause is dropped: it may quote a signed request.
@@ -80,10 +90,11 @@ def patiently(
     except RuntimeError as error:
         if "credentials are still expired" not in str(error):  # botocore has no class for this.
             raise
-        raise KeysExpired(f"the keys for {_endpoint()} have expired: renew them, and run again") from None
+        raise KeysExpired(f"the keys for {_endpoint(access)} have expired: renew them, and run again") from None
     except ValueError:
         if first_contact:
-            raise InputError(f"cannot connect to {_endpoint()}: check AWS_ENDPOINT_URL, {_KEYS}") from None
+            settings = f"{_endpoint_setting(access)}, {_keys(access)}"
+            raise InputError(f"cannot connect to {_endpoint(access)}: check {settings}") from None
         raise
 
 
@@ -112,6 +123,8 @@ def _status(error: BaseException) -> int:
 def _cause(error: BaseException) -> str:
     if isinstance(error, TimeoutError | boto.ReadTimeoutError):
         return "too slow"
+    if isinstance(error, NotAnObject):
+        return str(error)
     return error_code(error) or type(error).__name__
 
 
@@ -125,27 +138,40 @@ def _may_pass(error: BaseException) -> bool:
     return isinstance(error, _NETWORK_FAULTS) and not isinstance(error, boto.SSLError)
 
 
-def _explain(error: Exception, url: str, first_contact: bool) -> Exception:
-    code = error_code(error)
+def _explain(error: Exception, url: str, access: Access, first_contact: bool) -> Exception:
+    code, endpoint, setting, keys = error_code(error), _endpoint(access), _endpoint_setting(access), _keys(access)
     if isinstance(error, _SETUP_FAULTS):
-        return InputError(f"no usable S3 keys ({error}): set {_KEYS}")
+        return InputError(f"no usable S3 keys ({error}): set {keys}. Public IMAGES need none, with --images-public")
     if code in _WRONG_KEY_CODES:
-        return KeysRefused(f"{_endpoint()} refused the keys ({code}): check {_KEYS}")
+        return KeysRefused(f"{endpoint} refused the keys ({code}): check {keys}")
     if code in _EXPIRED_KEY_CODES:
-        return KeysExpired(f"the keys for {_endpoint()} have expired ({code}): renew them, and run again")
+        return KeysExpired(f"the keys for {endpoint} have expired ({code}): renew them, and run again")
     if code in ("NoSuchBucket", "InvalidBucketName") or isinstance(error, boto.ParamValidationError):
-        return InputError(f"there is no bucket {url.removeprefix('s3://').partition('/')[0]!r} at {_endpoint()}")
+        return InputError(f"there is no bucket {url.removeprefix('s3://').partition('/')[0]!r} at {endpoint}")
+    if code == "InvalidObjectState":
+        return ObjectRefused(f"{url} is archived ({code}): restore it")
     if _status(error) == 403:
         return (InputError if first_contact else ObjectRefused)(f"access to {url} is denied ({code})")
     if first_contact and code and not _may_pass(error):
-        return InputError(f"{_endpoint()} does not serve {url} ({code}): check AWS_ENDPOINT_URL and AWS_REGION")
+        return InputError(f"{endpoint} does not serve {url} ({code}): check {setting} and AWS_DEFAULT_REGION")
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError(url)
     if code:
-        return StorageError(f"{_endpoint()} answered {code} for {url}")
-    return StorageError(f"cannot reach {_endpoint()} for {url} ({type(error).__name__}): check AWS_ENDPOINT_URL")
+        return StorageError(f"{endpoint} answered {code} for {url}")
+    return StorageError(f"cannot reach {endpoint} for {url} ({_cause(error)}): check {setting}")
 
 
-def _endpoint() -> str:
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or "the S3 endpoint"
+def _endpoint(access: Access) -> str:
+    usual = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or "the S3 endpoint"
+    endpoint = access.endpoint or (f"the endpoint of profile {access.profile}" if access.profile else usual)
     return re.sub(r"[^/]*@", "", endpoint)
+
+
+def _endpoint_setting(access: Access) -> str:
+    return "--images-endpoint" if access.endpoint or access.profile else "AWS_ENDPOINT_URL"
+
+
+def _keys(access: Access) -> str:
+    if access.profile:
+        return f"the profile {access.profile}, on the driver and every worker"
+    return "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.imaging.formats import MAX_BYTES
-from imgattr_dist.storage.locations import connect
-from imgattr_dist.storage.objects import ObjectRefused
+from imgattr_dist.storage.locations import open_objects
+from imgattr_dist.storage.objects import ObjectRefused, Source
 from imgattr_dist.storage.store import overlapped
 
 log = logging.getLogger(__name__)
 
 
-def read_images(source: str, images: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def read_images(source: Source, images: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     """The name and bytes of each image that can be had."""
 
     def fetch(image: str) -> bytes:
@@ -22,8 +22,11 @@ def read_images(source: str, images: Sequence[str]) -> Iterator[tuple[str, bytes
         except (FileNotFoundError, ObjectRefused):
             return b""
 
+    if not images:
+        return
     try:
-        objects = connect(source)
+        objects = open_objects(*source)
+        objects.check(images[0])
         yield from ((image, data) for image, data in zip(images, overlapped(fetch, images, 8), strict=True) if data)
     except (InputError, JobError) as error:
         log.warning("%s", error)

@@ -4,7 +4,7 @@ import re
 import shlex
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,12 +14,13 @@ from typing import TypeVar
 import pyarrow as pa
 
 from imgattr_dist.errors import InputError
+from imgattr_dist.names import choices
 from imgattr_dist.storage.commit import Commit, Part
 from imgattr_dist.storage.locations import connect
-from imgattr_dist.storage.objects import Location, Objects, Result
+from imgattr_dist.storage.objects import USUAL, Access, Location, Objects, Result
 from imgattr_dist.storage.parts import DamagedPart, check_shape, read_part, schema_of
 
-COMMITS, SNAPSHOTS, STAGING = "_commits", "snapshots", "_staging"
+COMMITS, SNAPSHOTS, STAGING, MODELS = "_commits", "snapshots", "_staging", "_models"
 
 Item = TypeVar("Item")
 
@@ -48,14 +49,14 @@ def new_folder(number: int) -> str:
 class Store:
     """The folder or prefix of an attribute table. `current` opens the table as it is now."""
 
-    def __init__(self, location: Location) -> None:
-        self.objects = connect(location)
+    def __init__(self, location: Location, access: Access = USUAL) -> None:
+        self.objects = connect(location, access)
         self.url = self.objects.url
 
     def numbers(self) -> list[int]:
         """The snapshots that exist, oldest first."""
         matches = (re.fullmatch(rf"{COMMITS}/(\d+)\.json", entry.key) for entry in self.objects.list(COMMITS))
-        return sorted(int(match[1]) for match in matches if match)
+        return sorted({int(match[1]) for match in matches if match})
 
     def read_commit(self, number: int) -> Commit:
         return Commit.parse(self.objects.read(commit_key(number)), f"{self.url}/{commit_key(number)}")
@@ -127,18 +128,43 @@ class Snapshot:
     @property
     def remedy(self) -> str:
         """What to do about a damaged part."""
-        command = shlex.join(["imgattr", "extract", self.commit.source, self.objects.url])
-        return f"To measure the lost rows again, run `{command}`"
+        return f"To measure the lost rows again, run `{shlex.join(self._command)}`"
 
     def adding(self, families: str) -> str:
         """The command that measures some families, and no others."""
-        return shlex.join(["imgattr", "extract", self.commit.source, self.objects.url, "--families", families])
+        return shlex.join([*self._command, "--families", families])
+
+    @property
+    def _command(self) -> list[str]:
+        commit, access = self.commit, self.commit.access
+        values = {
+            "--manifest": commit.manifest,
+            "--images-profile": access.profile,
+            "--images-endpoint": access.endpoint,
+        }
+        switches = {"--images-public": access.public, "--requester-pays": access.requester_pays}
+        options = [word for flag, value in values.items() if value for word in (flag, value)]
+        return ["imgattr", "extract", commit.source, self.objects.url, *options, *filter(switches.get, switches)]
+
+    def narrowed(self, parts: Iterable[Part]) -> "Snapshot":
+        """As if it had no other parts."""
+        return Snapshot(self.objects, self.commit.model_copy(update={"parts": tuple(parts)}))
+
+    def of_categories(self, categories: Sequence[str]) -> "Snapshot":
+        """All of it, if none is named."""
+        known = dict.fromkeys(part.category for part in self.commit.parts)
+        for name in categories:
+            if name not in known:
+                raise InputError(f"the table has no category {name!r}; {choices(name, known)}")
+        return self.narrowed(part for part in self.commit.parts if not categories or part.category in categories)
 
     @cached_property
     def schema(self) -> pa.Schema:
         return schema_of(self.commit.families)
 
-    def scan(self, columns: Sequence[str] | None = None, parts: Iterable[Part] | None = None) -> Iterator[pa.Table]:
+    def scan(
+        self, columns: Sequence[str] | None = None, parts: Iterable[Part] | None = None, ahead: int = 3
+    ) -> Iterator[pa.Table]:
         """The table a part at a time, so that memory does not grow with it."""
         if unknown := sorted(set(columns or ()) - set(self.schema.names)):
             raise InputError(f"the table has no column {unknown[0]!r}; `imgattr attributes` lists them")
@@ -157,7 +183,19 @@ class Snapshot:
                 raise DamagedPart(f"{error}. {self.remedy}") from None
             return table
 
-        return overlapped(read, [part for part in (self.commit.parts if parts is None else parts) if part.rows], 3)
+        return overlapped(read, [part for part in (self.commit.parts if parts is None else parts) if part.rows], ahead)
+
+    def names(self) -> Iterator[tuple[Part, list[str]]]:
+        """Each part's images."""
+        parts = [part for part in self.commit.parts if part.rows]
+        for part, table in zip(parts, self.scan(["image"], parts, ahead=16), strict=True):
+            yield part, table["image"].to_numpy().tolist()
+
+    def rows_of(self, images: Set[str], columns: Sequence[str]) -> Iterator[pa.Table]:
+        """`image` and other columns of some images. Of a part that has none of them, only the names are read."""
+        parts = [part for part, names in self.names() if not images.isdisjoint(names)]
+        for table in self.scan(list(dict.fromkeys(["image", *columns])), parts):
+            yield table.filter([image in images for image in table["image"].to_pylist()])
 
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[Part] | None = None) -> pa.Table:
         return pa.concat_tables([self._schema_of(columns).empty_table(), *self.scan(columns, parts)])

@@ -39,7 +39,7 @@ def audit(options: AuditOptions) -> Audit:
     >>> audit("store", "audit").summary.faults["blurred"]
     12
     """
-    snapshot, folder = Store(options.store).current(), connect(options.out)
+    snapshot, folder = Store(options.store).current().of_categories(options.categories), connect(options.out)
     last = _last_audit(folder)
     catalogue = audit_table(snapshot, options.thresholds, options.progress)
     new = new_faults(catalogue, last)

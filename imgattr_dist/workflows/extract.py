@@ -11,7 +11,7 @@ from imgattr_dist.names import name_list
 from imgattr_dist.options import ExtractOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.options.types import Image
-from imgattr_dist.storage.locations import connect
+from imgattr_dist.storage.locations import connect, open_objects
 from imgattr_dist.storage.store import Store
 
 
@@ -22,7 +22,9 @@ def extract(options: ExtractOptions) -> Summary:
     >>> extract("photos", "store", families="pixel").measured
     637
     """
-    return run_extraction(connect(options.images), Store(options.store), options)
+    # With a manifest, nobody need be allowed to list the images.
+    images = (open_objects if options.manifest else connect)(options.images, options.access)
+    return run_extraction(images, Store(options.store), options)
 
 
 def measure(

@@ -1,7 +1,7 @@
 """`pick`: the best photo of each listing."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Set
 
 import pyarrow as pa
 
@@ -45,7 +45,7 @@ def pick(options: PickOptions) -> pa.Table:
     elif not memberships:
         raise InputError(f"no row of the sheet has both a known image and a value in {options.within!r}")
 
-    def scored(wanted: Collection[str], categories: Mapping[str, str] | str) -> Photos:
+    def scored(wanted: Set[str], categories: Mapping[str, str] | str) -> Photos:
         batches = [
             chooser.scored(categorised(model, rows, images.source, categories)) for rows in images.batches(wanted)
         ]
@@ -55,7 +55,7 @@ def pick(options: PickOptions) -> pa.Table:
 
     photos = scored({image for _, image in memberships}, options.category or facts.categories)
     if strays := chooser.strays(memberships, photos):
-        photos = Photos.joined([photos.without(strays), scored(strays, strays)])
+        photos = Photos.joined([photos.without(strays), scored(strays.keys(), strays)])
     warn_of_unknown_categories(model, pa.chunked_array([photos.categories], pa.string()))
     ranked = chooser.ranked(memberships, photos)
     _warn_of_no_choice(memberships, ranked)

@@ -22,7 +22,7 @@ from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.locations import normalise, writing
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import NOT_MEASURED, OK
-from imgattr_dist.storage.store import SNAPSHOTS, Store
+from imgattr_dist.storage.store import Store
 from imgattr_dist.workflows.scoring_inputs import (
     Images,
     categorised,
@@ -102,7 +102,7 @@ def _names_a_file(location: Location) -> bool:
 
 
 def _row_of_key(model: Model, key: str, location: Location | None) -> tuple[pa.Table, Sequence[Family | StoredFamily]]:
-    store = Store(location or model.card.snapshot.rpartition(f"/{SNAPSHOTS}/")[0])
+    store = Store(location or model.store)
     snapshot = matching_snapshot(model, store)
     missing = f"{key} is not" if location else f"there is no file {key}, nor is it"
     if snapshot is None:

@@ -2,8 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,9 @@ from imgattr_dist.attributes.quality import QUALITY
 from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.auditing.faults import Inspector
 from imgattr_dist.errors import InputError
-from imgattr_dist.extraction.listing import category_of, list_images
+from imgattr_dist.extraction.listing import category_of, list_images, listed_rows
+from imgattr_dist.extraction.manifest import check_some_exist, read_manifest
+from imgattr_dist.extraction.scratch import open_scratch
 from imgattr_dist.extraction.unstored import measure_files, measure_listing
 from imgattr_dist.learning.data.attributes import check_versions
 from imgattr_dist.learning.data.control_columns import Levels
@@ -26,10 +27,11 @@ from imgattr_dist.runs.model import Model
 from imgattr_dist.sheets.keys import drawn_keys, join_keys
 from imgattr_dist.sheets.reader import read_sheet
 from imgattr_dist.sheets.sheet import LeftOut, warn_of
+from imgattr_dist.sheets.shortlist import shortlist
 from imgattr_dist.storage.commit import StoredFamily
-from imgattr_dist.storage.locations import is_object, normalise
-from imgattr_dist.storage.objects import Location
-from imgattr_dist.storage.parts import UNCATEGORISED
+from imgattr_dist.storage.locations import is_file, normalise, open_objects
+from imgattr_dist.storage.objects import Location, Source
+from imgattr_dist.storage.parts import NOT_MEASURED, UNCATEGORISED, conform
 from imgattr_dist.storage.store import Snapshot, Store
 
 log = logging.getLogger(__name__)
@@ -38,13 +40,16 @@ log = logging.getLogger(__name__)
 class Images(NamedTuple):
     """A way to get the images' `names`, the folder or prefix that they lie in, and the attributes of some or all.
 
-    `families` are those that the attributes are of.
+    `families` are those that the attributes are of, and `categories` are a manifest's. `snapshot` is set if the images
+    are all those of a store, whose names may be too many to hold.
     """
 
     names: Callable[[], list[str]]
     source: str
-    batches: Callable[[Collection[str] | None], Iterator[pa.Table]]
+    batches: Callable[[Set[str] | None], Iterator[pa.Table]]
     families: Sequence[Family | StoredFamily]
+    categories: Mapping[str, str] = {}
+    snapshot: Snapshot | None = None
 
 
 class SheetFacts(NamedTuple):
@@ -95,50 +100,92 @@ def matching_snapshot(model: Model, store: Store) -> Snapshot | None:
 
 def find_images(model: Model, options: ScoringOptions) -> Images:
     given = options.images
+    if options.manifest:
+        return _of_manifest(model, options, options.manifest)
     if not isinstance(given, str | os.PathLike):
-        return _of_files(model, [given] if isinstance(given, bytes) else given, options.settings)
-    if os.path.isfile(normalise(given)):
-        return _of_files(model, [given], options.settings)
-    store = Store(given)
+        return _of_files(model, [given] if isinstance(given, bytes) else given, options)
+    if is_file(given, options.access):
+        return _of_files(model, [given], options)
+    store = Store(given, options.access)
     if snapshot := matching_snapshot(model, store):
         return _of_store(model, snapshot)
-    families, listing = families_of(model, options.settings), list_images(store.objects)
-    # Asked last, since a bucket's policy may allow a prefix and nothing beside it.
-    if not len(listing.objects) and is_object(store.url):
-        return _of_files(model, [given], options.settings)
-
-    def batches(wanted: Collection[str] | None) -> Iterator[pa.Table]:
-        return measure_listing(store.url, replace(listing, objects=_among(listing.objects, wanted)), families, options)
-
-    return Images(listing.objects["image"].to_pylist, store.url, batches, families)
+    with open_scratch() as scratch:
+        list_images(scratch, store.objects)
+        return _of_listing(model, store.url, listed_rows(scratch), options)
 
 
-def _of_store(model: Model, snapshot: Snapshot) -> Images:
-    families = snapshot.commit.families
-    columns = ["image", "category", "content_hash", "families", *Inspector(families, {}).columns, *model.columns]
+def _of_manifest(model: Model, options: ScoringOptions, manifest: Location) -> Images:
+    given = options.images
+    if not isinstance(given, str | os.PathLike) or os.path.isfile(given):
+        raise InputError("with --manifest, IMAGES is the folder or prefix that its keys lie below, or a store")
+    try:
+        store = Store(given, options.access)
+    except InputError:  # Images that may not be listed can still be read.
+        store = None
+    snapshot = matching_snapshot(model, store) if store else None
+    with open_scratch() as scratch:
+        if snapshot:
+            read_manifest(scratch, manifest, *snapshot.commit.images)
+        else:
+            read_manifest(scratch, manifest, given, options.access)
+            check_some_exist(scratch, "listed", open_objects(given, options.access), manifest)
+        listing = listed_rows(scratch)
+    images = _of_store(model, snapshot, listing) if snapshot else _of_listing(model, normalise(given), listing, options)
+    named = listing.filter(listing["category"].is_valid())
+    return images._replace(categories=dict(zip(named["image"].to_pylist(), named["category"].to_pylist(), strict=True)))
 
-    def batches(wanted: Collection[str] | None) -> Iterator[pa.Table]:
-        parts = snapshot.scan(list(dict.fromkeys(columns)))
-        return filter(len, (_among(part, wanted) for part in parts))
 
-    return Images(lambda: snapshot.read(["image"])["image"].to_pylist(), snapshot.commit.source, batches, families)
+def _of_listing(model: Model, url: str, listing: pa.Table, options: ScoringOptions) -> Images:
+    families, source = families_of(model, options.settings), Source(url, options.access)
+    # A cluster's workers may not see a store on a disk.
+    shelf = model.store if model.store.startswith("s3://") else None
+
+    def batches(wanted: Set[str] | None) -> Iterator[pa.Table]:
+        return measure_listing(source, _among(listing, wanted), families, options, shelf)
+
+    return Images(listing["image"].to_pylist, url, batches, families)
 
 
-def _of_files(model: Model, images: Iterable[Image], settings: Settings) -> Images:
+def _of_store(model: Model, snapshot: Snapshot, listing: pa.Table | None = None) -> Images:
+    """All its images, or those of a manifest's `listing`."""
+    families, source = snapshot.commit.families, snapshot.commit.source
+    needed = ["image", "category", "content_hash", "families", *Inspector(families, {}).columns, *model.columns]
+    columns = list(dict.fromkeys(needed))
+
+    def batches(wanted: Set[str] | None) -> Iterator[pa.Table]:
+        return snapshot.scan(columns) if wanted is None else snapshot.rows_of(wanted, columns)
+
+    if listing is None:
+        return Images(lambda: snapshot.read(["image"])["image"].to_pylist(), source, batches, families, {}, snapshot)
+
+    def listed_batches(wanted: Set[str] | None) -> Iterator[pa.Table]:
+        lacking = set(_among(listing, wanted)["image"].to_pylist())
+        for rows in batches(frozenset(lacking)):
+            lacking.difference_update(rows["image"].to_pylist())
+            yield rows
+        if lacking:
+            facts = pa.table({"image": sorted(lacking), "status": [NOT_MEASURED] * len(lacking)})
+            yield conform(facts, snapshot.read(columns, parts=()).schema)
+
+    return Images(listing["image"].to_pylist, source, listed_batches, families)
+
+
+def _of_files(model: Model, images: Iterable[Image], options: ScoringOptions) -> Images:
     named = {}
     for place, image in enumerate(images):
         if not isinstance(image, str | os.PathLike | bytes):
             raise InputError(f"each image must be a path, an s3:// URL or a file's bytes, not {type(image).__name__}")
         named[f"#{place}" if isinstance(image, bytes) else os.fspath(image)] = image
-    families = families_of(model, settings)
+    families = families_of(model, options.settings)
 
-    def batches(wanted: Collection[str] | None) -> Iterator[pa.Table]:
-        return measure_files({name: one for name, one in named.items() if wanted is None or name in wanted}, families)
+    def batches(wanted: Set[str] | None) -> Iterator[pa.Table]:
+        chosen = {name: one for name, one in named.items() if wanted is None or name in wanted}
+        return measure_files(chosen, families, options.access)
 
     return Images(lambda: list(named), "", batches, families)
 
 
-def _among(rows: pa.Table, wanted: Collection[str] | None) -> pa.Table:
+def _among(rows: pa.Table, wanted: Set[str] | None) -> pa.Table:
     if wanted is None:
         return rows
     return rows.filter(np.array([image in wanted for image in rows["image"].to_pylist()], bool))
@@ -147,16 +194,18 @@ def _among(rows: pa.Table, wanted: Collection[str] | None) -> pa.Table:
 def read_facts(options: ScoringOptions, images: Images, sets: str | None = None) -> SheetFacts:
     """From `--sheet`, if there is one. `sets` names its column of those; without that, it must have categories."""
     if options.sheet is None:
-        return SheetFacts({}, [])
+        return SheetFacts(dict(images.categories), [])
     if (
         options.out is not None
         and isinstance(options.sheet, str | os.PathLike)
         and normalise(options.sheet) == normalise(options.out)
     ):
         raise InputError(f"OUT would replace the sheet {options.sheet}: give it another name")
-    column, names = options.category_column or CATEGORY, images.names()
+    column = options.category_column or CATEGORY
     needed = [*([sets] if sets else []), *([column] if options.category_column or not sets else [])]
     sheet = read_sheet(options.sheet, [options.key, *needed], [column])
+    keys = sheet.texts(options.key).distinct
+    names = list(shortlist(images.snapshot, keys)) if images.snapshot else images.names()
     joined = join_keys(sheet, options.key, names, images.source)
     rows, left_out = joined.image_of_rows(), list(joined.left_out)
 
@@ -167,9 +216,8 @@ def read_facts(options: ScoringOptions, images: Images, sets: str | None = None)
         distinct = dict.fromkeys(zip(levels.codes[known].tolist(), rows[known].tolist(), strict=True))
         return [(levels.names[code], names[image]) for code, image in distinct]
 
-    facts = SheetFacts(
-        {image: name for name, image in pairs(column)} if sheet.has(column) else {}, pairs(sets) if sets else []
-    )
+    categories = {image: name for name, image in pairs(column)} if sheet.has(column) else {}
+    facts = SheetFacts({**images.categories, **categories}, pairs(sets) if sets else [])
     warn_of(left_out)
     return facts
 

@@ -125,7 +125,9 @@ def _find(snapshot: Snapshot, image: Location) -> _Query:
     row = stored_row(snapshot, key) if url.startswith(source) else None
     if row is None:
         return _Query(url)
-    unchanged = row["content_hash"][0].as_py() == hashlib.sha256(read_file(url, MAX_BYTES)).hexdigest()
+    unchanged = (
+        row["content_hash"][0].as_py() == hashlib.sha256(read_file(url, MAX_BYTES, snapshot.commit.access)).hexdigest()
+    )
     return _Query(url, key, row if unchanged else None)
 
 
@@ -144,7 +146,7 @@ def _values(snapshot: Snapshot, query: _Query, stored: Sequence[StoredFamily], o
         if versions[family.name] != family.version:
             problem = f"the store has {family.name} {family.version}, and this installation {versions[family.name]}"
             raise InputError(f"{problem}: run `imgattr extract`, or search by an image of the store")
-    return values_of_file(query.url, families)
+    return values_of_file(query.url, families, snapshot.commit.access_to(query.url))
 
 
 def _similarity(

@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases, read_phrases
-from imgattr_dist.names import choices
 from imgattr_dist.options import ExportOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.sheets.writer import table_csv_bytes
@@ -22,13 +21,8 @@ def read_table(store: Location, columns: Sequence[str] | None = None, categories
 
     >>> read_table("store", ["image", "light"], categories=["shoes"]).to_pandas()
     """
-    snapshot = Store(store).current()
-    known = dict.fromkeys(part.category for part in snapshot.commit.parts)
-    for name in categories:
-        if name not in known:
-            raise InputError(f"the table has no category {name!r}; {choices(name, known)}")
-    parts = [part for part in snapshot.commit.parts if not categories or part.category in categories]
-    table = snapshot.read(None if columns is None else list(dict.fromkeys(["image", *columns])), parts).sort_by("image")
+    snapshot = Store(store).current().of_categories(categories)
+    table = snapshot.read(None if columns is None else list(dict.fromkeys(["image", *columns]))).sort_by("image")
     return table if columns is None else table.select(columns)
 
 
@@ -43,10 +37,12 @@ def export(options: ExportOptions) -> int:
     suffix = normalise(out).rpartition(".")[2].lower()
     if suffix not in ("parquet", "csv"):
         raise InputError(f"{out} must end in .parquet or .csv")
-    snapshot = Store(options.store).current()
+    snapshot = Store(options.store).current().of_categories(options.categories)
     if normalise(out).startswith(f"{snapshot.objects.url}/snapshots/"):
         raise InputError(f"{out} lies inside a snapshot, and those never change: export to another place")
-    tables = _tables(snapshot, read_phrases(options.concepts, snapshot.commit) if options.concepts else None)
+    phrases = read_phrases(options.concepts, snapshot.commit) if options.concepts else None
+    scalars = [field.name for field in snapshot.schema if field.type != pa.binary()]
+    tables = _tables(snapshot, None if suffix == "parquet" else [*scalars, *([EMBEDDING] if phrases else [])], phrases)
     empty = next(tables)
     with writing(out) as file:
         if suffix == "parquet":
@@ -61,9 +57,9 @@ def export(options: ExportOptions) -> int:
     return snapshot.commit.rows
 
 
-def _tables(snapshot: Snapshot, phrases: Phrases | None) -> Iterator[pa.Table]:
+def _tables(snapshot: Snapshot, columns: list[str] | None, phrases: Phrases | None) -> Iterator[pa.Table]:
     """An empty table first, for its schema."""
-    for tables in ([snapshot.schema.empty_table()], snapshot.scan()):
+    for tables in ([snapshot.read(columns, parts=())], snapshot.scan(columns)):
         for table in tables:
             if phrases:
                 scores = phrases.score(table[EMBEDDING])

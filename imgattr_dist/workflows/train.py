@@ -56,10 +56,10 @@ def train(options: TrainOptions) -> Run:
 
 
 def prepare(options: TrainOptions) -> tuple[Snapshot, Dataset]:
-    """The table and its labelled rows, once everything that could refuse the job has been checked."""
+    """The parts with labelled rows, and those rows, once everything that could refuse the job has been checked."""
     check_model_names(options.models)
     snapshot, folder = Store(options.store).current(), RunFolder(options.run)
-    data = load_dataset(snapshot, options)
+    snapshot, data = load_dataset(snapshot, options)
     line_up_for(data, options)
     folder.check_writable()
     warn_of(data.left_out)

@@ -1,7 +1,7 @@
 import pytest
 
 from imgattr_dist import InputError, JobError
-from imgattr_dist.extraction import listing, tasks
+from imgattr_dist.extraction import tasks
 from imgattr_dist.workflows.operate import errors, gc, rollback, status
 from tests.support.proxy import refusal
 from tests.support.running import imgattr
@@ -42,14 +42,6 @@ def test_other_images_than_the_stores_stop_the_run(stored):
 def test_a_mistyped_category_is_never_a_removal(stored):
     with pytest.raises(InputError, match="no files in category 'c'"):
         stored.extract(categories=["a", "c"], allow_removals=True)
-
-
-def test_a_listing_past_the_limit_is_refused_but_its_categories_are_not(folder, monkeypatch):
-    folder.fill(6)
-    monkeypatch.setattr(listing, "MAX_OBJECTS", 5)
-    with pytest.raises(InputError, match="run it by --category"):
-        folder.extract()
-    assert folder.extract(categories="a").measured == 3
 
 
 def test_a_failed_listing_leaves_the_table(bucket, proxy, monkeypatch):

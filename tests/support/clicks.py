@@ -3,6 +3,9 @@
 import numpy as np
 from scipy.stats import zscore
 
+from imgattr_dist.learning.data.label_columns import read_columns
+from imgattr_dist.learning.data.labels import read_labels
+
 
 def clicks(random, logs, rate=0.04, **columns):
     """`logs` say how far each row's true rate lies from the usual one."""
@@ -51,3 +54,7 @@ def two_months(random, first, second, later=1, season=0.4):
     is_later, own = np.repeat([False, True], len(first)), random.normal(0, 0.1, len(first))
     logs = 0.25 * np.tile(zscore(first), 2) * np.where(is_later, later, 1) + np.tile(0.15 * zscore(second) + own, 2)
     return clicks(random, logs + season * is_later, date=np.where(is_later, "2026-12-15", "2026-11-15"))
+
+
+def labels_in(options, images, source=""):
+    return read_labels(*read_columns(options), options, images, source)

@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from imgattr_dist.attributes.neural import supply
+from imgattr_dist.attributes.neural.cache import cached_file
 from imgattr_dist.errors import InputError, JobError
 
 SIGLIP = "google/siglip-base-patch16-224"
@@ -15,8 +18,9 @@ DETR = "facebook/detr-resnet-50"
 
 _WANTED_FILES = ["*.safetensors", "*.json", "*.model", "*.txt"]
 _PATIENCE_SECONDS = 10
-_CONFIGS = ("config.json", "preprocessor_config.json")
-_NEEDED_FILES = ("*.safetensors", *_CONFIGS)
+# transformers 5 saves a processor's settings under the second name.
+_PROCESSOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")
+_NEEDED_FILES = ("*.safetensors", "config.json", "*processor_config.json")
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,29 @@ class Checkpoint:
 
     @property
     def folder(self) -> Path:
-        """Where the files lie, after downloading them if need be."""
-        return _folder(self.location)
+        """Where the files lie, after downloading them if need be. For the weights, see `with_weights`."""
+        return self._supplied() or _folder(self.location)
+
+    @property
+    def with_weights(self) -> Path:
+        return self._supplied(".safetensors") or self.folder
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for pattern in _WANTED_FILES for path in sorted(self.folder.glob(pattern))]
+
+    def made_file(self, name: str, write: Callable[[Path], object]) -> Path:
+        """A file that is made from the model: by the driver if that supplies it, and else once on this machine."""
+        if (supplied := supply.installed.get(self.location)) and name in supplied.files:
+            supplied.provide(Path(self.location), name)
+            return Path(self.location, name)
+        return cached_file(name, write)
+
+    def _supplied(self, large: str | None = None) -> Path | None:
+        if not (supplied := supply.installed.get(self.location)):
+            return None
+        supplied.provide(Path(self.location), large)
+        return Path(self.location)
 
     @property
     def config(self) -> dict[str, Any]:
@@ -60,6 +85,8 @@ class Checkpoint:
     @property
     def digest(self) -> str:
         """Of the weights and their configuration, so the same wherever they are kept."""
+        if supplied := supply.installed.get(self.location):
+            return _combined(supplied.files)
         return _PINS[self.location].digest if self.location in _PINS else digest_of(self.folder)
 
     @property
@@ -75,11 +102,19 @@ class Checkpoint:
 
 @cache
 def digest_of(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in [*sorted(folder.glob("*.safetensors")), *(folder / name for name in _CONFIGS)]:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:12]
+    return _combined({path.name: sha256_of(path) for pattern in _NEEDED_FILES for path in folder.glob(pattern)})
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _combined(digests: Mapping[str, str]) -> str:
+    weights = sorted(name for name in digests if name.endswith(".safetensors"))
+    processor = [name for name in _PROCESSOR_CONFIGS if name in digests][:1]
+    joined = "".join(digests[name] for name in (*weights, "config.json", *processor))
+    return hashlib.sha256(bytes.fromhex(joined)).hexdigest()[:12]
 
 
 @cache

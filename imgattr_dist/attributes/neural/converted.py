@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from imgattr_dist.attributes.neural.cache import cached_file
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.errors import JobError
 from imgattr_dist.threads import ONE_THREAD_ENVIRONMENT
@@ -29,4 +28,9 @@ def converted_file(checkpoint: Checkpoint) -> Path:
         if done.returncode:
             raise JobError(f"converting {checkpoint.location} ended with code {done.returncode}: {done.stderr[-1000:]}")
 
-    return cached_file(f"{checkpoint.digest}-int8-{_CONVERSION}.onnx", convert)
+    return checkpoint.made_file(f"{checkpoint.digest}-int8-{_CONVERSION}.onnx", convert)
+
+
+def files_to_run(checkpoint: Checkpoint) -> tuple[str, list[Path]]:
+    """A family's `model_files`. A worker with a GPU runs the original even of a default model."""
+    return checkpoint.location, [*checkpoint.files, *([converted_file(checkpoint)] if checkpoint.default_name else [])]

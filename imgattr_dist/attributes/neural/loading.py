@@ -1,6 +1,7 @@
 """Checkpoints as transformers objects, loaded once a process. Importing this module imports torch."""
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,12 +17,12 @@ def device() -> str:
 
 @cache
 def image_processor(checkpoint: Checkpoint) -> Any:
-    return _load(transformers.AutoImageProcessor, checkpoint)
+    return _load(transformers.AutoImageProcessor, checkpoint, checkpoint.folder)
 
 
 @cache
 def tokenizer(checkpoint: Checkpoint) -> Any:
-    return _load(transformers.AutoTokenizer, checkpoint)
+    return _load(transformers.AutoTokenizer, checkpoint, checkpoint.folder)
 
 
 @cache
@@ -60,14 +61,14 @@ def check(module: type[torch.nn.Module], checkpoint: Checkpoint) -> None:
 
 
 def _model(loader: Any, checkpoint: Checkpoint) -> Any:
-    model, report = _load(loader, checkpoint, use_safetensors=True, dtype=torch.float32, output_loading_info=True)
+    options = {"use_safetensors": True, "dtype": torch.float32, "output_loading_info": True}
+    model, report = _load(loader, checkpoint, checkpoint.with_weights, **options)
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers.
         raise InputError(f"model {checkpoint.location} lacks weights that it needs here, such as {missing[0]}")
     return model.eval().requires_grad_(False)
 
 
-def _load(loader: Any, checkpoint: Checkpoint, **options: object) -> Any:
-    folder = checkpoint.folder
+def _load(loader: Any, checkpoint: Checkpoint, folder: Path, **options: object) -> Any:
     torch.set_num_threads(1)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

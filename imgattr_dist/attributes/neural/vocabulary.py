@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Column
-from imgattr_dist.attributes.neural.cache import cached_file
 from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
 
 log = logging.getLogger(__name__)
@@ -76,11 +75,14 @@ def vocabulary_digest(name: str = CONCEPTS) -> str:
 
 @cache
 def concept_vectors(checkpoint: Checkpoint, name: str = CONCEPTS) -> NDArray[np.float64]:
-    """A row for each concept of a vocabulary. Another model than the default makes them once, into the cache."""
+    """A row for each concept of a vocabulary."""
+    return np.load(vectors_file(checkpoint, name)).astype(np.float64)
+
+
+def vectors_file(checkpoint: Checkpoint, name: str = CONCEPTS) -> Path:
+    """Another model than the default makes it once."""
     path = shipped_path(checkpoint, name)
-    if not path.exists():
-        path = cached_file(path.name, partial(_write_vectors, checkpoint, name))
-    return np.load(path).astype(np.float64)
+    return path if path.exists() else checkpoint.made_file(path.name, partial(_write_vectors, checkpoint, name))
 
 
 def shipped_path(checkpoint: Checkpoint, name: str = CONCEPTS) -> Path:

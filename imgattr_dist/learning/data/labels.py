@@ -11,7 +11,7 @@ from imgattr_dist.arrays import Floats, Integers, Mask, Sparse, paired
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.control_columns import Control, Levels, read_control
 from imgattr_dist.learning.data.controls import Controls
-from imgattr_dist.learning.data.label_columns import Columns, read_columns, read_target
+from imgattr_dist.learning.data.label_columns import Columns, read_target
 from imgattr_dist.learning.data.periods import holds_dates, periods_of, times_of
 from imgattr_dist.learning.data.pooling import Pool
 from imgattr_dist.learning.data.row_effects import added_effects, multiplying_effects, unsettled
@@ -73,9 +73,10 @@ class Labels:
     wins: Sparse | None = None
 
 
-def read_labels(options: TrainOptions, images: Sequence[str], source: str = "") -> Labels:
-    """Read `options.labels` for the table's `images`, which lie in the folder or prefix `source`."""
-    sheet, columns = read_columns(options)
+def read_labels(
+    sheet: Sheet, columns: Columns, options: TrainOptions, images: Sequence[str], source: str = ""
+) -> Labels:
+    """The labels of the table's `images`, which lie in the folder or prefix `source`."""
     joined = join_keys(sheet, options.key, images, source, options.key_pattern)
     matched = joined.image_of_rows() >= 0
     sheet, keys = sheet.rows(matched), joined.keys.codes[matched]

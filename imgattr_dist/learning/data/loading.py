@@ -23,6 +23,7 @@ from imgattr_dist.learning.data.attributes import (
 from imgattr_dist.learning.data.dataset import MIN_GROUPS, MIN_IMAGES, Dataset, content_numbers
 from imgattr_dist.learning.data.grouping import group_labels, with_sets_and_bags
 from imgattr_dist.learning.data.groups import find_groups
+from imgattr_dist.learning.data.label_columns import read_columns
 from imgattr_dist.learning.data.labels import Labels, read_labels
 from imgattr_dist.learning.data.pairs import read_pairs
 from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases, read_phrases
@@ -30,33 +31,57 @@ from imgattr_dist.learning.data.points import Clicks, grid_size, read_clicks
 from imgattr_dist.learning.data.presence import find_presence, nothing_present
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.sheets.sheet import LeftOut
+from imgattr_dist.sheets.shortlist import shortlist
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import OK, half_vectors
 from imgattr_dist.storage.store import Snapshot
 
 
-def load_dataset(snapshot: Snapshot, options: TrainOptions) -> Dataset:
-    """Join the labels to the table's rows and group them. Raises `InputError` if they cannot be learned from."""
-    commit, images = snapshot.commit, sorted(snapshot.read(["image"])["image"].to_pylist())
+def load_dataset(snapshot: Snapshot, options: TrainOptions) -> tuple[Snapshot, Dataset]:
+    """The parts that hold labelled images, and their rows, joined to the labels and grouped.
+
+    Raises `InputError` if they cannot be learned from.
+    """
+    commit = snapshot.commit
     families = choose_families(commit, options.families)
     if options.points:  # The scaler wants the grid last.
         families = [family for family in families if family.name != GRID] + choose_families(commit, [GRID])
-    labels = (read_pairs if options.pairs else read_labels)(options, images, commit.source)
+    labels, images, snapshot = _labelled(snapshot, options)
     phrases = read_phrases(options.concepts, commit) if options.concepts else None
-    data = _joined(snapshot, np.array(images, object), labels, families, phrases)
+    data = _joined(snapshot, np.array(images, object), labels, families, phrases, commit.rows)
     if options.points:
         data = _with_clicks(data, read_clicks(options.points, images, grid_size(data.attributes), commit.source))
     _check_learnable(data, options)
     data = with_sets_and_bags(data)
     built_in = not options.families or any(family.name == CONCEPTS for family in families)
     if data.embeddings is None or not (built_in or phrases):
-        return data
+        return snapshot, data
     presence, shown = find_presence(commit, data.embeddings, phrases, built_in=built_in)
-    return replace(data, presence=presence, shown=shown, learns_from_embeddings=built_in)
+    return snapshot, replace(data, presence=presence, shown=shown, learns_from_embeddings=built_in)
+
+
+def _labelled(snapshot: Snapshot, options: TrainOptions) -> tuple[Labels, list[str], Snapshot]:
+    """The labels, the images that their positions refer to, and the parts that hold the labelled ones."""
+    sheet, columns = read_columns(options)
+    if options.points:  # Another sheet, which may name any image.
+        part_of = dict(sorted((image, part) for part, names in snapshot.names() for image in names))
+    else:
+        key_columns = columns.targets if options.pairs else [options.key]
+        keys = (key for column in key_columns for key in sheet.texts(column).distinct)
+        part_of = shortlist(snapshot, keys, options.key_pattern)
+    images = list(part_of)
+    labels = (read_pairs if options.pairs else read_labels)(sheet, columns, options, images, snapshot.commit.source)
+    files = {part_of[images[position]].file for position in np.unique(labels.images).tolist()}
+    return labels, images, snapshot.narrowed(part for part in snapshot.commit.parts if part.file in files)
 
 
 def _joined(
-    snapshot: Snapshot, images: np.ndarray, labels: Labels, families: Sequence[StoredFamily], phrases: Phrases | None
+    snapshot: Snapshot,
+    images: np.ndarray,
+    labels: Labels,
+    families: Sequence[StoredFamily],
+    phrases: Phrases | None,
+    table_rows: int,
 ) -> Dataset:
     attributes, (distinct, image_of) = attributes_of(families, phrases), np.unique(labels.images, return_inverse=True)
     if not attributes:
@@ -74,11 +99,12 @@ def _joined(
     embeddings = embeddings if is_measured(facts, [EMBEDDING])[usable].all() else None
 
     broken = statuses != OK
+    unlabelled = LeftOut.of("images have no label", np.delete(images, distinct))
     left_out = [
         *labels.left_out,
         *LeftOut.of("labelled images could not be read", labelled[broken] + " (" + statuses[broken] + ")"),
         *LeftOut.of("labelled images lack a family (run extract)", labelled[~usable & ~broken]),
-        *LeftOut.of("images have no label", np.delete(images, distinct)),
+        *(replace(item, count=table_rows - len(distinct)) for item in unlabelled),
     ]
     each = image_of if len(image_of) > len(distinct) else slice(None)
     presence, shown = nothing_present(len(image_of))

@@ -10,21 +10,23 @@ from imgattr_dist.arrays import Integers
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data.control_columns import Levels
 from imgattr_dist.learning.data.controls import Controls
-from imgattr_dist.learning.data.label_columns import counts, read_columns
+from imgattr_dist.learning.data.label_columns import Columns, counts
 from imgattr_dist.learning.data.labels import Labels, Question
 from imgattr_dist.learning.data.targets import Score
 from imgattr_dist.learning.data.votes import WIN_RATE, votes_of, win_chances
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.sheets.keys import Joined, join_keys
+from imgattr_dist.sheets.sheet import Sheet
 from imgattr_dist.storage.parts import UNCATEGORISED
 
 # With this share of the images joined by chains of votes, all are on one scale.
 _ONE_CONTEST = 0.9
 
 
-def read_pairs(options: TrainOptions, images: Sequence[str], source: str = "") -> Labels:
+def read_pairs(
+    sheet: Sheet, columns: Columns, options: TrainOptions, images: Sequence[str], source: str = ""
+) -> Labels:
     """Like `read_labels`. Images that no chain of votes joins cannot be compared, so each such contest is a set."""
-    sheet, columns = read_columns(options)
     sides = [join_keys(sheet, column, images, source, options.key_pattern) for column in columns.targets]
     winners, losers = map(_one_image_each, sides)
     weights = counts(sheet, columns.weight) if columns.weight else np.ones(len(sheet))

@@ -7,8 +7,8 @@ import pytest
 from imgattr_dist.errors import InputError
 from imgattr_dist.learning.data import labels as reading
 from imgattr_dist.learning.data.controls import Baseline
-from imgattr_dist.learning.data.labels import read_labels
 from imgattr_dist.options import TrainOptions
+from tests.support.clicks import labels_in
 from tests.support.stores import image_names
 
 IMAGES = image_names(200)
@@ -22,7 +22,7 @@ def random():
 def read(columns, target="y", **options):
     sheet = pd.DataFrame(columns)
     sheet["image"] = np.resize(IMAGES, len(sheet)) if "image" not in sheet else np.array(IMAGES)[sheet.image]
-    return read_labels(TrainOptions("store", sheet, "run", target=target, **options), IMAGES)
+    return labels_in(TrainOptions("store", sheet, "run", target=target, **options), IMAGES)
 
 
 def test_a_rate_is_its_sums_divided_and_weighs_as_its_denominator():

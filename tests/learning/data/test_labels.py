@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from imgattr_dist import InputError
-from imgattr_dist.learning.data.labels import read_labels
 from imgattr_dist.options import TrainOptions
 from imgattr_dist.sheets import sheet
+from tests.support.clicks import labels_in
 
 IMAGES = ["a/007.jpg", "a/7.jpg", "a/NA.png", "b/café noir.JPG"]
 CLEAN = "image,score\na/007.jpg,1.5\na/7.jpg,0.12\na/NA.png,-3\nb/café noir.JPG,1200\n"
@@ -24,7 +24,7 @@ ROWS = [["image", "score"], *map(list, EXPECTED.items())]
 def read(tmp_path):
     def read(content, images=IMAGES, source="/data/images", **columns):
         (tmp_path / "labels").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_labels(
+        return labels_in(
             TrainOptions("store", tmp_path / "labels", "run", **{"target": "score"} | columns), images, source
         )
 
@@ -270,7 +270,7 @@ def test_numbers_stored_as_such_are_never_read_as_text(read):
 
 @pytest.mark.slow
 def labels_of(table, **columns):
-    return read_labels(TrainOptions("store", table, "run", target="score", **columns), IMAGES)
+    return labels_in(TrainOptions("store", table, "run", target="score", **columns), IMAGES)
 
 
 @pytest.mark.parametrize("last", [Decimal("950"), "n/a"])

@@ -1,0 +1,53 @@
+"""Models that the driver has prepared, so that a worker needs no hub, no home and no conversion of its own."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from imgattr_dist.errors import JobError
+
+# Weights and converted networks. A worker fetches only those that it runs.
+_LARGE = (".safetensors", ".onnx")
+
+installed: dict[str, "Supply"] = {}
+
+
+@dataclass(frozen=True)
+class Supply:
+    """One model's `files`, each with its SHA-256. `fetch` writes the file of a digest to a path, or raises."""
+
+    files: Mapping[str, str]
+    fetch: Callable[[str, Path], None]
+
+    def install(self) -> str:
+        """The folder that stands for this model on this machine. It is named by its content, and starts empty."""
+        name = hashlib.sha256(json.dumps(sorted(self.files.items())).encode()).hexdigest()[:24]
+        folder = os.path.join(tempfile.gettempdir(), f"imgattr-models-{os.getuid()}", name)
+        installed[folder] = self
+        return folder
+
+    def provide(self, folder: Path, large: str | None = None) -> None:
+        """See that the folder has the small files, and those whose names end in `large`."""
+        try:
+            folder.parent.mkdir(0o700, exist_ok=True)
+            if folder.parent.lstat().st_uid != os.getuid():
+                raise PermissionError("it is another user's")
+            folder.mkdir(exist_ok=True)
+            for name, digest in self.files.items():
+                if not name.endswith(_LARGE) or (large and name.endswith(large)):
+                    self._provide(folder / name, digest)
+        except OSError as error:
+            raise JobError(f"a worker cannot keep models in {folder.parent} ({error}); set its TMPDIR") from error
+
+    def _provide(self, path: Path, digest: str) -> None:
+        if not path.exists():
+            with FileLock(f"{path}.lock"):
+                if not path.exists():
+                    self.fetch(digest, partial := Path(f"{path}.partial"))
+                    partial.replace(path)

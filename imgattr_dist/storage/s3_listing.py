@@ -1,0 +1,135 @@
+"""Listing a large prefix with many requests at once, whatever its keys look like.
+
+A listing is one chain of pages. To break it up, a scout asks for the page after a guessed key, and a new stretch
+starts at the first key that it finds. A stretch ends when it meets the first key of another. So the guesses decide
+only the speed: no key is missed, even on a server that sorts keys in its own way.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+from urllib.parse import unquote_plus
+from xml.etree import ElementTree
+
+from imgattr_dist.storage.objects import Entry
+
+_MOST_AT_ONCE = 48
+# Most scouts cost a page that is read twice, so a short listing sends few.
+_PAGES_A_SCOUT = 2
+_LAST_CHARACTER = "\U0010ffff"
+_ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
+
+
+class Page(NamedTuple):
+    """`token` asks for the next page, and is None on the last."""
+
+    entries: list[Entry]
+    token: str | None
+
+
+@dataclass
+class _Stretch:
+    """It has come as far as `last`, and another starts at `end`. Its keys agree in their first `depth` characters."""
+
+    first: str | None = None
+    last: str = ""
+    end: str = _LAST_CHARACTER
+    depth: int = 0
+    is_scouted: bool = False
+    is_done: bool = False
+
+
+class _Scout(NamedTuple):
+    """Looks for the first key that differs from `stretch.last` within `depth` characters."""
+
+    stretch: _Stretch
+    depth: int
+
+
+def list_side_by_side(page_of: Callable[..., Page]) -> Iterator[Entry]:
+    """Entries in no order. One may come twice. `page_of` takes `StartAfter` or `ContinuationToken`."""
+    running: dict[Future[Page], _Stretch | _Scout] = {}
+    firsts: set[str] = set()
+    pages = scouts = 0
+    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+        running[pool.submit(page_of)] = _Stretch()
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                (entries, token), owner = future.result(), running.pop(future)
+                stretch = _found_by(owner, entries, firsts) if isinstance(owner, _Scout) else owner
+                if stretch is None:
+                    continue
+                own = _until_another(stretch, entries, firsts)
+                stretch.is_done = token is None or len(own) < len(entries)
+                pages += 1
+                if not stretch.is_done:
+                    running[pool.submit(page_of, ContinuationToken=token)] = stretch
+                    has_room = len(running) < _MOST_AT_ONCE and scouts < 1 + pages / _PAGES_A_SCOUT
+                    if own and (scout := _scout_for(stretch, own)) and has_room and not stretch.is_scouted:
+                        after = stretch.last[: scout.depth] + _LAST_CHARACTER
+                        running[pool.submit(page_of, StartAfter=after)] = scout
+                        stretch.is_scouted, scouts = True, scouts + 1
+                yield from own
+
+
+def _scout_for(stretch: _Stretch, entries: list[Entry]) -> _Scout | None:
+    """Aim between what all of the stretch has in common, and what this page has. None if too little is left."""
+    stretch.last = entries[-1].key
+    shallowest = max(stretch.depth, _in_common(stretch.last, stretch.end)) + 1
+    deepest = _in_common(entries[0].key, stretch.last)
+    return _Scout(stretch, (shallowest + deepest) // 2) if shallowest <= deepest else None
+
+
+def _in_common(one: str, other: str) -> int:
+    return [*map(str.__eq__, one, other), False].index(False)
+
+
+def _found_by(scout: _Scout, entries: list[Entry], firsts: set[str]) -> _Stretch | None:
+    """The new stretch, unless the scout has landed where another is or has been."""
+    parent = scout.stretch
+    parent.is_scouted = False
+    if parent.is_done or not entries or entries[0].key >= parent.end:
+        parent.depth = scout.depth
+        return None
+    if entries[0].key <= parent.last or entries[0].key in firsts:
+        return None
+    found = _Stretch(entries[0].key, entries[0].key, parent.end, parent.depth)
+    parent.end, parent.depth = entries[0].key, scout.depth
+    firsts.add(entries[0].key)
+    return found
+
+
+def _until_another(stretch: _Stretch, entries: list[Entry], firsts: set[str]) -> list[Entry]:
+    for place, entry in enumerate(entries):
+        if entry.key in firsts and entry.key != stretch.first:
+            return entries[:place]
+    return entries
+
+
+def read_entries(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:
+    """A botocore hook that takes the objects out of a page as `Entries`, since its own parser is ten times slower."""
+    if response_dict["status_code"] != 200:
+        return
+    try:
+        page = ElementTree.fromstring(response_dict["body"])
+    except ElementTree.ParseError:
+        return  # botocore will say so.
+    space = page.tag[: page.tag.find("}") + 1]
+    key, etag, size, time, kind, expiry = (
+        space + name for name in ("Key", "ETag", "Size", "LastModified", "StorageClass", "RestoreExpiryDate")
+    )
+    decode = unquote_plus if page.findtext(f"{space}EncodingType") == "url" else str
+    customized_response_dict["Entries"] = [
+        Entry(
+            decode(item.findtext(key, "")),
+            item.findtext(etag, "").strip('"'),
+            int(item.findtext(size, "0")),
+            datetime.fromisoformat(item.findtext(time, "")).timestamp(),
+            item.findtext(kind) in _ARCHIVES and next(item.iter(expiry), None) is None,
+        )
+        for item in page.findall(f"{space}Contents")
+    ]
+    page[:] = [child for child in page if child.tag != f"{space}Contents"]
+    response_dict["body"] = ElementTree.tostring(page)
