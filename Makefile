@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+S3 ?= minio
 
-.PHONY: install demo test lint bench minio docs check-infra
+.PHONY: install demo test test-lowest lint bench minio docs check-infra
 
 install: $(VENV)/.installed
 
@@ -22,8 +23,16 @@ demo: install
 	$(BIN)/imgattr demo out/demo
 
 test: $(VENV)/.developing
-	$(BIN)/python -m infra.tools minio java
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m infra.tools minio java $(if $(filter seaweedfs,$(S3)),weed)
+	IMGATTR_TEST_S3=$(S3) $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The tests with the lowest version of each dependency that pyproject.toml allows, and models converted by those.
+test-lowest:
+	$(PYTHON) -m venv out/lowest
+	sed -n '/^dependencies/,/^spark/p' pyproject.toml | grep -o '"[^"]*=[^"]*"' | tr -d '"' | sed 's/>=/==/' > out/lowest/lowest.txt
+	out/lowest/bin/pip install --requirement out/lowest/lowest.txt --editable ".[dev,spark]"
+	out/lowest/bin/python -m infra.tools minio java
+	HF_ASSETS_CACHE=$(CURDIR)/out/lowest/models out/lowest/bin/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.common import DATA, store_of
+from benchmarks.common import DATA, ROOT, store_of
 from imgattr_dist.learning.fitting.choice import choose_model
 from imgattr_dist.learning.fitting.line_up import line_up_for
 from imgattr_dist.learning.validation.cross_validation import cross_validate
@@ -18,6 +18,8 @@ from imgattr_dist.threads import one_thread
 from imgattr_dist.workflows.train import prepare
 from infra.minio import free_port, running_minio
 from infra.tools import java_environment
+
+RELEASE = "3400253"
 
 
 def timed(*arguments, module="imgattr_dist"):
@@ -46,6 +48,15 @@ def local_minio():
     ):
         os.environ.update(variables | java_environment() | {"SPARK_LOCAL_IP": "127.0.0.1"})
         yield Path(scratch)
+
+
+@contextmanager
+def released_source():
+    """A folder with the package of the first release."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = subprocess.run(["git", "archive", RELEASE, "imgattr_dist"], cwd=ROOT, check=True, capture_output=True)
+        subprocess.run(["tar", "-x"], cwd=folder, input=source.stdout, check=True)
+        yield Path(folder)
 
 
 def labelled(name, families_held="default", **given):

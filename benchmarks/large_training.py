@@ -1,6 +1,5 @@
 """The default `train` on OASIS and on 100,000 labelled rows, beside the first release on the same tables."""
 
-import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
@@ -10,15 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from benchmarks.common import DATA, ROOT, record, store_of
-from benchmarks.jobs import pick, timed
+from benchmarks.common import DATA, record, store_of
+from benchmarks.jobs import pick, released_source, timed
 from benchmarks.neural_support import concepts_of, table_of
 from imgattr_dist.attributes.quality import MINIATURE
 from imgattr_dist.attributes.registry import ALIASES, build_families
 from imgattr_dist.duplicates.copies import miniatures_of
 from tests.support.stores import image_names, made_store, write_sheet
 
-RELEASE = "3400253"
 ROWS, CATEGORIES, SHOOT = 100_000, 20, 4
 SLOPES, PEAK, THING = ("colourfulness", "sharpness"), "light", "concept_dog"
 
@@ -77,11 +75,8 @@ def both(released, *arguments):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, released = Path(scratch), Path(scratch, "released")
-        released.mkdir()
-        source = subprocess.run(["git", "archive", RELEASE, "imgattr_dist"], cwd=ROOT, check=True, capture_output=True)
-        subprocess.run(["tar", "-x"], cwd=released, input=source.stdout, check=True)
+    with tempfile.TemporaryDirectory() as scratch, released_source() as released:
+        folder = Path(scratch)
         with ProcessPoolExecutor(1) as pool:
             pool.submit(make, folder).result()
         oasis = (store_of("oasis"), DATA / "oasis/labels.csv", folder / "small", "--target=beauty", "--group=theme")

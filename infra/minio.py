@@ -24,6 +24,11 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
+def variables_for(endpoint: str, password: str) -> dict[str, str]:
+    keys = {"AWS_ACCESS_KEY_ID": USER, "AWS_SECRET_ACCESS_KEY": password}
+    return {"AWS_ENDPOINT_URL": endpoint, **keys, "AWS_EC2_METADATA_DISABLED": "true"}
+
+
 def client(environment: dict[str, str]) -> s3fs.S3FileSystem:
     key, secret = environment["AWS_ACCESS_KEY_ID"], environment["AWS_SECRET_ACCESS_KEY"]
     endpoint = environment["AWS_ENDPOINT_URL"]
@@ -40,12 +45,7 @@ def running_minio(data: Path, port: int, password: str) -> Iterator[dict[str, st
     with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
         try:
             _wait_until_ready(server, endpoint)
-            environment = {
-                "AWS_ENDPOINT_URL": endpoint,
-                "AWS_ACCESS_KEY_ID": USER,
-                "AWS_SECRET_ACCESS_KEY": password,
-                "AWS_EC2_METADATA_DISABLED": "true",
-            }
+            environment = variables_for(endpoint, password)
             client(environment).makedirs(BUCKET, exist_ok=True)
             yield environment
         finally:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parents[1] / ".tools"
-PACKAGES = {"minio": "minio-server", "java": "openjdk 17.*", "docker-compose": "docker-compose"}
+PACKAGES = {"minio": "minio-server", "weed": "seaweedfs", "java": "openjdk 17.*", "docker-compose": "docker-compose"}
 
 
 def find(program: str) -> Path:

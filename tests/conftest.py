@@ -4,9 +4,10 @@ import uuid
 import pytest
 
 from infra.minio import BUCKET, free_port, running_minio
+from infra.seaweedfs import running_seaweedfs
 from infra.tools import java_environment
 from tests.support.proxy import Proxy
-from tests.support.running import Place
+from tests.support.running import SERVER, Place
 
 # Whatever a test forgets, it reaches neither a real bucket nor a metadata service.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -30,7 +31,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory):
-    with running_minio(tmp_path_factory.mktemp("minio"), free_port(), "a-secret-that-must-not-leak") as environment:
+    running = {"minio": running_minio, "seaweedfs": running_seaweedfs}[SERVER]
+    with running(tmp_path_factory.mktemp("minio"), free_port(), "a-secret-that-must-not-leak") as environment:
         yield environment
 
 

@@ -80,6 +80,8 @@ class DaskEngine:
                     return
                 with self._connected():
                     results = [_result(future, running.pop(future)) for future in self._finished(set(running))]
+                if results:
+                    self._watch.see(None)
                 yield from results
         finally:
             for future in running:

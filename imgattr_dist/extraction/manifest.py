@@ -117,10 +117,11 @@ def _below(rows: pa.Table, images: Location, file: ManifestFile) -> pa.ChunkedAr
     else:
         spellings = "|".join(re.escape(path.rstrip("/")) for path in (url, os.path.abspath(os.path.expanduser(images))))
         keys = pc.replace_substring_regex(rows["image"], rf"^((file://)?({spellings})|\.)(/\.?)*/", "")
-        keys = pc.replace_substring_regex(keys, r"(/\.?)+/", "/")
     if (row := pc.index(pc.match_substring_regex(keys, _OUTSIDE), True).as_py()) >= 0:
         rule = "A key is a path below IMAGES, or a full URL that starts with it"
         raise InputError(f"{file.url} has the key {rows['image'][row].as_py()[:300]!r}, which is outside {url}. {rule}")
+    if not url.startswith("s3://"):  # On a disk, a//1.jpg is a/1.jpg.
+        keys = pc.replace_substring_regex(keys, r"(/\.?)+/", "/")
     return pc.if_else(pc.equal(keys, ""), None, keys)
 
 

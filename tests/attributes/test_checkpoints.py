@@ -126,6 +126,18 @@ def test_another_embedding_model_gets_vectors_of_its_own_with_no_prepare(tmp_pat
     assert len(list(empty_cache.glob("concepts-*.npy"))) == 1
 
 
+def test_a_folder_as_transformers_saves_it_is_a_model(tmp_path):
+    from transformers import AutoModel, AutoProcessor
+
+    one_layer = {"num_hidden_layers": 1}
+    small = linked_copy(SIGLIP, tmp_path / "small", {"text_config": one_layer, "vision_config": one_layer})
+    AutoModel.from_pretrained(small).save_pretrained(tmp_path / "saved")
+    AutoProcessor.from_pretrained(small).save_pretrained(tmp_path / "saved")
+    assert not (tmp_path / "saved/preprocessor_config.json").exists()
+    saved, original = (build("embedding", tmp_path / name).measure([picture(photo())]) for name in ("saved", "small"))
+    np.testing.assert_array_equal(saved["embedding"], original["embedding"])
+
+
 def test_wrong_models_are_refused_with_the_cause(tmp_path):
     with pytest.raises(InputError, match="no model folder"):
         build("embedding", tmp_path / "absent")

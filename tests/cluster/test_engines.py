@@ -1,6 +1,5 @@
 import json
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +10,10 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
-from imgattr_dist import JobError, export
+from imgattr_dist import InputError, JobError, export
 from imgattr_dist.engines import open_engine
 from infra.minio import client, free_port
-from tests.support.running import BIN, ROOT, imgattr, imgattr_json, started, wait_for
+from tests.support.running import BIN, QUIET, ROOT, imgattr, imgattr_json, is_listening, started, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +28,6 @@ AWKWARD = [
     "[a]/+.png",
     "top.png",
 ]
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 READ_WITH_SPARK = """
 import json, sys
@@ -37,11 +35,6 @@ from pyspark.sql import SparkSession
 spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
 print(json.dumps(sorted(spark.read.parquet(sys.argv[1]).select("image", "category", "light").collect())))
 """
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def fill_awkwardly(place):
@@ -109,7 +102,7 @@ def test_both_jobs_under_spark_submit_on_a_standalone_master(bucket, java, tmp_p
     master = f"spark://127.0.0.1:{(port := free_port())}"
     daemon, local = [home / "bin/spark-class"], ["--host", "127.0.0.1", "--webui-port", 0]
     worker = [*daemon, "org.apache.spark.deploy.worker.Worker", *local, "--cores", 1, "--work-dir", tmp_path, master]
-    job = tmp_path / "job.toml"
+    extracting, job = ["extract", bucket.images, bucket.store, "--families", "colour"], tmp_path / "job.toml"
     job.write_text(f'images = "{bucket.images}"\nstore = "{bucket.store}"\n[extract]\nfamilies = "colour"\n')
 
     def submit(*arguments, master):
@@ -127,6 +120,10 @@ def test_both_jobs_under_spark_submit_on_a_standalone_master(bucket, java, tmp_p
 
     with started([*daemon, "org.apache.spark.deploy.master.Master", *local, "--port", port], **QUIET):
         wait_for(lambda: is_listening(port))
+        with monkeypatch.context() as patch:
+            patch.setenv("IMGATTR_WORKER_WAIT_SECONDS", "1")
+            waited = imgattr(*extracting, "--engine", "spark", "--address", master, code=1).stderr
+        assert f"Spark at {master} has given this job no executor" in waited
         with started(worker, **QUIET):
             assert submit(ROOT / "jobs/scheduled.py", job, master=master)["extract"]["measured"] == 12
     assert list(tmp_path.glob("app-*")), "the work never reached the Spark worker"
@@ -150,6 +147,12 @@ def test_a_script_needs_no_main_guard(folder, tmp_path):
     call = f"imgattr_dist.extract({folder.images!r}, {folder.store!r}, families='colour', workers=1)"
     script.write_text(f"import imgattr_dist\nprint({call}.measured)\n")
     assert subprocess.run([sys.executable, script], capture_output=True, timeout=300).stdout == b"2\n"
+
+
+def test_spark_connect_is_refused_by_name(folder):
+    folder.fill(1)
+    with pytest.raises(InputError, match=r"Spark Connect.*spark://"):
+        folder.extract(engine="spark", address="sc://127.0.0.1:15002")
 
 
 def test_a_missing_spark_gives_the_install_command(folder, tmp_path):

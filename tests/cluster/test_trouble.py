@@ -11,11 +11,9 @@ import pytest
 
 from imgattr_dist import JobError
 from imgattr_dist.workflows.operate import errors
-from infra.minio import free_port
-from tests.cluster.test_engines import QUIET, is_listening
 from tests.cluster.test_kills import hold_at
 from tests.support.data import blotches, encoded
-from tests.support.running import BIN, IMGATTR, imgattr, imgattr_json, started, wait_for
+from tests.support.running import IMGATTR, QUIET, imgattr, imgattr_json, started, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +27,6 @@ def measure(picture):
 def family():
     return Family("deadly", "1", "Kills.", (Column("level", "level", "The mean.", "levels"),), each_picture(measure))
 """
-LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
 @pytest.fixture
@@ -60,16 +57,6 @@ def test_an_image_that_kills_workers_for_a_new_family_keeps_its_other_values(dea
 def test_workers_that_die_on_anything_blame_no_image(deadly, folder):
     assert "whatever the image" in imgattr(*deadly, code=1, env=os.environ | {"ALWAYS": "1"}).stderr
     assert folder.files() == []
-
-
-@pytest.fixture
-def scheduler():
-    port = free_port()
-    with started([BIN / "dask", "scheduler", "--port", port, *LOCAL], **QUIET) as process:
-        wait_for(lambda: is_listening(port))
-        process.address = f"tcp://127.0.0.1:{port}"
-        process.worker = [BIN / "dask", "worker", process.address, *LOCAL, "--nthreads", 1]
-        yield process
 
 
 def test_new_keys_reach_a_standing_worker(bucket, minio, scheduler, tmp_path):

@@ -42,6 +42,7 @@ class Proxy:
 
     def __init__(self, target):
         self.requests, self.rule, self.delay = [], None, 0
+        self.heads, self.received = {}, 0
         self._port, self._loop = urlsplit(target).port, asyncio.new_event_loop()
         self._server = self._loop.run_until_complete(asyncio.start_server(self._serve, "127.0.0.1", 0, limit=2**20))
         self.url = f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
@@ -65,6 +66,7 @@ class Proxy:
         async def answers():
             with suppress(OSError):
                 while (chunk := await server_in.read(2**20)) and not (action == "lose" and b" 100 " not in chunk[:16]):
+                    self.received += len(chunk)
                     while action == "drip" and chunk:
                         sent = chunk.find(b"\r\n\r\n") + 4 if chunk.startswith(b"HTTP/") else 1
                         client_out.write(chunk[:sent])
@@ -82,6 +84,7 @@ class Proxy:
                 if match := _REQUEST.match(chunk):
                     path, _, query = match[2].decode().partition("?")
                     self.requests.append(request := Request(match[1].decode(), unquote(path), unquote(query)))
+                    self.heads[request] = chunk.partition(b"\r\n\r\n")[0]
                     action = await asyncio.to_thread(self.rule, request) if self.rule else None
                     if isinstance(action, bytes):
                         client_out.write(action)

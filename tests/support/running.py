@@ -1,6 +1,8 @@
 """Places to keep images, and ways to run the real command."""
 
 import json
+import os
+import socket
 import subprocess
 import sys
 import time
@@ -15,6 +17,8 @@ from tests.support.data import blotches, encoded
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+SERVER = os.environ.get("IMGATTR_TEST_S3", "minio")
 IMGATTR = [sys.executable, "-m", "imgattr_dist"]
 
 
@@ -80,6 +84,11 @@ def is_gone(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
     return True
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_for(condition, seconds=180):
