@@ -15,7 +15,7 @@ COPY pyproject.toml README.md LICENSE infra/constraints.txt ./
 COPY imgattr_dist imgattr_dist
 RUN pip install --no-cache-dir --constraint constraints.txt . \
     && useradd --uid 1000 --create-home imgattr && install -d -o imgattr /home/imgattr/.cache
-# Models are downloaded and converted on first use, into ~/.cache: keep that on a volume.
+# The driver downloads and converts models on first use, into ~/.cache: keep that on a volume.
 USER 1000
 WORKDIR /home/imgattr
 CMD ["imgattr", "--help"]

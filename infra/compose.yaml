@@ -7,14 +7,13 @@ name: imgattr
 
 x-imgattr: &imgattr
   image: imgattr:0.1.0
-  build: {context: .., dockerfile: infra/Dockerfile, target: imgattr}
+  # The scheduler builds it for all.
+  pull_policy: never
   environment:
     AWS_ENDPOINT_URL: http://minio:9000
     AWS_ACCESS_KEY_ID: imgattr
     AWS_SECRET_ACCESS_KEY: ${MINIO_PASSWORD:?set MINIO_PASSWORD to at least 8 characters}
     AWS_EC2_METADATA_DISABLED: "true"
-  volumes:
-    - models:/home/imgattr/.cache
 
 services:
   minio:
@@ -32,13 +31,14 @@ services:
 
   scheduler:
     <<: *imgattr
+    build: {context: .., dockerfile: infra/Dockerfile, target: imgattr}
     command: [dask, scheduler, --no-dashboard]
 
   worker:
     <<: *imgattr
-    command: [dask, worker, "tcp://scheduler:8786", --nworkers, "1", --nthreads, "1", --no-dashboard]
+    command: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --memory-limit, 3GiB, --no-dashboard]
     depends_on: [minio, scheduler]
-    restart: on-failure
+    restart: unless-stopped
     deploy:
       replicas: 2
 
@@ -46,6 +46,8 @@ services:
     <<: *imgattr
     profiles: [driver]
     depends_on: [minio, worker]
+    volumes:
+      - models:/home/imgattr/.cache
 
 volumes:
   objects:

@@ -1,4 +1,6 @@
 # The nightly job on Kubernetes, with local Dask workers in one pod. First:
+#   docker build -f infra/Dockerfile -t REGISTRY/imgattr:0.1.0 . && docker push REGISTRY/imgattr:0.1.0
+#   put that name in `image` below, since no image is published
 #   kubectl create secret generic imgattr-s3 --from-env-file=FILE    (the AWS_* variables)
 #   kubectl create configmap imgattr-job --from-file=jobs/nightly.toml
 apiVersion: batch/v1
@@ -30,7 +32,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: imgattr
-              image: imgattr:0.1.0
+              image: registry.example.com/imgattr:0.1.0
               command: [imgattr, run, /job/nightly.toml, --json]
               envFrom:
                 - secretRef: {name: imgattr-s3}
@@ -50,6 +52,7 @@ spec:
               configMap: {name: imgattr-job}
             - name: cache
               persistentVolumeClaim: {claimName: imgattr-cache}
+            # The plan takes 1 GB here for each million objects.
             - name: scratch
               emptyDir: {}
 ---

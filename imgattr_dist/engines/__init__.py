@@ -8,8 +8,8 @@ from typing import Generic, Protocol, TypeVar
 
 # What a worker needs before it loads any model.
 _BARE_WORKER_MB = 700
-# The same without its decoder, which is a process of its own that Dask does not count.
-_WORKER_PROCESS_MB = 450
+# What Dask counts of one that never loads torch. Its decoder is another process.
+_PIXEL_WORKER_MB = 400
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -58,7 +58,7 @@ def open_engine(name: str, workers: int, address: str | None, model_mb: int = 0)
     if name == "dask":
         from imgattr_dist.engines.dask import open_dask
 
-        return open_dask(workers, address, _WORKER_PROCESS_MB + model_mb)
+        return open_dask(workers, address, _BARE_WORKER_MB + model_mb if model_mb else _PIXEL_WORKER_MB)
     if name == "spark":
         from imgattr_dist.engines.spark import open_spark
 

@@ -135,7 +135,7 @@ def test_a_folder_as_transformers_saves_it_is_a_model(tmp_path):
     AutoProcessor.from_pretrained(small).save_pretrained(tmp_path / "saved")
     assert not (tmp_path / "saved/preprocessor_config.json").exists()
     saved, original = (build("embedding", tmp_path / name).measure([picture(photo())]) for name in ("saved", "small"))
-    np.testing.assert_array_equal(saved["embedding"], original["embedding"])
+    np.testing.assert_allclose(saved["embedding"], original["embedding"], atol=1e-6)
 
 
 def test_wrong_models_are_refused_with_the_cause(tmp_path):

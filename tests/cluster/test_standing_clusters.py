@@ -1,13 +1,18 @@
 """Clusters that somebody else started: empty, too small, or with no way to the model hub."""
 
 import os
+import tempfile
+from dataclasses import replace
 
 import pytest
 from distributed import LocalCluster
 
 from imgattr_dist import InputError, JobError
+from imgattr_dist.attributes import colour
 from imgattr_dist.attributes.neural.checkpoints import DETR, Checkpoint
 from imgattr_dist.engines import waiting
+from imgattr_dist.extraction.models import share_models
+from imgattr_dist.extraction.tasks import FamilyVersions
 from tests.attributes.test_checkpoints import linked_copy
 from tests.support.running import QUIET, started
 
@@ -26,8 +31,8 @@ def test_workers_that_cannot_do_the_job_are_named(folder, scheduler, without_img
     folder.fill(4)
     with started(scheduler.worker, env=without_imgattr, **QUIET), pytest.raises(JobError, match="install the same"):
         folder.extract(engine="dask", address=scheduler.address)
-    small = [*scheduler.worker, "--memory-limit", "2GB"]
-    with started(small, **QUIET), pytest.raises(InputError, match=r"1\.9 GiB.*--memory-limit 3GiB"):
+    small = [*scheduler.worker, "--memory-limit", "2GiB"]
+    with started(small, **QUIET), pytest.raises(InputError, match=r"2\.0 GiB.*--memory-limit 3GiB"):
         folder.extract(engine="dask", address=scheduler.address, families="default")
 
 
@@ -48,7 +53,7 @@ def test_losing_the_last_worker_is_said_aloud_and_ends_the_run(folder, scheduler
     assert folder.extract().measured < 200
 
 
-def test_workers_get_their_models_from_the_store_and_check_them(bucket, scheduler, tmp_path):
+def test_workers_get_their_models_from_the_store(bucket, scheduler, tmp_path):
     """The default encoder runs converted. A detector of the user's own lies in a folder that the worker lacks."""
     bucket.fill(2)
     labels = Checkpoint(DETR).config["id2label"] | {"17": "Dog"}
@@ -62,19 +67,22 @@ def test_workers_get_their_models_from_the_store_and_check_them(bucket, schedule
     variables |= {"HOME": os.devnull, "HF_HUB_OFFLINE": "1", "TMPDIR": str(tmp_path / "scratch")}
     with started([*scheduler.worker, "--preload", tmp_path / "hide.py"], env=variables, **QUIET):
         assert bucket.extract(engine="dask", address=scheduler.address, **options).measured == 2
-        from_the_store = bucket.table()
-        (converted,) = (tmp_path / "scratch").rglob("*.onnx")
-        assert [file.stat().st_size < 2**28 for file in (tmp_path / "scratch").rglob("*.safetensors")] == [True]
-
-        (config,) = (
-            entry.key
-            for entry in bucket.files()
-            if entry.size == (converted.parent / "config.json").stat().st_size and entry.key.startswith("_models")
-        )
-        bucket.objects.write(config, bucket.objects.read(config)[::-1])
-        (converted.parent / "config.json").unlink()
-        with pytest.raises(JobError, match="was damaged"):
-            bucket.extract(engine="dask", address=scheduler.address, rebuild=True, **options)
-        bucket.extract(engine="dask", address=scheduler.address, rebuild=True, **options)
+    from_the_store, fetched = bucket.table(), list((tmp_path / "scratch").glob("imgattr-models-*/*/*"))
+    assert sorted(file.suffix for file in fetched if file.stat().st_size > 2**24) == [".onnx", ".safetensors"]
     bucket.extract(rebuild=True, **options)
     assert bucket.table() == from_the_store
+
+
+def test_a_damaged_model_in_the_store_is_never_used_and_is_put_back(place, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / "config.json").write_text('{"whole": true}')
+    families = [replace(colour.family(), model_files=lambda: ("model", [tmp_path / "config.json"]))]
+
+    def on_a_worker():
+        return Checkpoint(share_models(FamilyVersions.of(families), families, place.store).supplies["model"].install())
+
+    checkpoint, (entry,) = on_a_worker(), place.files()
+    place.objects.write(entry.key, b'{"whole": 1234}')
+    with pytest.raises(JobError, match="was damaged"):
+        _ = checkpoint.config
+    assert on_a_worker().config == {"whole": True}
