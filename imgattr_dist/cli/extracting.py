@@ -7,15 +7,16 @@ from imgattr_dist.extraction.summary import Summary
 
 
 def show_extract(summary: Summary, given: Given) -> Output:
+    moved = [f"Images in another category than before: {summary.moved:,}"] if summary.moved else []
     if summary.dry_run:
         work = f"would read {summary.measured:,}, reuse {summary.reused:,} and remove {summary.removed:,}"
         time = duration(summary.estimated_seconds or 0)
         families = [f"  {name}: {count:,} images" for name, count in summary.families.items() if count]
-        return Output(summary, [f"Dry run. {summary.listed:,} listed: {work}, in about {time}.", *families])
+        return Output(summary, [f"Dry run. {summary.listed:,} listed: {work}, in about {time}.", *families, *moved])
     counts = ", ".join(f"{count:,} {name}" for name, count in summary.counts.items())
     state = f"Snapshot {summary.snapshot}" if summary.committed else "Nothing changed"
     hint = ["`imgattr errors STORE` says why images failed."] if summary.failed else []
-    return Output(summary, [f"{counts}, in {duration(summary.seconds)}.", f"{state}: {summary.path}", *hint])
+    return Output(summary, [f"{counts}, in {duration(summary.seconds)}.", *moved, f"{state}: {summary.path}", *hint])
 
 
 def show_export(rows: int, given: Given) -> Output:

@@ -58,6 +58,7 @@ def show_status(state: dict[str, Any], given: Given) -> Output:
         ("snapshot", f"{state['snapshot']}, of {state['created']}; kept: {', '.join(map(str, state['snapshots']))}"),
         ("path", state["path"]),
         ("source", state["source"]),
+        *([("manifest", state["manifest"])] if state["manifest"] else []),
         ("images", "{images:,} in {parts:,} parts; {failed:,} failed; {skipped:,} other files skipped".format(**state)),
         ("categories", ", ".join(f"{name} ({count:,})" for name, count in largest) + more),
         *((f"family {name}", version) for name, version in state["families"].items()),

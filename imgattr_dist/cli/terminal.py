@@ -79,7 +79,14 @@ class _Lines:
             log.info("%s: 0 of %d", stage, total)
         elif done == total or now - self._last >= _LINE_EVERY_SECONDS:
             self._last, rate = now, done / (now - self._started)
-            log.info("%s: %d of %d, %.3g a second, %s left", stage, done, total, rate, duration((total - done) / rate))
+            log.info(
+                "%s: %d of %d, %g a second, %s left",
+                stage,
+                done,
+                total,
+                float(f"{rate:.3g}"),
+                duration((total - done) / rate),
+            )
 
 
 @contextmanager

@@ -56,6 +56,7 @@ class DaskEngine:
     def __init__(self, client: Client, worker_mb: int) -> None:
         self._client, self._worker_mb = client, worker_mb
         self._watch, self._looked, self._slots = WorkerWatch(), 0.0, 1
+        self._problem: str | None = None
         self._look()
 
     @property
@@ -80,8 +81,7 @@ class DaskEngine:
                     return
                 with self._connected():
                     results = [_result(future, running.pop(future)) for future in self._finished(set(running))]
-                if results:
-                    self._watch.see(None)
+                self._watch.see(None if results else self._problem)
                 yield from results
         finally:
             for future in running:
@@ -112,12 +112,9 @@ class DaskEngine:
             _check_memory(address, worker, self._worker_mb)
         self._looked, self._slots = time.monotonic(), max(1, sum(worker["nthreads"] for worker in workers.values()))
         cluster = f"the Dask scheduler at {self._client.scheduler.address}"
-        if not workers:
-            self._watch.see(f"{cluster} has no workers")
-        elif all(worker["status"] == "paused" for worker in workers.values()):
-            self._watch.see(f"every worker of {cluster} has paused for lack of memory: raise their --memory-limit")
-        else:
-            self._watch.see(None)
+        self._problem = None if workers else f"{cluster} has no workers"
+        if workers and all(worker["status"] == "paused" for worker in workers.values()):
+            self._problem = f"every worker of {cluster} has paused for lack of memory: raise their --memory-limit"
 
 
 def _check_memory(address: str, worker: dict[str, Any], worker_mb: int) -> None:
@@ -135,6 +132,8 @@ def _result(future: Future, task: Task) -> Any:
     except KilledWorker:
         return WorkerDied(task)
     except (ImportError, AttributeError) as error:
+        if isinstance(error, AttributeError) and "Can't get attribute" not in str(error):  # How pickle says it.
+            raise
         raise JobError(
             f"a Dask worker cannot run a task ({error}): install the same imgattr on every worker"
         ) from error

@@ -124,6 +124,7 @@ class Attempt:
             source=survey.source.url,
             access=survey.source.access,
             manifest=normalise(survey.options.manifest) if survey.options.manifest else None,
+            manifest_columns=dict(survey.options.manifest_columns),
             has_given_categories=survey.has_given_categories,
             folder=folder,
             category_depth=survey.depth,

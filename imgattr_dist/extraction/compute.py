@@ -43,8 +43,8 @@ class Compute(ExitStack):
             for family in families:
                 if family.prepare:
                     family.prepare()
-            is_remote = self._options.address or (self._options.engine != "inline" and default_engine() == "spark")
-            self._prepared = share_models(versions, families, self._shelf) if is_remote and self._shelf else versions
+            shelf = self._shelf if is_on_a_cluster(self._options) else None
+            self._prepared = share_models(versions, families, shelf) if shelf else versions
         return self._prepared
 
     @property
@@ -66,6 +66,10 @@ class Compute(ExitStack):
         options, families = self._options, self._families
         name, workers = options.engine or default_engine(), worker_count(options, families)
         return self.enter_context(open_engine(name, workers, options.address, _model_mb(families)))
+
+
+def is_on_a_cluster(options: ComputeOptions) -> bool:
+    return bool(options.address) or (options.engine in (None, "spark") and default_engine() == "spark")
 
 
 def worker_count(options: ComputeOptions, families: Sequence[Family]) -> int:

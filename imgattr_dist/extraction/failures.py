@@ -9,11 +9,11 @@ CREATE VIEW judged AS
 SELECT *,
        -- A good row gives way only to a verdict on the file: the decoder's, or any on a new version that was read.
        (before = '{OK}' AND piece IS NULL AND (is_unchanged OR failure = '{UNREADABLE}')) IS TRUE AS keeps_values,
-       (was_kept OR (is_unchanged AND before <> '{OK}') OR (before = failure AND before = '{UNREADABLE}')) IS TRUE
-           AS is_known,
-       -- Neither the table nor a staged piece says this yet.
-       failure IS NOT NULL AND piece IS NULL
-           AND if(keeps_values, NOT was_kept, NOT (is_known AND before = failure)) AS records_failure
+       -- A manifest may not have told the token when it failed before.
+       (before = failure AND (before = '{UNREADABLE}' OR stored_token = '')) IS TRUE AS fails_as_before,
+       (was_kept OR (is_unchanged AND before <> '{OK}') OR fails_as_before) IS TRUE AS is_known,
+       (before = failure AND (is_unchanged OR before = '{UNREADABLE}')) IS TRUE AS is_recorded,
+       failure IS NOT NULL AND piece IS NULL AND NOT if(keeps_values, was_kept, is_recorded) AS records_failure
 FROM plan
 """
 _FAILED = "judged WHERE failure IS NOT NULL"

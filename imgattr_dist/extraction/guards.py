@@ -37,11 +37,21 @@ def check_request(options: ExtractOptions, goal: Goal, source: str, store: str, 
         raise InputError(f"{changed} has changed, which concerns every category: run once without --category")
 
 
-def check_listing(options: ExtractOptions, listed: Collection[str], parts: Sequence[Part], source: str) -> None:
-    """`listed` are categories. A mistyped or unmounted location has none, which must never read as "all deleted"."""
-    stored, source = {part.category for part in parts}, str(options.manifest or source)
+def check_listing(
+    options: ExtractOptions, listed: Collection[str], parts: Sequence[Part], source: str, unmoved: int
+) -> None:
+    """`listed` are categories. A mistyped or unmounted location has none, which must never read as "all deleted".
+
+    A manifest puts `unmoved` images into other categories, where this run may not move them.
+    """
+    stored, source = (
+        {part.category for part in parts},
+        f"{options.manifest} below {source}" if options.manifest else source,
+    )
     empty = [(f"category {name!r} of {source}", name in stored) for name in options.categories if name not in listed]
     for where, is_stored in empty or ([] if listed else [(source, bool(stored))]):
+        if unmoved:
+            raise InputError(f"{where} has no images that this run may touch: run without --category")
         if not (is_stored and options.allow_removals):
             raise InputError(f"there are no files in {where}" + (f". {_INTACT}" if is_stored else ""))
 

@@ -29,7 +29,7 @@ SELECT image, token, modified, category, part, before, false AS is_touched FROM 
 UNION ALL BY NAME
 SELECT image, token, modified, category, part, before, piece, misread, keeps_values, bytes,
        if(records_failure, failure, NULL) AS failure, if(records_failure, cause, NULL) AS cause,
-       piece IS NOT NULL OR records_failure OR derives OR is_refiled AS is_touched
+       piece IS NOT NULL OR records_failure OR derives OR is_moved OR is_retimed AS is_touched
 FROM judged
 """
 _UNTOUCHED = f"""

@@ -1,5 +1,6 @@
 """Asking the storage whether an object has changed, where a manifest does not say that it has not."""
 
+import logging
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,6 +10,8 @@ from imgattr_dist.extraction.compute import Compute
 from imgattr_dist.extraction.fetching import tokens_of
 from imgattr_dist.extraction.survey import Survey
 from imgattr_dist.extraction.tasks import WITNESSES
+
+log = logging.getLogger(__name__)
 
 _IMAGES_A_TASK = 256
 
@@ -31,6 +34,7 @@ def look_up_tokens(survey: Survey, compute: Compute) -> None:
     scratch.run(_IN_DOUBT)
     if not (total := scratch.count("doubtful")):
         return
+    log.info("asking the storage about the images that no ETag, or size and time, shows to be unchanged")
     witnesses, lots = scratch.sample("doubtful", WITNESSES), scratch.stream("FROM doubtful").in_lots(_IMAGES_A_TASK)
 
     def answers() -> Iterator[pa.Table]:

@@ -1,9 +1,11 @@
 """A manifest: the images as a warehouse lists them, in place of a listing."""
 
+import logging
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from urllib.parse import unquote_plus
 
 import pyarrow as pa
@@ -13,10 +15,13 @@ from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.listing import CREATE_LISTED, leave_out_store
 from imgattr_dist.extraction.manifest_files import Inventory, ManifestFile, files_of
 from imgattr_dist.extraction.scratch import Scratch
+from imgattr_dist.options import SourceOptions
 from imgattr_dist.sheets.batches import read_batches
 from imgattr_dist.storage.locations import download, normalise, open_objects
 from imgattr_dist.storage.objects import USUAL, Access, Location, ObjectRefused, Objects
 from imgattr_dist.storage.store import overlapped
+
+log = logging.getLogger(__name__)
 
 # Names match whatever their letter case, spaces and underscores.
 _COLUMNS = {
@@ -40,7 +45,9 @@ CREATE MACRO milliseconds(number) AS try_cast(floor(
 SET TimeZone = 'UTC'
 """
 _INSERT = """
-SELECT image, category, trim(etag, '"') AS token, try_cast(size AS BIGINT) AS bytes,
+SELECT image, trim(etag, '"') AS token, try_cast(size AS BIGINT) AS bytes,
+       -- How warehouses write nothing, and how pandas writes a whole number beside it.
+       if(category IN ('\\N', 'NULL', 'null'), NULL, regexp_replace(category, '^(\\d+)\\.0$', '\\1')) AS category,
        coalesce(milliseconds(try_cast(time AS DOUBLE)), epoch_ms(try_cast(time AS TIMESTAMPTZ))) AS modified
 FROM batch
 WHERE NOT ends_with(image, '/')
@@ -55,16 +62,40 @@ UPDATE listed SET token = NULL, modified = NULL WHERE hash(image) IN (
 """
 
 
-def read_manifest(scratch: Scratch, manifest: Location, images: Location, access: Access, store_url: str = "") -> None:
+@dataclass
+class _Tally:
+    """`names` are the columns that were used, by role."""
+
+    names: dict[str, str] = field(default_factory=dict)
+    keyless: int = 0
+
+
+def read_manifest(
+    scratch: Scratch, options: SourceOptions, images: Location, access: Access, store_url: str = ""
+) -> None:
     """Fill `listed` with a row for each key. A manifest in the bucket of `images` is reached as they are."""
-    url, images_url = normalise(manifest), normalise(images)
+    assert options.manifest
+    url, images_url, tally = normalise(options.manifest), normalise(images), _Tally()
     access = access if url.split("/")[:3] == images_url.split("/")[:3] else USUAL
+    files = files_of(url, access)
     scratch.run(CREATE_LISTED)
     scratch.run(_CREATE)
-    scratch.add("listed", _batches(files_of(url, access), access, images, scratch.folder), _INSERT)
+    batches = (
+        rows
+        for file, path in _on_disk(files, access, scratch.folder)
+        for rows in _rows_of(file, path, options.manifest_columns, images, tally)
+    )
+    scratch.add("listed", batches, _INSERT)
     leave_out_store(scratch, images_url, store_url)
+    rows = scratch.count("listed")
     scratch.run(_DOUBT)
     scratch.keep_one_row_an_image("listed", "category NULLS LAST")
+
+    keys, where = scratch.count("listed"), files[0].url if len(files) == 1 else f"{len(files):,} files of {url}"
+    columns = ", ".join(f"{role}={name}" for role, name in tally.names.items())
+    log.info("manifest: %s keys in %s rows of %s; columns: %s", f"{keys:,}", f"{rows:,}", where, columns)
+    if tally.keyless:
+        log.warning("left out: rows of the manifest that have no key: %d", tally.keyless)
 
 
 def check_some_exist(scratch: Scratch, table: str, images: Objects, manifest: Location) -> None:
@@ -85,7 +116,9 @@ def check_some_exist(scratch: Scratch, table: str, images: Objects, manifest: Lo
         raise InputError(f"none of {len(keys)} keys drawn from {manifest} can be read below IMAGES: {example}")
 
 
-def _batches(files: list[ManifestFile], access: Access, images: Location, folder: str) -> Iterator[pa.Table]:
+def _on_disk(files: list[ManifestFile], access: Access, folder: str) -> Iterator[tuple[ManifestFile, str]]:
+    """Each file with a local path, which holds until the next is asked for."""
+
     def fetched(file: ManifestFile) -> str:
         if not file.url.startswith("s3://"):
             return file.url
@@ -97,15 +130,24 @@ def _batches(files: list[ManifestFile], access: Access, images: Location, folder
         return path
 
     for file, path in zip(files, overlapped(fetched, files, _FILES_AHEAD), strict=True):
-        for rows in read_batches(path, file.url, _COLUMNS, file.inventory.csv_header if file.inventory else None):
-            rows = rows.filter(rows["image"].is_valid())
-            keys = (
-                _of_inventory(rows["image"], file.inventory, images) if file.inventory else _below(rows, images, file)
-            )
-            category = rows["category"].fill_null(pa.scalar(file.category, pa.string()))
-            yield rows.set_column(0, "image", keys).set_column(1, "category", category)
+        yield file, path
         if path != file.url:
             os.remove(path)
+
+
+def _rows_of(
+    file: ManifestFile, path: str, named: Mapping[str, str], images: Location, tally: _Tally
+) -> Iterator[pa.Table]:
+    wanted = {role: (named[role],) if role in named else names for role, names in _COLUMNS.items()}
+    for rows, names in read_batches(path, file.url, wanted, file.inventory.csv_header if file.inventory else None):
+        if lacking := sorted(named.keys() - names.keys()):
+            raise InputError(f"{file.url} has no column {named[lacking[0]]!r}")
+        tally.names |= names
+        tally.keyless += rows["image"].null_count
+        rows = rows.filter(rows["image"].is_valid())
+        keys = _of_inventory(rows["image"], file.inventory, images) if file.inventory else _below(rows, images, file)
+        category = rows["category"].fill_null(pa.scalar(file.category, pa.string()))
+        yield rows.set_column(0, "image", keys).set_column(1, "category", category)
 
 
 def _below(rows: pa.Table, images: Location, file: ManifestFile) -> pa.ChunkedArray:
@@ -116,7 +158,7 @@ def _below(rows: pa.Table, images: Location, file: ManifestFile) -> pa.ChunkedAr
         keys = pc.replace_substring_regex(rows["image"], rf"^({root}|\./)", "", max_replacements=1)
     else:
         spellings = "|".join(re.escape(path.rstrip("/")) for path in (url, os.path.abspath(os.path.expanduser(images))))
-        keys = pc.replace_substring_regex(rows["image"], rf"^((file://)?({spellings})|\.)(/\.?)*/", "")
+        keys = pc.replace_substring_regex(rows["image"], rf"^((file:(//)?)?({spellings})|\.)(/\.?)*/", "")
     if (row := pc.index(pc.match_substring_regex(keys, _OUTSIDE), True).as_py()) >= 0:
         rule = "A key is a path below IMAGES, or a full URL that starts with it"
         raise InputError(f"{file.url} has the key {rows['image'][row].as_py()[:300]!r}, which is outside {url}. {rule}")

@@ -13,7 +13,9 @@ from imgattr_dist.storage.locations import connect, is_file, read_file
 from imgattr_dist.storage.objects import Access
 
 _INVENTORY = "manifest.json"
-_DATED_INVENTORY = re.compile(rf"(\d{{4}}-\d\d-\d\dT\d\d-\d\dZ/)?{_INVENTORY}")
+_DATED_INVENTORY = re.compile(rf"(.*/)?\d{{4}}-\d\d-\d\dT\d\d-\d\dZ/{_INVENTORY}|{_INVENTORY}")
+# Spark's _SUCCESS, or Athena's notes on a result.
+_HOLDS_NO_ROWS = re.compile(r"(^|/)[._]|\.metadata$")
 _REFUSED_FOLDERS = {
     "_temporary": "is still being written: run again when that job has finished",
     "_delta_log": "is a Delta table, whose folder holds deleted rows too: export it as plain Parquet",
@@ -51,14 +53,15 @@ def files_of(url: str, access: Access) -> list[ManifestFile]:
         return list(_of_inventory(url, access)) if url.endswith(".json") else [ManifestFile(url)]
     keys = sorted({entry.key for entry in connect(url, access).list()})
     if inventories := list(filter(_DATED_INVENTORY.fullmatch, keys)):
+        if len(folders := sorted({key.rsplit("/", 2)[0] if key.count("/") > 1 else "" for key in inventories})) > 1:
+            raise InputError(f"{url} holds several inventories: name one, such as {url}/{folders[-1]}")
         return list(_of_inventory(f"{url}/{inventories[-1]}", access))
     for folder, problem in _REFUSED_FOLDERS.items():
         if any(key.startswith(f"{folder}/") for key in keys):
             raise InputError(f"the manifest {url} {problem}")
-    # Hidden files, such as Spark's _SUCCESS, hold no rows.
-    files = [ManifestFile(f"{url}/{key}", _hive_category(key)) for key in keys if not re.search("(^|/)[._]", key)]
+    files = [ManifestFile(f"{url}/{key}", _hive_category(key)) for key in keys if not _HOLDS_NO_ROWS.search(key)]
     if not files:
-        raise InputError(f"there is no manifest at {url}")
+        raise InputError(f"there is no manifest at {url}: name a file or a folder, with no wildcards")
     return files
 
 

@@ -19,11 +19,11 @@ TO_READ = "plan WHERE needs <> 0 AND piece IS NULL AND failure IS NULL"
 
 _CREATE = """
 CREATE TABLE unstaged (image TEXT, status TEXT, error TEXT);
-CREATE VIEW settled AS FROM objects WHERE ({missing}) = 0 AND NOT is_refiled
+CREATE VIEW settled AS FROM objects WHERE ({missing}) = 0 AND NOT is_moved AND NOT is_retimed
 """
 _PLAN = """
 CREATE OR REPLACE TABLE plan AS
-WITH unsettled AS (FROM objects WHERE ({missing}) <> 0 OR is_refiled),
+WITH unsettled AS (FROM objects WHERE ({missing}) <> 0 OR is_moved OR is_retimed),
 known AS (
     -- What was read is newer than what was listed.
     SELECT unsettled.* REPLACE (if(staged.fresh, staged.token, unsettled.token) AS token),
@@ -39,8 +39,9 @@ judged AS (
            needs <> 0 AND is_staged IS NOT TRUE AS is_unstaged
     FROM known
 )
-SELECT image, token, bytes, category, part, before, was_kept, was_image, is_refiled, misread, needs, fresh,
-       if(is_unstaged, NULL, modified) AS modified,
+SELECT image, token, bytes, category, part, before, was_kept, was_image, is_moved, misread, needs, fresh, stored_token,
+       -- A time vouches for a row, so one that is not up to date has none.
+       if(is_unstaged, NULL, modified) AS modified, is_retimed AND NOT is_unstaged AS is_retimed,
        coalesce(token = stored_token, false) AS is_unchanged,
        missing <> 0 AND needs = 0 AS derives,
        if(is_staged, staged_piece, NULL) AS piece,
@@ -93,9 +94,8 @@ class Plan:
         skipped = self._scratch.count(f"settled WHERE before = '{NOT_AN_IMAGE}'")
         skipped += self._scratch.count(f"plan WHERE if(needs = 0, before, outcome) = '{NOT_AN_IMAGE}'")
         path, number = (f"{self.survey.stored.store.url}/{base.folder}", base.number) if base else (None, None)
-        return Summary(
-            listed, measured, listed - measured - failed - skipped, self.removed, failed, skipped, path, number
-        )
+        reused, moved = listed - measured - failed - skipped, self._scratch.count("plan WHERE is_moved AND was_image")
+        return Summary(listed, measured, reused, self.removed, failed, skipped, path, number, moved=moved)
 
     def estimate(self) -> Summary:
         """What a dry run says."""

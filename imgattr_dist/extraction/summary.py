@@ -19,7 +19,8 @@ class Failures:
 class Summary:
     """What a run did or, in a dry run, would do. `listed` = `measured` + `reused` + `failed` + `skipped`.
 
-    `failed` counts this run's failures only; `skipped` the files that are not images.
+    `failed` counts this run's failures only; `skipped` the files that are not images; `moved` the images that
+    changed category.
     """
 
     listed: int
@@ -35,6 +36,7 @@ class Summary:
     dry_run: bool = False
     estimated_seconds: float | None = None
     families: dict[str, int] = field(default_factory=dict)
+    moved: int = 0
 
     @property
     def counts(self) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """What the driver sends to workers, and what comes back. Tasks hold keys only: never pixels or secrets."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from imgattr_dist.attributes.neural.supply import Supply
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.errors import JobError
 from imgattr_dist.storage.commit import StoredColumn, StoredFamily
-from imgattr_dist.storage.objects import Source
+from imgattr_dist.storage.objects import ObjectRefused, Source
 from imgattr_dist.storage.parts import UNREADABLE
 from imgattr_dist.version import __version__
 
@@ -49,7 +50,10 @@ class FamilyVersions:
     def families(self) -> list[Family]:
         if self.package_version != __version__:
             raise JobError(f"a worker runs imgattr {__version__} and the driver {self.package_version}: install one")
-        folders = {location: supply.install() for location, supply in self.supplies.items()}
+        folders = {}
+        for location, supply in self.supplies.items():
+            with suppress(ObjectRefused):  # A worker that may not read the store may have models of its own.
+                folders[location] = supply.install()
         settings = {
             family: {name: folders.get(value, value) for name, value in own.items()}
             for family, own in self.settings.items()

@@ -41,6 +41,8 @@ class SourceOptions(ComputeOptions):
     _: KW_ONLY
     manifest: types.File | None = None
     """take the images from this CSV, Parquet, folder of them or S3 Inventory, in place of a listing"""
+    manifest_columns: types.ManifestColumns = field(default_factory=dict)
+    """name the manifest's column of image, category, etag, size or time, as in image=photo_url"""
     images_profile: Annotated[str, Flag("NAME")] | None = None
     """the AWS profile for IMAGES, if it has other keys than the rest"""
     images_endpoint: Annotated[str, types.endpoint, Flag("URL")] | None = None
@@ -52,6 +54,10 @@ class SourceOptions(ComputeOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.manifest == "":
+            raise InputError("--manifest is empty")
+        if self.manifest_columns and not self.manifest:
+            raise InputError("--manifest-column needs --manifest")
         if self.images_public and self.requester_pays:
             raise InputError("--requester-pays needs keys, so it does not go with --images-public")
 

@@ -142,6 +142,15 @@ def _by_family(value: Any) -> Any:
     return settings
 
 
+def _by_role(value: Any) -> Any:
+    """`["image=photo"]`, as the command line gives columns, to `{"image": "photo"}`."""
+    if not isinstance(value, list):
+        return {} if value is None else value
+    if wrong := [text for text in value if not re.fullmatch("[^=]+=.+", str(text))]:
+        raise ValueError(f"takes ROLE=NAME, such as image=photo_url, not {wrong[0]!r}")
+    return dict(text.split("=", 1) for text in value)
+
+
 Place = Annotated[Location, _location_or()]
 File = Annotated[Place, Flag("FILE")]
 Rows = Annotated[Any, _location_or(", or a pandas or Arrow table", lambda value: hasattr(value, "__arrow_c_stream__"))]
@@ -162,5 +171,10 @@ Categories = Annotated[Several, Flag("NAME", "--category", repeated=True)]
 Point = Annotated[tuple[float, float], Check(_point, "Before")]
 Settings = Annotated[
     Mapping[str, Mapping[str, Text]], Check(_by_family, "Before"), Flag("FAMILY.NAME=VALUE", "--set", repeated=True)
+]
+ManifestColumns = Annotated[
+    Mapping[Annotated[str, one_of("role of a column", "image", "category", "etag", "size", "time")], str],
+    Check(_by_role, "Before"),
+    Flag("ROLE=NAME", "--manifest-column", repeated=True),
 ]
 OnProgress = Annotated[Progress, PYTHON_ONLY]

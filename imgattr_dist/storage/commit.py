@@ -65,6 +65,7 @@ class Commit(Record):
     source: str
     access: Access = USUAL
     manifest: str | None = None
+    manifest_columns: dict[str, str] = Field(default_factory=dict)
     has_given_categories: bool = False
     folder: str
     category_depth: int

@@ -74,7 +74,7 @@ class S3Objects:
             return page
 
         start = len(self._prefix)
-        for key, token, size, modified, archived in list_side_by_side(page_of):
+        for key, token, size, modified, archived in list_side_by_side(page_of, query["Prefix"]):
             if not key.endswith("/"):
                 yield Entry(key[start:], token, size, modified, archived)
 

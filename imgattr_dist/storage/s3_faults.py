@@ -151,7 +151,8 @@ def _explain(error: Exception, url: str, access: Access, first_contact: bool) ->
     if code == "InvalidObjectState":
         return ObjectRefused(f"{url} is archived ({code}): restore it")
     if _status(error) == 403:
-        return (InputError if first_contact else ObjectRefused)(f"access to {url} is denied ({code})")
+        denied = f"access to {url} is denied ({code})"
+        return InputError(f"{denied}: it may not be listed") if first_contact else ObjectRefused(denied)
     if first_contact and code and not _may_pass(error):
         return InputError(f"{endpoint} does not serve {url} ({code}): check {setting} and AWS_DEFAULT_REGION")
     if isinstance(error, FileNotFoundError):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
-from imgattr_dist.storage.objects import Entry
+from imgattr_dist.storage.objects import Entry, StorageError
 
 _MOST_AT_ONCE = 48
 # Most scouts cost a page that is read twice, so a short listing sends few.
@@ -48,13 +48,13 @@ class _Scout(NamedTuple):
     depth: int
 
 
-def list_side_by_side(page_of: Callable[..., Page]) -> Iterator[Entry]:
-    """Entries in no order. One may come twice. `page_of` takes `StartAfter` or `ContinuationToken`."""
+def list_side_by_side(page_of: Callable[..., Page], prefix: str = "") -> Iterator[Entry]:
+    """A prefix's entries, in no order and perhaps twice. `page_of` takes `StartAfter` or `ContinuationToken`."""
     running: dict[Future[Page], _Stretch | _Scout] = {}
     firsts: set[str] = set()
     pages = scouts = 0
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
-        running[pool.submit(page_of)] = _Stretch()
+        running[pool.submit(page_of)] = _Stretch(depth=len(prefix))
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 (entries, token), owner = future.result(), running.pop(future)
@@ -69,9 +69,16 @@ def list_side_by_side(page_of: Callable[..., Page]) -> Iterator[Entry]:
                     has_room = len(running) < _MOST_AT_ONCE and scouts < 1 + pages / _PAGES_A_SCOUT
                     if own and (scout := _scout_for(stretch, own)) and has_room and not stretch.is_scouted:
                         after = stretch.last[: scout.depth] + _LAST_CHARACTER
-                        running[pool.submit(page_of, StartAfter=after)] = scout
+                        running[pool.submit(_scouted, page_of, after)] = scout
                         stretch.is_scouted, scouts = True, scouts + 1
                 yield from own
+
+
+def _scouted(page_of: Callable[..., Page], after: str) -> Page:
+    try:
+        return page_of(StartAfter=after)
+    except StorageError:  # A server may dislike a made-up key. If it is down, the stretches will say so.
+        return Page([], None)
 
 
 def _scout_for(stretch: _Stretch, entries: list[Entry]) -> _Scout | None:

@@ -144,6 +144,7 @@ class Snapshot:
         }
         switches = {"--images-public": access.public, "--requester-pays": access.requester_pays}
         options = [word for flag, value in values.items() if value for word in (flag, value)]
+        options += [f"--manifest-column={role}={name}" for role, name in commit.manifest_columns.items()]
         return ["imgattr", "extract", commit.source, self.objects.url, *options, *filter(switches.get, switches)]
 
     def narrowed(self, parts: Iterable[Part]) -> "Snapshot":

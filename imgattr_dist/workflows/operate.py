@@ -28,6 +28,7 @@ def status(options: StatusOptions) -> dict[str, Any]:
         "created": commit.created,
         "format": commit.format,
         "source": commit.source,
+        "manifest": commit.manifest,
         "images": commit.rows,
         "failed": sum(part.failed + part.kept for part in commit.parts),
         "skipped": sum(part.skipped for part in commit.parts),

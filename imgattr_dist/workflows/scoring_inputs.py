@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from imgattr_dist.attributes.quality import QUALITY
 from imgattr_dist.attributes.registry import Settings, build_families, overridden
 from imgattr_dist.auditing.faults import Inspector
 from imgattr_dist.errors import InputError
+from imgattr_dist.extraction.compute import is_on_a_cluster
 from imgattr_dist.extraction.listing import category_of, list_images, listed_rows
 from imgattr_dist.extraction.manifest import check_some_exist, read_manifest
 from imgattr_dist.extraction.scratch import open_scratch
@@ -31,7 +33,7 @@ from imgattr_dist.sheets.shortlist import shortlist
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.locations import is_file, normalise, open_objects
 from imgattr_dist.storage.objects import Location, Source
-from imgattr_dist.storage.parts import NOT_MEASURED, UNCATEGORISED, conform
+from imgattr_dist.storage.parts import OK, UNCATEGORISED, conform
 from imgattr_dist.storage.store import Snapshot, Store
 
 log = logging.getLogger(__name__)
@@ -100,6 +102,9 @@ def matching_snapshot(model: Model, store: Store) -> Snapshot | None:
 
 def find_images(model: Model, options: ScoringOptions) -> Images:
     given = options.images
+    for read in (options.sheet, options.manifest):
+        if options.out and isinstance(read, str | os.PathLike) and normalise(read) == normalise(options.out):
+            raise InputError(f"OUT would replace the sheet {read}: give it another name")
     if options.manifest:
         return _of_manifest(model, options, options.manifest)
     if not isinstance(given, str | os.PathLike):
@@ -125,9 +130,9 @@ def _of_manifest(model: Model, options: ScoringOptions, manifest: Location) -> I
     snapshot = matching_snapshot(model, store) if store else None
     with open_scratch() as scratch:
         if snapshot:
-            read_manifest(scratch, manifest, *snapshot.commit.images)
+            read_manifest(scratch, options, *snapshot.commit.images)
         else:
-            read_manifest(scratch, manifest, given, options.access)
+            read_manifest(scratch, options, given, options.access)
             check_some_exist(scratch, "listed", open_objects(given, options.access), manifest)
         listing = listed_rows(scratch)
     images = _of_store(model, snapshot, listing) if snapshot else _of_listing(model, normalise(given), listing, options)
@@ -137,13 +142,19 @@ def _of_manifest(model: Model, options: ScoringOptions, manifest: Location) -> I
 
 def _of_listing(model: Model, url: str, listing: pa.Table, options: ScoringOptions) -> Images:
     families, source = families_of(model, options.settings), Source(url, options.access)
-    # A cluster's workers may not see a store on a disk.
-    shelf = model.store if model.store.startswith("s3://") else None
+    shelf = _shelf_of(model) if is_on_a_cluster(options) else None
 
     def batches(wanted: Set[str] | None) -> Iterator[pa.Table]:
         return measure_listing(source, _among(listing, wanted), families, options, shelf)
 
     return Images(listing["image"].to_pylist, url, batches, families)
+
+
+def _shelf_of(model: Model) -> str | None:
+    """The run's store, if it is still there. A cluster's workers may not see one on a disk."""
+    with suppress(InputError):
+        return model.store if model.store.startswith("s3://") and Store(model.store).numbers() else None
+    return None
 
 
 def _of_store(model: Model, snapshot: Snapshot, listing: pa.Table | None = None) -> Images:
@@ -159,12 +170,15 @@ def _of_store(model: Model, snapshot: Snapshot, listing: pa.Table | None = None)
         return Images(lambda: snapshot.read(["image"])["image"].to_pylist(), source, batches, families, {}, snapshot)
 
     def listed_batches(wanted: Set[str] | None) -> Iterator[pa.Table]:
-        lacking = set(_among(listing, wanted)["image"].to_pylist())
-        for rows in batches(frozenset(lacking)):
+        named = frozenset(_among(listing, wanted)["image"].to_pylist())
+        lacking = set(named)
+        for rows in batches(named):
             lacking.difference_update(rows["image"].to_pylist())
             yield rows
-        if lacking:
-            facts = pa.table({"image": sorted(lacking), "status": [NOT_MEASURED] * len(lacking)})
+        if named and lacking == named:
+            raise InputError(f"{snapshot.objects.url} has none of the manifest's images, such as {min(named)!r}")
+        if lacking:  # With no families, they count as not measured.
+            facts = pa.table({"image": sorted(lacking), "status": [OK] * len(lacking)})
             yield conform(facts, snapshot.read(columns, parts=()).schema)
 
     return Images(listing["image"].to_pylist, source, listed_batches, families)
@@ -195,12 +209,6 @@ def read_facts(options: ScoringOptions, images: Images, sets: str | None = None)
     """From `--sheet`, if there is one. `sets` names its column of those; without that, it must have categories."""
     if options.sheet is None:
         return SheetFacts(dict(images.categories), [])
-    if (
-        options.out is not None
-        and isinstance(options.sheet, str | os.PathLike)
-        and normalise(options.sheet) == normalise(options.out)
-    ):
-        raise InputError(f"OUT would replace the sheet {options.sheet}: give it another name")
     column = options.category_column or CATEGORY
     needed = [*([sets] if sets else []), *([column] if options.category_column or not sets else [])]
     sheet = read_sheet(options.sheet, [options.key, *needed], [column])

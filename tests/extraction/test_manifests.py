@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import os
+from dataclasses import replace
 from datetime import UTC, datetime
 from urllib.parse import quote_plus
 
@@ -12,11 +13,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from imgattr_dist import InputError, JobError
+from imgattr_dist.attributes import colour, registry
 from imgattr_dist.extraction import attempt, lookup
 from imgattr_dist.sheets import batches
 from imgattr_dist.storage.locations import open_objects
 from imgattr_dist.storage.store import Store
 from imgattr_dist.workflows.operate import errors, status
+from tests.support.data import blotches, encoded
 from tests.support.stores import write_sheet
 
 
@@ -125,9 +128,10 @@ def test_a_killed_run_on_bare_keys_resumes(folder, manifest, monkeypatch):
     assert status(folder.store)["staged_pieces"] == 0
 
 
-def test_a_missing_object_is_a_failure_until_it_arrives(place, manifest):
-    keys = place.fill(3)
-    path = manifest(key=[*keys, "a/late.png"])
+@pytest.mark.parametrize("columns", [[], ["etag"], ["size", "last_modified"]], ids=str)
+def test_a_missing_object_is_a_failure_until_it_arrives(place, manifest, columns):
+    keys, listed = place.fill(3), facts(place)
+    path = manifest(key=[*keys, "a/late.png"], **{name: [*listed[name], listed[name][0]] for name in columns})
     assert place.extract(manifest=path).failed == 1
     (error,) = errors(place.store)
     assert (error["image"], error["status"]) == ("a/late.png", "unreadable") and "in the manifest" in error["error"]
@@ -170,20 +174,61 @@ def test_a_category_column_sets_the_category_and_changing_it_reads_no_image(fold
     folder.extract(manifest=manifest(key=keys, category=["007", "Men's / Shoes", "", "007"]))
     assert list(categories(folder).values()) == ["007", "Men's / Shoes", "a", "007"]
     summary = folder.extract(manifest=manifest(key=keys, category=["x", "x", "y", "007"]))
-    assert (summary.measured, summary.removed) == (0, 0) and list(categories(folder).values()) == ["x", "x", "y", "007"]
+    assert (summary.measured, summary.moved) == (0, 3) and list(categories(folder).values()) == ["x", "x", "y", "007"]
     assert "--manifest" in Store(folder.store).current().adding("quality")
     with pytest.raises(InputError, match="give --manifest too"):
         folder.extract(categories="a")
-    assert folder.extract().measured == 0 and folder.table() == folder.fresh_table()
+    assert not folder.extract().committed
+    assert folder.extract(category_depth=1).moved == 4 and folder.table() == folder.fresh_table()
 
 
-def test_a_run_of_one_category_neither_doubles_nor_loses_an_image_that_moves(folder, manifest):
+def test_a_run_of_one_category_neither_doubles_nor_loses_an_image_that_moves(folder, manifest, caplog):
     keys = folder.fill(6, "a")
     folder.extract(manifest=manifest(key=keys[:4], category="xxyy"))
     path = manifest(key=keys, category="xyxyxy")
     assert folder.extract(manifest=path, categories="x").measured == 1
-    assert categories(folder) == dict(zip(keys, "xxyyx", strict=False))
+    assert categories(folder) == dict(zip(keys, "xxyyx", strict=False)) and "without --category: 2" in caplog.text
+    with pytest.raises(InputError, match="run without --category"):
+        folder.extract(manifest=write_sheet(path.with_name("z.csv"), key=keys[:4], category="zzzz"), categories="z")
     assert folder.extract(manifest=path).measured == 1 and categories(folder) == dict(zip(keys, "xyxyxy", strict=True))
+
+
+def test_given_categories_are_remembered_while_any_row_has_one(folder, manifest):
+    keys = folder.fill(4)
+    folder.extract(manifest=manifest(key=keys[1:], category="XXX"))
+    folder.extract(manifest=manifest(key=keys), categories=["X", "a"])
+    with pytest.raises(InputError, match="give --manifest too"):
+        folder.extract(categories="b")
+
+
+def test_failures_of_bare_keys_are_counted_once(folder, manifest, monkeypatch):
+    path = manifest(key=folder.fill(12))
+    folder.put("a/000.png", encoded(blotches(0, (80, 48))))
+
+    def only_wide(pictures):
+        assert pictures[0].width > 64
+        return colour.family().measure(pictures)
+
+    monkeypatch.setattr(registry, "_factory", lambda name: lambda: replace(colour.family(), measure=only_wide))
+    assert folder.extract(manifest=path, max_failures=1).failed == 11
+    assert folder.extract(manifest=path).failed == 11 and not folder.extract(manifest=path).committed
+
+
+def test_a_time_that_cannot_vouch_makes_no_snapshot(folder, manifest):
+    keys = folder.fill(2)
+    folder.extract()
+    assert not folder.extract(manifest=manifest(key=keys, time=["2026-01-01"] * 2)).committed
+    assert not folder.extract(manifest=manifest(key=keys, size=[42, 43], time=["2026-01-02"] * 2)).committed
+
+
+def test_columns_of_other_names_and_a_warehouse_s_spellings(folder, manifest, caplog):
+    keys = folder.fill(3, "a")
+    path = manifest(key=range(4), photo=[*keys, ""], kind=["7.0", "\\N", "7", "7"])
+    folder.extract(manifest=path, manifest_columns=["image=photo", "category=kind"])
+    assert list(categories(folder).values()) == ["7", "a", "7"] and "have no key: 1" in caplog.text
+    assert "--manifest-column=image=photo" in Store(folder.store).current().remedy
+    with pytest.raises(InputError, match="no column 'type'"):
+        folder.extract(manifest=path, manifest_columns={"image": "photo", "category": "type"})
 
 
 def test_a_folder_as_spark_writes_it(place, tmp_path):
@@ -194,6 +239,7 @@ def test_a_folder_as_spark_writes_it(place, tmp_path):
     folder.write("category=7/part-0.csv.gz", gzip.compress("\n".join(["path", *keys[2:]]).encode()))
     folder.write("category=8/part-0.csv", b"path\n")
     folder.write("_SUCCESS", b"")
+    folder.write("query.csv.metadata", b"\0\1")
     folder.write("category=7/.part-0.crc", b"\0\1")
     place.extract(manifest=folder.url)
     assert list(categories(place).values()) == ["a/b", "a/b", "7", "7", "7"]
@@ -220,6 +266,8 @@ def test_csv_as_it_is_saved(folder, tmp_path, monkeypatch, text, is_large):
     [
         (None, "there is no manifest"),
         (b"a/000.png\nb/001.png\n", "needs a header with a column called image, key, path"),
+        (b"a/000.png\n", "needs a header"),
+        (b"key,category\na/000.png,x\nb/00", "cut short"),
         (b"PAR1 cut short", "cannot be read"),
         (gzip.compress(b"key\n" + b"a/000.png\n" * 99)[:-12], "cannot be read"),
     ],

@@ -8,7 +8,7 @@ import pytest
 
 from imgattr_dist.extraction.listing import category_of, folder_category
 from imgattr_dist.extraction.scratch import open_scratch
-from imgattr_dist.storage.objects import Entry
+from imgattr_dist.storage.objects import Entry, StorageError
 from imgattr_dist.storage.s3 import S3Objects
 from imgattr_dist.storage.s3_listing import Page, list_side_by_side
 
@@ -41,6 +41,20 @@ def test_no_key_is_missed_whatever_the_keys_and_the_server_s_order(shape, order)
     assert {entry.key for entry in list_side_by_side(page_of)} == keys
     if order is str:
         assert any(calls) and len(calls) < 2 * len(keys) / 10
+
+
+def test_a_server_that_refuses_made_up_keys_is_listed_page_by_page():
+    keys = {f"images/{number}" for number in range(1000)}
+    page_of, asked = server(keys, str)[0], []
+
+    def strict(StartAfter=None, **position):
+        if StartAfter:
+            asked.append(StartAfter)
+            raise StorageError("NotImplemented")
+        return page_of(**position)
+
+    assert {entry.key for entry in list_side_by_side(strict, "images/")} == keys
+    assert asked and all(key.startswith("images/") for key in asked)
 
 
 def test_a_real_server_lists_every_key_in_stretches(bucket, proxy, monkeypatch):

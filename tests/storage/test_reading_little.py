@@ -51,7 +51,11 @@ def test_parts_without_a_wanted_image_give_only_their_names(tmp_path, monkeypatc
         *(("ok", name) for name in "bbx"),
         ("not measured", "b"),
     ]
-    assert read == {"part=c-b"}
+    assert rows["b/new.jpg"]["faults"] == "" and read == {"part=c-b"}
+    with pytest.raises(InputError, match="would replace"):
+        score(run.path, tmp_path / "store", wanted, manifest=wanted)
+    with pytest.raises(InputError, match="none of the manifest's images"):
+        score(run.path, tmp_path / "store", manifest=write_sheet(wanted, key=["b/new.jpg"]))
 
 
 NAMES = st.sampled_from(["1.jpg", "1.png", "01.jpg", "A.JPG", "a.jpg", "a b.jpg", "é.jpg"])

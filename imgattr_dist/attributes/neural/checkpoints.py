@@ -52,11 +52,13 @@ class Checkpoint:
     @property
     def folder(self) -> Path:
         """Where the files lie, after downloading them if need be. For the weights, see `with_weights`."""
-        return self._supplied() or _folder(self.location)
+        return Path(self.location) if self.location in supply.installed else _folder(self.location)
 
     @property
     def with_weights(self) -> Path:
-        return self._supplied(".safetensors") or self.folder
+        if supplied := supply.installed.get(self.location):
+            supplied.provide(self.folder, ".safetensors")
+        return self.folder
 
     @property
     def files(self) -> list[Path]:
@@ -65,15 +67,9 @@ class Checkpoint:
     def made_file(self, name: str, write: Callable[[Path], object]) -> Path:
         """A file that is made from the model: by the driver if that supplies it, and else once on this machine."""
         if (supplied := supply.installed.get(self.location)) and name in supplied.files:
-            supplied.provide(Path(self.location), name)
-            return Path(self.location, name)
+            supplied.provide(self.folder, name)
+            return self.folder / name
         return cached_file(name, write)
-
-    def _supplied(self, large: str | None = None) -> Path | None:
-        if not (supplied := supply.installed.get(self.location)):
-            return None
-        supplied.provide(Path(self.location), large)
-        return Path(self.location)
 
     @property
     def config(self) -> dict[str, Any]:

@@ -26,21 +26,22 @@ class Supply:
     fetch: Callable[[str, Path], None]
 
     def install(self) -> str:
-        """The folder that stands for this model on this machine. It is named by its content, and starts empty."""
+        """The folder that stands for this model on this machine. It is named by its content."""
         name = hashlib.sha256(json.dumps(sorted(self.files.items())).encode()).hexdigest()[:24]
         folder = os.path.join(tempfile.gettempdir(), f"imgattr-models-{os.getuid()}", name)
+        self.provide(Path(folder))
         installed[folder] = self
         return folder
 
     def provide(self, folder: Path, large: str | None = None) -> None:
-        """See that the folder has the small files, and those whose names end in `large`."""
+        """See that the folder has the files whose names end in `large`, or else all the small ones."""
         try:
             folder.parent.mkdir(0o700, exist_ok=True)
             if folder.parent.lstat().st_uid != os.getuid():
                 raise PermissionError("it is another user's")
             folder.mkdir(exist_ok=True)
             for name, digest in self.files.items():
-                if not name.endswith(_LARGE) or (large and name.endswith(large)):
+                if name.endswith(large) if large else not name.endswith(_LARGE):
                     self._provide(folder / name, digest)
         except OSError as error:
             raise JobError(f"a worker cannot keep models in {folder.parent} ({error}); set its TMPDIR") from error
