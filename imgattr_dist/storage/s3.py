@@ -151,7 +151,12 @@ class S3Objects:
         return self._patiently(attempt, key) or self.read(key) == data
 
     def copy(self, source: str, target: str) -> None:
-        self._call("copy_object", target, CopySource={"Bucket": self._bucket, "Key": self._prefix + source})
+        try:
+            self._call("copy_object", target, CopySource={"Bucket": self._bucket, "Key": self._prefix + source})
+        except StorageError as error:
+            if "InvalidArgument" in str(error):  # What SeaweedFS says of a missing source, for which this raises.
+                self.token_of(source, ())
+            raise
 
     def move(self, source: str, target: str) -> None:
         self.copy(source, target)
