@@ -83,10 +83,11 @@ def serving(host, folder, command, port=None, **variables):
 
     with (
         open(own / "log", "w") as log,
-        started(on(host, *command), env=environment, cwd=own, stdout=log, stderr=log),
+        started(on(host, *command), env=environment, cwd=own, stdout=log, stderr=log) as process,
     ):
         if port:
-            wait_for(answers)
+            wait_for(lambda: answers() or process.poll() is not None)
+        assert process.poll() is None, (own / "log").read_text()
         yield
 
 
@@ -130,8 +131,8 @@ def on_the_driver(folder):
     os.environ |= {"SPARK_HOME": os.path.dirname(pyspark.__file__), "PYSPARK_PYTHON": sys.executable}
     os.environ["SPARK_LOCAL_IP"] = HOSTS["driver"]
     settings = {"MINIO_ROOT_USER": USER, "MINIO_ROOT_PASSWORD": PASSWORD, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
-    server = [find("minio"), "server", folder / "data", "--certs-dir", folder, "--address", f"{HOSTS['minio']}:9000"]
-    with serving("minio", folder, server, 9000, **settings):
+    server = [find("minio"), "server", folder / "data", "--address", f"{HOSTS['minio']}:9000"]
+    with serving("minio", folder, server, 9000, HOME=str(folder), **settings):
         time.sleep(2)
         client(dict(os.environ)).makedirs(BUCKET, exist_ok=True)
         for number, photo in enumerate(sorted((DATA / "oasis/images").rglob("*.jpg"))[:PHOTOS]):

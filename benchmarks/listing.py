@@ -29,20 +29,24 @@ SHAPES = {
     "flat": lambda n: f"{random.getrandbits(128):032x}.jpg",
 }
 # Each prints its seconds, from the first request to a listing that is ready to plan from.
-LIST_NOW = """
+LIST_RELEASED = f"""
+import time
+from imgattr_dist.extraction.listing import list_images
+from imgattr_dist.storage.objects import connect
+source, started = connect("s3://bucket/images"), time.perf_counter()
+assert len(list_images(source)) == {KEYS}
+print(time.perf_counter() - started)
+"""
+LIST_NOW = f"""
+import time
+from imgattr_dist.extraction.listing import list_images
+from imgattr_dist.extraction.scratch import open_scratch
+from imgattr_dist.storage.locations import connect
+source, started = connect("s3://bucket/images"), time.perf_counter()
 with open_scratch() as scratch:
     list_images(scratch, source)
-    count = scratch.count("listed")
-"""
-LIST = """
-import time
-from imgattr_dist.extraction.listing import *
-from imgattr_dist.storage.locations import connect
-{imports}
-source, started = connect("s3://bucket/images"), time.perf_counter()
-{listing}
-assert count == {keys}
-print(time.perf_counter() - started)
+    assert scratch.count("listed") == {KEYS}
+    print(time.perf_counter() - started)
 """
 
 
@@ -50,10 +54,12 @@ def serve_listing(shape, port):
     """Answers ListObjectsV2 as AWS documents it. A real server would take the two cores for itself."""
     random.seed(0)
     keys = sorted(f"images/{SHAPES[shape](n)}" for n in range(KEYS))
-    facts = (
-        "<LastModified>2026-01-01T00:00:00.000Z</LastModified><Size>200000</Size><StorageClass>STANDARD</StorageClass>"
+    item = (
+        "<Contents><Key>{}</Key><LastModified>2026-01-01T00:00:00.000Z</LastModified><ETag>&quot;{:032x}&quot;</ETag>"
+        "<ChecksumAlgorithm>CRC64NVME</ChecksumAlgorithm><ChecksumType>FULL_OBJECT</ChecksumType>"
+        "<Size>200000</Size><StorageClass>STANDARD</StorageClass></Contents>"
     )
-    items = [f"<Contents><Key>{quote(k)}</Key><ETag>&quot;{hash(k):032x}&quot;</ETag>{facts}</Contents>" for k in keys]
+    items = [item.format(quote(key), random.getrandbits(128)) for key in keys]
 
     async def page(request):
         await asyncio.sleep(DELAY_SECONDS)
@@ -82,16 +88,13 @@ def listing(shape, released):
     server.start()
     try:
         wait_for(lambda: is_listening(port))
-        scripts = {
-            "released": (released, "", "count = len(list_images(source))"),
-            "now": (ROOT, "from imgattr_dist.extraction.scratch import open_scratch", LIST_NOW),
-        }
         endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}
-        seconds = {
-            name: float(python(folder, "-c", LIST.format(imports=imports, listing=code, keys=KEYS), **endpoint))
-            for name, (folder, imports, code) in scripts.items()
-        }
-        return seconds | {"times_faster": seconds["released"] / seconds["now"]}
+        now, before = (
+            float(python(ROOT, "-c", LIST_NOW, **endpoint)),
+            float(python(released, "-c", LIST_RELEASED, **endpoint)),
+        )
+        print(shape, now, before, file=sys.stderr, flush=True)
+        return {"released_seconds": before, "seconds": now, "times_faster": before / now}
     finally:
         server.terminate()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.extraction.scratch import BATCH_ROWS, Scratch
+from imgattr_dist.extraction.scratch import Scratch
 from imgattr_dist.storage.objects import Blocked, Entry, ObjectRefused, Objects
 from imgattr_dist.storage.parts import UNCATEGORISED
 
@@ -19,6 +19,8 @@ CREATE TABLE listed (image TEXT, token TEXT, bytes BIGINT, modified BIGINT, cate
 
 # (at least this many top folders, at most this many files in the typical one) look like products.
 _PRODUCT_SHAPES = ((20, 12), (300, 60), (10_000, float("inf")))
+# More would live long enough to keep the garbage collector busy.
+_ENTRIES_AT_ONCE = 1000
 _ARCHIVED = "it is archived: restore it"
 
 
@@ -88,16 +90,18 @@ def list_hidden(scratch: Scratch, blocked: dict[str, str]) -> None:
 
 
 def _batches(entries: Iterator[Entry], source: Objects) -> Iterator[pa.Table]:
-    while batch := list(islice(entries, BATCH_ROWS)):
+    archives_refuse = None
+    while batch := list(islice(entries, _ENTRIES_AT_ONCE)):
         keys, tokens, sizes, times, archived = zip(*batch, strict=True)
         # Some stores give the name of an archive to a tier that can be read as usual.
-        problem = _ARCHIVED if any(archived) and _is_refused(source, keys[archived.index(True)]) else None
+        if archives_refuse is None and any(archived):
+            archives_refuse = _is_refused(source, keys[archived.index(True)])
         columns = {
             "image": keys,
             "token": tokens,
             "bytes": sizes,
             "modified": np.array(np.multiply(times, 1e6).round(), np.int64) // 1000,
-            "problem": pc.if_else(archived, pa.scalar(problem, pa.string()), None),
+            "problem": pc.if_else(archived, pa.scalar(_ARCHIVED if archives_refuse else None, pa.string()), None),
         }
         yield pa.table(columns)
 

@@ -13,7 +13,7 @@ from imgattr_dist.errors import JobError
 
 # Each thread of a join or a sort needs its share of the memory.
 _MEMORY, _MOST_THREADS = "1GB", 4
-BATCH_ROWS = 2**17
+_BATCH_ROWS = 2**17
 
 
 class Rows:
@@ -28,7 +28,7 @@ class Rows:
         taken, self._held = self._held[:count], self._held[count:]
         return taken
 
-    def in_lots(self, count: int = BATCH_ROWS) -> Iterator[pa.Table]:
+    def in_lots(self, count: int = _BATCH_ROWS) -> Iterator[pa.Table]:
         while len(lot := self.take(count)):
             yield lot
 
@@ -58,7 +58,7 @@ class Scratch:
 
     def stream(self, query: str) -> Rows:
         # A cursor of its own lets other queries run meanwhile.
-        return Rows(self._connection.cursor().sql(query).to_arrow_reader(BATCH_ROWS))
+        return Rows(self._connection.cursor().sql(query).to_arrow_reader(_BATCH_ROWS))
 
     def add(self, table: str, pieces: Iterable[pa.Table], query: str = "FROM batch") -> None:
         """Insert what `query` makes of the rows. Columns go by name, and those that are left out are null."""
@@ -82,7 +82,7 @@ def _gathered(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for piece in pieces:
         held.append(piece)
         rows += len(piece)
-        if rows >= BATCH_ROWS or len(held) >= 1000:
+        if rows >= _BATCH_ROWS or len(held) >= 1000:
             yield pa.concat_tables(held).combine_chunks()
             held, rows = [], 0
     if held:

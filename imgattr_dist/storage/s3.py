@@ -20,7 +20,8 @@ from imgattr_dist.imaging.formats import HEAD_BYTES
 from imgattr_dist.storage.objects import Access, Blocked, Entry, Fetched, ObjectRefused, Result, StorageError, Wanted
 from imgattr_dist.storage.ranged import RangedFile
 from imgattr_dist.storage.s3_faults import KeysExpired, KeysRefused, NotAnObject, answers, error_code, patiently
-from imgattr_dist.storage.s3_listing import Page, list_side_by_side, read_entries
+from imgattr_dist.storage.s3_listing import list_side_by_side
+from imgattr_dist.storage.s3_pages import Page, page_from, take_out_objects
 
 # Dropping a connection costs more than reading this much that nobody wants.
 _DRAIN_BYTES = 2**16
@@ -64,7 +65,7 @@ class S3Objects:
     def list(self, folder: str = "", *, recursive: bool = True, blocked: Blocked | None = None) -> Iterator[Entry]:
         query = {"Prefix": self._prefix + (f"{folder}/" if folder else "")} | ({} if recursive else {"Delimiter": "/"})
 
-        def page_of(**position: str) -> Page:
+        def page_of(**position: Any) -> Page:
             page = self._patiently(partial(self._page, **query, **position))
             # Only this tells which have been restored. It is not always sent, as not every store may know it.
             if any(entry.archived for entry in page.entries):
@@ -79,8 +80,8 @@ class S3Objects:
                 yield Entry(key[start:], token, size, modified, archived)
 
     def _page(self, **query: Any) -> Page:
-        page = self._fs.call_s3("list_objects_v2", Bucket=self._bucket, timeout=8 * self._fs.read_timeout, **query)
-        return Page(page.get("Entries", []), page["NextContinuationToken"] if page.get("IsTruncated") else None)
+        timeout = 8 * self._fs.read_timeout
+        return page_from(self._fs.call_s3("list_objects_v2", Bucket=self._bucket, timeout=timeout, **query))
 
     def fetch(self, key: str, wanted: Wanted, witnesses: Sequence[str] | None = None) -> Fetched:
         request = partial(self._download, key, wanted)
@@ -240,7 +241,8 @@ def _filesystem(identity: Identity) -> s3fs.S3FileSystem:
     def prepare_session() -> str | None:
         # botocore's own date parser takes a tenth of a download's time.
         session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
-        session.register("before-parse.s3.ListObjectsV2", read_entries)
+        # The star puts it before a hook of botocore's own, which parses the whole answer once more.
+        session.register("before-parse.*.ListObjectsV2", take_out_objects)
         # AWS_ENDPOINT_URL is the store's, and botocore would put it before the profile's own.
         return access.endpoint or (session.get_scoped_config().get("endpoint_url") if access.profile else None)
 

@@ -8,25 +8,15 @@ only the speed: no key is missed, even on a server that sorts keys in its own wa
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, NamedTuple
-from urllib.parse import unquote_plus
-from xml.etree import ElementTree
+from typing import NamedTuple
 
 from imgattr_dist.storage.objects import Entry, StorageError
+from imgattr_dist.storage.s3_pages import Page
 
 _MOST_AT_ONCE = 48
-# Most scouts cost a page that is read twice, so a short listing sends few.
-_PAGES_A_SCOUT = 2
+# Many scouts find nothing new, so they ask for little, and a short listing sends few.
+_SCOUTED_KEYS, _PAGES_A_SCOUT = 100, 2
 _LAST_CHARACTER = "\U0010ffff"
-_ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
-
-
-class Page(NamedTuple):
-    """`token` asks for the next page, and is None on the last."""
-
-    entries: list[Entry]
-    token: str | None
 
 
 @dataclass
@@ -49,7 +39,7 @@ class _Scout(NamedTuple):
 
 
 def list_side_by_side(page_of: Callable[..., Page], prefix: str = "") -> Iterator[Entry]:
-    """A prefix's entries, in no order and perhaps twice. `page_of` takes `StartAfter` or `ContinuationToken`."""
+    """A prefix's entries, in no order and perhaps twice. `page_of` takes ListObjectsV2's arguments."""
     running: dict[Future[Page], _Stretch | _Scout] = {}
     firsts: set[str] = set()
     pages = scouts = 0
@@ -76,7 +66,7 @@ def list_side_by_side(page_of: Callable[..., Page], prefix: str = "") -> Iterato
 
 def _scouted(page_of: Callable[..., Page], after: str) -> Page:
     try:
-        return page_of(StartAfter=after)
+        return page_of(StartAfter=after, MaxKeys=_SCOUTED_KEYS)
     except StorageError:  # A server may dislike a made-up key. If it is down, the stretches will say so.
         return Page([], None)
 
@@ -113,30 +103,3 @@ def _until_another(stretch: _Stretch, entries: list[Entry], firsts: set[str]) ->
         if entry.key in firsts and entry.key != stretch.first:
             return entries[:place]
     return entries
-
-
-def read_entries(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:
-    """A botocore hook that takes the objects out of a page as `Entries`, since its own parser is ten times slower."""
-    if response_dict["status_code"] != 200:
-        return
-    try:
-        page = ElementTree.fromstring(response_dict["body"])
-    except ElementTree.ParseError:
-        return  # botocore will say so.
-    space = page.tag[: page.tag.find("}") + 1]
-    key, etag, size, time, kind, expiry = (
-        space + name for name in ("Key", "ETag", "Size", "LastModified", "StorageClass", "RestoreExpiryDate")
-    )
-    decode = unquote_plus if page.findtext(f"{space}EncodingType") == "url" else str
-    customized_response_dict["Entries"] = [
-        Entry(
-            decode(item.findtext(key, "")),
-            item.findtext(etag, "").strip('"'),
-            int(item.findtext(size, "0")),
-            datetime.fromisoformat(item.findtext(time, "")).timestamp(),
-            item.findtext(kind) in _ARCHIVES and next(item.iter(expiry), None) is None,
-        )
-        for item in page.findall(f"{space}Contents")
-    ]
-    page[:] = [child for child in page if child.tag != f"{space}Contents"]
-    response_dict["body"] = ElementTree.tostring(page)

@@ -13,10 +13,8 @@ from imgattr_dist.workflows.operate import errors, gc, rollback
 from infra.minio import BUCKET, client, free_port, running_minio
 from tests.support.data import blotches, encoded
 from tests.support.proxy import once, refusal
-from tests.support.running import ROOT, SERVER
+from tests.support.running import ROOT, only_minio
 from tests.support.stores import write_sheet
-
-only_minio = pytest.mark.skipif(SERVER != "minio", reason="it sets a policy as MinIO does")
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 import bisect
 import random
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,9 +9,12 @@ import pytest
 
 from imgattr_dist.extraction.listing import category_of, folder_category
 from imgattr_dist.extraction.scratch import open_scratch
+from imgattr_dist.storage import s3, s3_pages
 from imgattr_dist.storage.objects import Entry, StorageError
 from imgattr_dist.storage.s3 import S3Objects
-from imgattr_dist.storage.s3_listing import Page, list_side_by_side
+from imgattr_dist.storage.s3_listing import list_side_by_side
+from imgattr_dist.storage.s3_pages import Page
+from tests.support.running import only_minio
 
 SHAPES = {
     "numbered": lambda n: f"IMG_{n:07d}.jpg",
@@ -23,7 +27,7 @@ SHAPES = {
 def server(keys, order):
     keys, calls, lock = sorted(keys, key=order), [], threading.Lock()
 
-    def page_of(StartAfter=None, ContinuationToken=None):
+    def page_of(StartAfter=None, ContinuationToken=None, MaxKeys=None):
         with lock:
             calls.append(StartAfter)
         start = bisect.bisect_right(keys, order(StartAfter), key=order) if StartAfter else int(ContinuationToken or 0)
@@ -63,7 +67,7 @@ def test_a_real_server_lists_every_key_in_stretches(bucket, proxy, monkeypatch):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda key: bucket.source.write(key, b"x"), keys))
     page = S3Objects._page
-    monkeypatch.setattr(S3Objects, "_page", lambda self, **query: page(self, **{"MaxKeys": 7} | query))
+    monkeypatch.setattr(S3Objects, "_page", lambda self, **query: page(self, **query | {"MaxKeys": 7}))
     assert bucket.extract(dry_run=True).listed == len(keys)
     assert {entry.key for entry in bucket.source.list()} == keys
     assert any("start-after" in request.query for request in proxy.requests)
@@ -77,3 +81,15 @@ def test_a_plan_and_a_score_agree_on_an_image_s_folder(depth):
         scratch.add("listed", [pa.table({"image": images})])
         found = dict(scratch.run(f"SELECT image, {folder_category(depth)} FROM listed"))
     assert found == {image: category_of(image, depth) for image in images}
+
+
+@only_minio
+def test_a_page_in_the_usual_form_gives_what_botocore_s_parser_gives(bucket, monkeypatch):
+    for key in ["a b/50%+é.png", "a&b/<c>.png", "plain.png", 'x/it\'s "so".png']:
+        bucket.source.write(key, key.encode())
+    answers = []
+    monkeypatch.setattr(s3, "page_from", lambda answer: answers.append(answer) or s3_pages.page_from(answer))
+    quickly = list(bucket.source.list())
+    monkeypatch.setattr(s3_pages, "_USUAL_OBJECT", re.compile("no such text"))
+    assert list(bucket.source.list()) == quickly and len(quickly) == 4
+    assert ["Contents" in answer for answer in answers] == [False, True]

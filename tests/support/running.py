@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from imgattr_dist import extract, read_table
 from imgattr_dist.storage.locations import open_objects
@@ -19,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 SERVER = os.environ.get("IMGATTR_TEST_S3", "minio")
+only_minio = pytest.mark.skipif(SERVER != "minio", reason="it is about MinIO's own policies or answers")
 IMGATTR = [sys.executable, "-m", "imgattr_dist"]
 
 
