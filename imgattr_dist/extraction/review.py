@@ -39,7 +39,10 @@ FROM (SELECT *, image IN (SELECT image FROM misread) AS is_misread FROM objects)
 
 
 def review(plan: Plan, compute: Compute) -> bool:
-    """Plan to measure again what an earlier release misread. True if there was anything to look at."""
+    """Plan to measure again what an earlier release misread.
+
+    True if it wrote any of the parts. A snapshot then records this look, so that no later run repeats it.
+    """
     scratch, stored = plan.survey.scratch, plan.survey.stored
     parts = [part for part in stored.in_scope if part.mends < MENDS]
     if not (stored.commit and parts):
@@ -56,7 +59,7 @@ def review(plan: Plan, compute: Compute) -> bool:
         log.info("%d images were misread by an earlier release, and are measured again", misread)
         scratch.run(_FORGET)
         plan.update()
-    return bool(misread or unsure)
+    return True
 
 
 def _review_tasks(plan: Plan) -> Iterator[ReviewTask]:

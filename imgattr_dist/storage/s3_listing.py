@@ -57,7 +57,9 @@ def list_side_by_side(page_of: Callable[..., Page], prefix: str = "") -> Iterato
                 if not stretch.is_done:
                     running[pool.submit(page_of, ContinuationToken=token)] = stretch
                     has_room = len(running) < _MOST_AT_ONCE and scouts < 1 + pages / _PAGES_A_SCOUT
-                    if own and (scout := _scout_for(stretch, own)) and has_room and not stretch.is_scouted:
+                    # A scout's own short page would suggest too near a cut.
+                    may_scout = stretch is owner and not stretch.is_scouted
+                    if own and (scout := _scout_for(stretch, own)) and has_room and may_scout:
                         after = stretch.last[: scout.depth] + _LAST_CHARACTER
                         running[pool.submit(_scouted, page_of, after)] = scout
                         stretch.is_scouted, scouts = True, scouts + 1
