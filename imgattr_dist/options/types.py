@@ -101,6 +101,10 @@ def _location_or(other: str = "", is_other: Callable[[Any], bool] = lambda value
     return Check(check, "Plain")
 
 
+def _is_table(value: Any) -> bool:
+    return hasattr(value, "__arrow_c_stream__") or hasattr(value, "iloc")
+
+
 def _is_images(value: Any) -> bool:
     # An open file would give its lines, and a table its column names.
     return isinstance(value, Iterable) and not isinstance(value, Mapping) and not {"read", "columns"} & {*dir(value)}
@@ -153,7 +157,7 @@ def _by_role(value: Any) -> Any:
 
 Place = Annotated[Location, _location_or()]
 File = Annotated[Place, Flag("FILE")]
-Rows = Annotated[Any, _location_or(", or a pandas or Arrow table", lambda value: hasattr(value, "__arrow_c_stream__"))]
+Rows = Annotated[Any, _location_or(", or a pandas or Arrow table", _is_table)]
 Image = Annotated[Location | bytes, _location_or(", or a file's bytes", lambda value: isinstance(value, bytes))]
 Images = Annotated[Image | Iterable[Image], _location_or(", a file's bytes, or a list of them", _is_images)]
 Text = Annotated[str, Check(_as_text, "Before")]

@@ -78,11 +78,11 @@ def test_a_damaged_model_in_the_store_is_never_used_and_is_put_back(place, tmp_p
     (tmp_path / "config.json").write_text('{"whole": true}')
     families = [replace(colour.family(), model_files=lambda: ("model", [tmp_path / "config.json"]))]
 
-    def on_a_worker():
-        return Checkpoint(share_models(FamilyVersions.of(families), families, place.store).supplies["model"].install())
+    def shared():
+        return share_models(FamilyVersions.of(families), families, place.store).supplies["model"]
 
-    checkpoint, (entry,) = on_a_worker(), place.files()
+    supply, (entry,) = shared(), place.files()
     place.objects.write(entry.key, b'{"whole": 1234}')
     with pytest.raises(JobError, match="was damaged"):
-        _ = checkpoint.config
-    assert on_a_worker().config == {"whole": True}
+        supply.install()
+    assert Checkpoint(shared().install()).config == {"whole": True}
