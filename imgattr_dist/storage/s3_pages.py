@@ -1,6 +1,6 @@
 """One page of a listing.
 
-Parsing its thousand objects as XML takes botocore 40 ms, which would cap a listing at 25,000 keys a second however many
+Parsing its thousand objects as XML takes botocore tens of milliseconds, which would cap a listing however many
 requests ran at once. So the usual form of an object is cut out of the text first, and botocore gets what is left.
 """
 
