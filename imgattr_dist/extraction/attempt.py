@@ -10,12 +10,12 @@ from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.extraction import guards
 from imgattr_dist.extraction.batching import measure_tasks
 from imgattr_dist.extraction.compute import Compute
-from imgattr_dist.extraction.failures import Failures, weigh_failures
+from imgattr_dist.extraction.failures import weigh_failures
 from imgattr_dist.extraction.layout import Layout, assemble_tasks, make_layout
 from imgattr_dist.extraction.plan import TO_READ, Plan
 from imgattr_dist.extraction.review import review
 from imgattr_dist.extraction.staging import Staging
-from imgattr_dist.extraction.summary import Summary
+from imgattr_dist.extraction.summary import Failures, Summary
 from imgattr_dist.extraction.tasks import FamilyVersions, MeasureTask, failures_of
 from imgattr_dist.imaging.decode import RECIPE
 from imgattr_dist.storage.commit import Commit
@@ -44,9 +44,10 @@ class Attempt:
         self.store.remove(self.staging.damaged)
         reviewed = review(self.plan, self.compute)
         for _ in range(_READ_ROUNDS):
-            if total := self.scratch.count(TO_READ):
-                self.staging.add(self._measured(total))
-                self.plan.update()
+            if not (total := self.scratch.count(TO_READ)):
+                break
+            self.staging.add(self._measured(total))
+            self.plan.update()
         return self._finish(reviewed)
 
     def _tasks(self, versions: FamilyVersions) -> Iterator[MeasureTask]:

@@ -34,10 +34,10 @@ def run_extraction(source: Objects, store: Store, options: ExtractOptions) -> Su
     # A killed rebuild resumes, but takes up nothing from before the snapshot that it rebuilds.
     rebuilt = (base.number if base else 0) if options.rebuild else None
     effort, cause = Effort.QUICK if options.dry_run else Effort.USUAL, "other runs kept committing first"
-    with Compute(options, Goal.of(options, base).wanted, store.url, store.check_exclusive_create) as compute:
+    goal = Goal.of(options, base)
+    with Compute(options, goal.wanted, store.url, store.check_exclusive_create) as compute:
         for _ in range(_ATTEMPTS):
             try:
-                goal = Goal.of(options, base)
                 guards.check_request(options, goal, source.url, store.url, base)
                 stored = Stored.check(store, base, options.categories, effort)
                 if summary := _try(source, stored, options, goal, compute, rebuilt):
@@ -51,6 +51,7 @@ def run_extraction(source: Objects, store: Store, options: ExtractOptions) -> Su
                 effort, cause = Effort.ALL, str(error)
                 log.warning("%s; checking every part, and planning again", cause)
             base = store.latest()
+            goal = Goal.of(options, base)
     raise JobError(f"gave up after {_ATTEMPTS} plans: {cause}")
 
 

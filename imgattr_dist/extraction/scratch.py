@@ -42,15 +42,12 @@ class Scratch:
     def run(self, query: str, **values: Any) -> list[tuple]:
         return self._connection.execute(query, values).fetchall()
 
-    def row(self, query: str, **values: Any) -> tuple:
-        return self.run(query, **values)[0]
-
     def column(self, query: str, **values: Any) -> list:
         return [value for (value,) in self.run(query, **values)]
 
     def count(self, rows: str, **values: Any) -> int:
         """`rows` is a table, perhaps with a WHERE."""
-        return self.row(f"SELECT count(*) FROM {rows}", **values)[0]
+        return self.column(f"SELECT count(*) FROM {rows}", **values)[0]
 
     def sample(self, rows: str, count: int) -> list[str]:
         """The images of a few `rows` at random."""
