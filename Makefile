@@ -11,12 +11,12 @@ $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
 	touch $@
 
-$(VENV)/.installed: pyproject.toml infra/constraints.txt $(VENV)/.created
-	$(BIN)/pip install --constraint infra/constraints.txt --editable .
+$(VENV)/.installed: pyproject.toml $(VENV)/.created
+	$(BIN)/pip install --editable .
 	touch $@
 
 $(VENV)/.developing: pyproject.toml infra/constraints.txt $(VENV)/.created
-	$(BIN)/pip install --constraint infra/constraints.txt --editable ".[dev,spark]"
+	$(BIN)/pip install --constraint infra/constraints.txt --editable ".[dev,spark,torch]"
 	touch $@ $(VENV)/.installed
 
 demo: install
@@ -30,7 +30,7 @@ test: $(VENV)/.developing
 test-lowest:
 	$(PYTHON) -m venv out/lowest
 	sed -n '/^dependencies/,/^spark/p' pyproject.toml | grep -o '"[^"]*=[^"]*"' | tr -d '"' | sed 's/>=/==/' > out/lowest/lowest.txt
-	out/lowest/bin/pip install --requirement out/lowest/lowest.txt --editable ".[dev,spark]"
+	out/lowest/bin/pip install --requirement out/lowest/lowest.txt --editable ".[dev,spark,torch]"
 	out/lowest/bin/python -m infra.tools minio java
 	HF_ASSETS_CACHE=$(CURDIR)/out/lowest/models out/lowest/bin/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 

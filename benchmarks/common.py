@@ -4,19 +4,22 @@ import json
 import os
 from pathlib import Path
 
+from imgattr_dist.attributes.neural.supported import SIGLIP
+
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("IMGATTR_SHARED", ROOT.parent / "shared"))
 DATA = SHARED / "data"
 OUT = ROOT / "out" / "bench"
 
 
-def store_of(name, families="default", workers=None):
+def store_of(name, families="default", workers=None, encoder=SIGLIP):
     """The store of a public set, brought up to date. It is kept between runs, so each family is measured once."""
     from imgattr_dist import extract
 
-    store = OUT / "stores" / name
-    engine = "inline" if workers == 1 else "dask"
-    extract(DATA / name / "images", store, families=families.split(","), engine=engine, workers=workers)
+    store = OUT / "stores" / (name if encoder == SIGLIP else f"{name}-{Path(encoder).name}")
+    how = {"engine": "inline" if workers == 1 else "dask", "workers": workers}
+    how |= {} if encoder == SIGLIP else {"settings": {"embedding": {"model": encoder}}}
+    extract(DATA / name / "images", store, families=families.split(","), **how)
     return store
 
 

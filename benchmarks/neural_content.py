@@ -9,8 +9,10 @@ from torchvision.ops import box_iou
 
 from benchmarks.common import DATA, record
 from benchmarks.neural_support import count_f1, picture_of, table_of
-from imgattr_dist.attributes.neural.checkpoints import DETR, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.detection import find_scenes
+from imgattr_dist.attributes.neural.supported import DETR
+from imgattr_dist.imaging.formats import SIDE
 from imgattr_dist.threads import one_thread
 
 # The labelled boxes are squares that leave out the forehead, so a right box often overlaps them by under a half.
@@ -18,7 +20,7 @@ LEAST_OVERLAP = 0.3
 
 
 def our_faces(picture):
-    (scene,) = find_scenes(Checkpoint(DETR), [picture], 0.9)
+    (scene,) = find_scenes(Checkpoint(DETR), [picture], 0.9, SIDE)
     return scene.faces * np.tile([picture.width, picture.height], 2)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
+from imgattr_dist.attributes.neural.inputs import at_working_size, detector_input, encoder_input
+from imgattr_dist.attributes.neural.loading import Detector, ImageEncoder, device
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -16,8 +18,6 @@ from benchmarks.common import DATA, record
 from benchmarks.neural_support import NINE_CLASSES, concepts_of, count_f1, kept, picture_of, table_of
 from imgattr_dist.attributes.neural import detection, runtime, scene
 from imgattr_dist.attributes.neural.checkpoints import DETR, SIGLIP, Checkpoint
-from imgattr_dist.attributes.neural.inputs import at_working_size, detector_input, encoder_input
-from imgattr_dist.attributes.neural.loading import Detector, ImageEncoder, device
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.storage.parts import half_vectors
 from imgattr_dist.threads import one_thread

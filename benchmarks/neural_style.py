@@ -8,7 +8,8 @@ from benchmarks.common import record
 from benchmarks.neural_support import embed, picture_of, voc_boxes
 from benchmarks.style_examples import EXAMPLES
 from imgattr_dist.attributes import style as style_family
-from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.supported import SIGLIP
 from imgattr_dist.attributes.neural.vocabulary import Concept, encode_concepts
 from imgattr_dist.imaging.picture import Picture
 from imgattr_dist.threads import one_thread

@@ -11,9 +11,11 @@ ENTRYPOINT ["/opt/.tools/minio/bin/minio"]
 
 FROM python:3.11-slim-bookworm AS imgattr
 WORKDIR /src
-COPY pyproject.toml README.md LICENSE infra/constraints.txt ./
+COPY pyproject.toml README.md LICENSE ./
 COPY imgattr_dist imgattr_dist
-RUN pip install --no-cache-dir --constraint constraints.txt . \
+# For machines with a GPU: --build-arg EXTRAS=torch
+ARG EXTRAS=
+RUN pip install --no-cache-dir ".[${EXTRAS}]" \
     && useradd --uid 1000 --create-home imgattr && install -d -o imgattr /home/imgattr/.cache
 # The driver downloads and converts models on first use, into ~/.cache: keep that on a volume.
 USER 1000

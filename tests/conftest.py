@@ -20,6 +20,8 @@ os.environ |= {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
+# Many tests compare values exactly, and a GPU rounds otherwise.
+os.environ["IMGATTR_DEVICES"] = "none"
 
 
 @pytest.hookimpl(tryfirst=True)

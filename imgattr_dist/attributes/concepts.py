@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Column, Family, Values
-from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.encoding import encode_phrases
+from imgattr_dist.attributes.neural.supported import SIGLIP, SUPPORTED
 from imgattr_dist.attributes.neural.vocabulary import (
     Concept,
     concept_vectors,
@@ -55,10 +57,8 @@ def phrase_vectors(embedding: Family, phrases: Sequence[str]) -> NDArray[np.floa
         return np.empty((0, embedding.columns[0].length or 0), np.float32)
     checkpoint = Checkpoint(embedding.settings["model"])
     for phrase in phrases:
-        if checkpoint.default_name == SIGLIP and not re.search("[A-Za-z0-9]", phrase):
+        if checkpoint.supported == SUPPORTED[SIGLIP] and not re.search("[A-Za-z0-9]", phrase):
             log.warning("%s was trained on English, so %r may mean nothing to it", SIGLIP, phrase)
-    from imgattr_dist.attributes.neural.encoding import encode_phrases
-
     return encode_phrases(checkpoint, phrases)
 
 

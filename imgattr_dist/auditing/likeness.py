@@ -9,7 +9,8 @@ import pyarrow as pa
 from imgattr_dist.arrays import Floats
 from imgattr_dist.attributes import embedding
 from imgattr_dist.attributes.family import Family
-from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.supported import SIGLIP
 from imgattr_dist.attributes.neural.vocabulary import FAULT_PHRASES, THINGS, concept_vectors, vocabulary
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import half_vectors

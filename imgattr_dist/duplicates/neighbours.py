@@ -59,7 +59,7 @@ def _index_of(vectors: np.ndarray, probes: int) -> Any:
 
 
 def _faiss() -> Any:
-    """Kept to the calling thread: on macOS, its own threads crash beside those of torch."""
+    """Kept to the calling thread: on macOS, its own threads crash beside another copy of OpenMP."""
     import faiss
 
     faiss.omp_set_num_threads(1)

@@ -1,5 +1,6 @@
 """The workers of one job. They start only once there is work for them."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -7,12 +8,15 @@ from itertools import chain, islice
 from typing import Any
 
 from imgattr_dist.attributes.family import Family
+from imgattr_dist.attributes.neural.cards.link import look_at_cards
 from imgattr_dist.engines import Engine, default_engine, local_workers, open_engine
 from imgattr_dist.extraction.models import share_models
 from imgattr_dist.extraction.tasks import FamilyVersions
 from imgattr_dist.extraction.worker import Task, run_tasks
 from imgattr_dist.options import ComputeOptions
 from imgattr_dist.storage.objects import Result
+
+log = logging.getLogger(__name__)
 
 # The driver does this many chores itself, in less time than an engine takes to start.
 _FEW_CHORES = 8
@@ -43,7 +47,10 @@ class Compute(ExitStack):
             for family in families:
                 if family.prepare:
                     family.prepare()
-            shelf = self._shelf if is_on_a_cluster(self._options) else None
+            on_a_cluster = is_on_a_cluster(self._options)
+            if not on_a_cluster and any(family.measure and family.model_files for family in families):
+                _say_which_cards_work()
+            shelf = self._shelf if on_a_cluster else None
             self._prepared = share_models(versions, families, shelf) if shelf else versions
         return self._prepared
 
@@ -77,6 +84,14 @@ def worker_count(options: ComputeOptions, families: Sequence[Family]) -> int:
     if options.engine == "inline":
         return 1
     return options.workers or local_workers(_model_mb(families))
+
+
+def _say_which_cards_work() -> None:
+    cards = look_at_cards()
+    for problem in cards.problems:
+        log.warning("%s%s", problem, "" if cards.working else ". The models run on the CPU")
+    if cards.working:
+        log.info("the models run on %s", ", ".join(cards.working))
 
 
 def _model_mb(families: Sequence[Family]) -> int:

@@ -9,7 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from imgattr_dist.arrays import Floats
 from imgattr_dist.insights.changes import Change, change_of
 from imgattr_dist.insights.curves import Curve, curves_of
-from imgattr_dist.insights.drivers import Driver, drivers_of
+from imgattr_dist.insights.driver_record import Driver
+from imgattr_dist.insights.drivers import drivers_of
 from imgattr_dist.insights.findings import Finding, Slope, findings_of, slopes_of
 from imgattr_dist.insights.verdict import Verdict, judge
 from imgattr_dist.learning.data.dataset import Dataset

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from imgattr_dist.attributes.naming import follows_its_name
 from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.insights.findings import Slope, unusual_images
 from imgattr_dist.learning.data.attributes import DISCOVERED, Attribute
 from imgattr_dist.learning.data.presence import MIN_SHOWING, TOO_FEW, UNTRUE, Thing

@@ -2,9 +2,13 @@
 
 import io
 from dataclasses import fields
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
+
+# The modules of these predictors import scikit-learn, which only a run that has one of them need wait for.
+_BESIDE_ESTIMATORS = {"vote": "distributions", "formula": "formulas", "interest": "interest", "mixture": "sparse"}
 
 
 class Portable:
@@ -19,6 +23,12 @@ class Portable:
     def __init_subclass__(cls, tag: str | None = None) -> None:
         if tag:
             cls.tag, Portable.by_tag[tag] = tag, cls
+
+
+def _class_of(tag: str) -> type[Portable]:
+    if tag in _BESIDE_ESTIMATORS:
+        import_module(f"{__package__}.models.{_BESIDE_ESTIMATORS[tag]}")
+    return Portable.by_tag[tag]
 
 
 def pack(thing: Portable) -> tuple[dict[str, Any], bytes]:
@@ -51,6 +61,6 @@ def unpack(description: dict[str, Any], npz: bytes) -> Any:
             return value
         if "tag" not in value:
             return arrays[value["array"]]
-        return Portable.by_tag[value["tag"]](**{name: built(item) for name, item in value.items() if name != "tag"})
+        return _class_of(value["tag"])(**{name: built(item) for name, item in value.items() if name != "tag"})
 
     return built(description)

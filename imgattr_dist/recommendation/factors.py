@@ -1,4 +1,4 @@
-"""A fitted factor model as plain arrays: scoring needs no torch."""
+"""A fitted factor model, as plain arrays."""
 
 from dataclasses import dataclass, replace
 

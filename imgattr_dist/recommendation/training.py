@@ -1,14 +1,12 @@
-"""Bayesian personalised ranking in torch. One loop fits DCFA, DCF, VBPR and matrix factorisation."""
+"""Bayesian personalised ranking. One loop fits DCFA, DCF, VBPR and matrix factorisation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import softplus
+from scipy.special import expit
 
-from imgattr_dist.arrays import Floats, Integers
+from imgattr_dist.arrays import Floats, Integers, flags_of
 from imgattr_dist.errors import JobError
 from imgattr_dist.recommendation.events import Events
 from imgattr_dist.recommendation.factors import NEUTRAL, Factors, Side
@@ -33,51 +31,68 @@ class Hyperparameters:
     projected: bool = False
 
 
-def ranking_loss(rows: dict[str, Tensor], features: Tensor, coupling: float) -> Tensor:
-    """The paper's loss, less its penalty, from the rows of each table that a batch uses.
+def ranking_gradients(rows: dict[str, Floats], features: Floats, coupling: float) -> dict[str, Floats]:
+    """The gradient of the paper's loss, less its penalty, for the rows of each table that a batch uses.
 
     In the paper's letters, the tables of users are U and M, those of times T and N, and those of items V and W. The
     items' rows and `features` are (purchases, 1 + negatives, columns), with the bought item first.
     """
+    tastes = rows["user_tastes"] @ rows["projection"] if "projection" in rows else rows["user_tastes"]
+    liking = _scores(rows["item_factors"], rows["user_factors"]) + _scores(features, tastes)
+    by_liking, gradients = _misranking_slopes(liking), {}
+    if "time_factors" in rows:
+        timing = _scores(rows["item_time_factors"], rows["time_factors"]) + _scores(features, rows["time_tastes"])
+        timing += NEUTRAL
+        by_both = _misranking_slopes(liking * timing)
+        by_liking = by_both * timing + coupling * by_liking
+        by_timing = by_both * liking + coupling * _misranking_slopes(timing)
+        gradients["time_factors"] = _weighted_sums(rows["item_time_factors"], by_timing)
+        gradients["item_time_factors"] = by_timing[..., None] * rows["time_factors"][:, None]
+        gradients["time_tastes"] = _weighted_sums(features, by_timing)
+    gradients["user_factors"] = _weighted_sums(rows["item_factors"], by_liking)
+    gradients["item_factors"] = by_liking[..., None] * rows["user_factors"][:, None]
+    gradients["user_tastes"] = by_tastes = _weighted_sums(features, by_liking)
+    if "projection" in rows:
+        gradients |= {"user_tastes": by_tastes @ rows["projection"].T, "projection": rows["user_tastes"].T @ by_tastes}
+    return gradients
 
-    def misranking(scores: Tensor) -> Tensor:
-        return softplus(scores[:, 1:] - scores[:, :1]).sum()
 
-    tastes = [rows["user_tastes"] @ rows["projection"] if "projection" in rows else rows["user_tastes"]]
-    if "time_tastes" in rows:
-        tastes.append(rows["time_tastes"])
-    looks = torch.stack(tastes, 1) @ features.mT
-    liking = (rows["user_factors"][:, None] * rows["item_factors"]).sum(2) + looks[:, 0]
-    if "time_factors" not in rows:
-        return misranking(liking)
-    timing = NEUTRAL + (rows["time_factors"][:, None] * rows["item_time_factors"]).sum(2) + looks[:, 1]
-    return misranking(liking * timing) + coupling * (misranking(liking) + misranking(timing))
+def _scores(items: Floats, wishes: Floats) -> Floats:
+    return (items @ wishes[..., None])[..., 0]
+
+
+def _weighted_sums(items: Floats, weights: Floats) -> Floats:
+    return (weights[:, None] @ items)[:, 0]
+
+
+def _misranking_slopes(scores: Floats) -> Floats:
+    """Of the sum of softplus(a negative's score - the bought item's), by each score."""
+    slopes = expit(scores - scores[:, :1])
+    slopes[:, 0] = -slopes[:, 1:].sum(1)
+    return slopes
 
 
 class Index:
-    """The `rows` of a table that a batch takes; the `distinct` ones, their `places` among those, and their `uses`."""
+    """The `rows` of a table that a batch takes; the `distinct` ones, their `uses`, and a matrix that `adds_up` each."""
 
     def __init__(self, rows: Integers) -> None:
-        distinct, places, uses = np.unique(rows.ravel(), return_inverse=True, return_counts=True)
-        self.rows, self.distinct, self.places, self.uses = map(torch.tensor, (rows, distinct, places, uses[:, None]))
+        self.rows = rows
+        self.distinct, places, uses = np.unique(rows.ravel(), return_inverse=True, return_counts=True)
+        self.adds_up, self.uses = flags_of(places).T.astype(np.float32), uses[:, None].astype(np.float32)
 
 
 class Table:
     """Parameters, trained by Adagrad with one step size a row. A batch costs the same however many rows there are."""
 
     def __init__(self, values: Floats) -> None:
-        self.values, self._squares = torch.from_numpy(values.astype(np.float32)), torch.full((len(values), 1), 0.1)
+        self.values, self._squares = values.astype(np.float32), np.full((len(values), 1), 0.1, np.float32)
 
-    def take(self, index: Index) -> Tensor:
-        return torch.embedding(self.values, index.rows).requires_grad_()
-
-    def descend(self, index: Index, taken: Tensor, penalty: float) -> None:
+    def descend(self, index: Index, gradients: Floats, penalty: float) -> None:
         """A row is penalised each time it is used, so one penalty suits histories of any length."""
-        values = torch.embedding(self.values, index.distinct)
-        gradient = (values * (penalty * index.uses)).index_add_(0, index.places, taken.grad.flatten(0, -2))
-        squares = self._squares[index.distinct] + gradient.square().mean(1, keepdim=True)
-        self._squares[index.distinct] = squares
-        self.values.index_copy_(0, index.distinct, values.addcmul_(gradient, squares.rsqrt(), value=-_STEP))
+        values = self.values[index.distinct]
+        gradient = values * (penalty * index.uses) + index.adds_up @ gradients.reshape(index.rows.size, -1)
+        self._squares[index.distinct] += np.square(gradient).mean(1, keepdims=True)
+        self.values[index.distinct] = values - gradient * (_STEP / np.sqrt(self._squares[index.distinct]))
 
 
 class Training:
@@ -92,20 +107,20 @@ class Training:
         self._negatives, self._tables = Negatives(events, self._when), self._start()
 
     def run_epoch(self) -> None:
-        features, settings = torch.from_numpy(self._features), self._settings
+        features, settings = self._features, self._settings
         for indexes in self._batches():
-            rows = {name: table.take(indexes[name]) for name, table in self._tables.items()}
-            loss = ranking_loss(rows, torch.embedding(features, indexes["item_factors"].rows), settings.coupling)
-            if not loss.isfinite():
+            rows = {name: table.values.take(indexes[name].rows, axis=0) for name, table in self._tables.items()}
+            with np.errstate(invalid="ignore", over="ignore"):
+                gradients = ranking_gradients(rows, features.take(indexes["item_factors"].rows, 0), settings.coupling)
+            if not np.isfinite(gradients["user_factors"]).all():
                 raise JobError("training diverged: the loss is not finite; try another --seed")
-            loss.backward()
             for name, table in self._tables.items():
-                if table.values.numel():
+                if table.values.size:
                     uses = PER_PURCHASE if name in _OF_USERS + _OF_TIMES else 1
-                    table.descend(indexes[name], rows[name], settings.penalty * uses)
+                    table.descend(indexes[name], gradients[name], settings.penalty * uses)
 
     def factors(self) -> Factors:
-        arrays, sold = {name: t.values.numpy().copy() for name, t in self._tables.items()}, self._events.sales() > 0
+        arrays, sold = {name: t.values.copy() for name, t in self._tables.items()}, self._events.sales() > 0
         tastes = arrays["user_tastes"] @ arrays["projection"] if "projection" in arrays else arrays["user_tastes"]
         liking = Side.of(arrays["user_factors"], tastes, arrays["item_factors"], self._features, sold)
         if not self._intervals:

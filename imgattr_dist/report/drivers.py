@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.insights.drivers import Driver, attribute_of
+from imgattr_dist.insights.driver_record import Driver
+from imgattr_dist.insights.drivers import attribute_of
 from imgattr_dist.learning.drivers.shapes import PRESENT
 from imgattr_dist.learning.drivers.terms import SHOWN
 from imgattr_dist.report.cards import Cards

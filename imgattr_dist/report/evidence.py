@@ -9,7 +9,8 @@ from imgattr_dist.arrays import Floats, Integers, Mask, codes_of
 from imgattr_dist.attributes.naming import is_count
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.curves import EXTREME_SHARE, Curve
-from imgattr_dist.insights.drivers import Driver, attribute_of
+from imgattr_dist.insights.driver_record import Driver
+from imgattr_dist.insights.drivers import attribute_of
 from imgattr_dist.insights.wording import amount, capitalised, exact, noun_of
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.sets import centred

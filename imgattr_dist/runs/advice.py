@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgattr_dist.arrays import Floats, Mask
-from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.drivers.shapes import HIGH, HIGHEST, LOW, LOWEST, PRESENT
 from imgattr_dist.learning.drivers.terms import SHOWN, FittedTerm

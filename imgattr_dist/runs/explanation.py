@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from imgattr_dist.arrays import Floats
 from imgattr_dist.auditing.faults import FAULTS
-from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.learning.drivers.scopes import BETWEEN, OTHER_CATEGORIES
 from imgattr_dist.learning.drivers.terms import SHOWN, FittedTerm
 from imgattr_dist.names import folded

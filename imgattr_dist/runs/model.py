@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +15,7 @@ from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
 from imgattr_dist.auditing.faults import Inspector
 from imgattr_dist.auditing.likeness import has_known_embedding
 from imgattr_dist.errors import InputError
-from imgattr_dist.insights.analysis import Analysis
-from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.learning.data.attributes import (
     CUSTOM,
     POINTS,
@@ -31,7 +30,7 @@ from imgattr_dist.learning.data.phrases import EMBEDDING, Phrases
 from imgattr_dist.learning.data.points import Clicks
 from imgattr_dist.learning.data.targets import TARGET_OF_KIND, Target
 from imgattr_dist.learning.drivers.terms import SHOWN, DriverModel
-from imgattr_dist.learning.fitting.departures import Inputs
+from imgattr_dist.learning.fitting.saved_parts import Inputs
 from imgattr_dist.options.thresholds import Thresholds
 from imgattr_dist.records import Record
 from imgattr_dist.runs.familiarity import Familiarity
@@ -41,6 +40,9 @@ from imgattr_dist.runs.screening import Screen, familiar_faults
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import OK
 from imgattr_dist.storage.store import SNAPSHOTS, Snapshot
+
+if TYPE_CHECKING:
+    from imgattr_dist.insights.analysis import Analysis
 
 
 class ModelCard(Record):
@@ -79,7 +81,7 @@ class Model:
     pipeline: Pipeline
 
     @classmethod
-    def of(cls, analysis: Analysis, snapshot: Snapshot) -> "Model":
+    def of(cls, analysis: "Analysis", snapshot: Snapshot) -> "Model":
         data, final, verdict = analysis.data, analysis.final, analysis.verdict
         attributes, things = len(data.attributes), data.shown.shape[1]
         # A model of interest points neither uses drivers nor is explained by them.

@@ -8,10 +8,8 @@ from imgattr_dist.arrays import Floats, Integers, Sparse
 from imgattr_dist.learning.data.lexicon import Lexicon
 from imgattr_dist.learning.data.target_scale import TargetTransform
 from imgattr_dist.learning.drivers.terms import DriverModel
-from imgattr_dist.learning.fitting.departures import Departure, Departures, Inputs
+from imgattr_dist.learning.fitting.saved_parts import Departure, Departures, Inputs, SetModel, SideModels
 from imgattr_dist.learning.fitting.scaling import Scaler
-from imgattr_dist.learning.fitting.set_models import SetModel
-from imgattr_dist.learning.fitting.side_models import SideModels
 from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.models.predictors import Predictor
 from imgattr_dist.learning.portable import Portable

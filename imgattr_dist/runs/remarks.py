@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.insights.wording import amount, difference, noun_of
 from imgattr_dist.learning.data.targets import Target
 from imgattr_dist.learning.drivers.scopes import BETWEEN

@@ -12,6 +12,7 @@ from itertools import islice
 
 from PIL import Image
 
+from imgattr_dist.attributes.neural.cards.link import look_at_cards
 from imgattr_dist.attributes.registry import build_families, expand_aliases
 from imgattr_dist.engines import local_workers
 from imgattr_dist.errors import InputError, JobError
@@ -68,9 +69,8 @@ def _spark() -> str:
 
 
 def _gpu() -> str:
-    import torch
-
-    return torch.cuda.get_device_name() if torch.cuda.is_available() else "none; models run on the CPU"
+    cards = look_at_cards()
+    return "; ".join([f"models run on {', '.join(cards.working) or 'the CPU'}", *cards.problems])
 
 
 def _family(name: str) -> str:

@@ -97,7 +97,7 @@ def fit_recommender(options: FitRecommenderOptions) -> RecommendRun:
     left_out += LeftOut.of("bought images are not measured, so their looks are not used", blank)
     folder.check_writable()
 
-    # Only now, so that bad input is refused before torch loads, and `top` never loads it.
+    # Only now, so that `top` never loads what only fitting needs.
     from imgattr_dist.recommendation.comparison import compare
     from imgattr_dist.report.recommendation import headlines, recommendation_report
     from imgattr_dist.threads import one_thread

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from imgattr_dist.insights.analysis import Analysis, analyse
-from imgattr_dist.insights.drivers import Driver
+from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.insights.findings import Finding
 from imgattr_dist.insights.results import results_of, sentences_of
 from imgattr_dist.insights.study import Arm

@@ -14,7 +14,8 @@ import pytest
 
 from imgattr_dist.attributes.concepts import phrase_vectors
 from imgattr_dist.attributes.neural.cache import cached_file
-from imgattr_dist.attributes.neural.checkpoints import DETR, SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.supported import DETR, SIGLIP
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.errors import InputError
 from tests.support.pictures import photo, picture, values

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from imgattr_dist.attributes.concepts import phrase_column, phrase_vectors
-from imgattr_dist.attributes.neural import runtime
-from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
-from imgattr_dist.attributes.neural.inputs import encoder_input
-from imgattr_dist.attributes.neural.loading import ImageEncoder, device
-from imgattr_dist.attributes.neural.vocabulary import encode_concepts, shipped_path, vocabulary
+from imgattr_dist.attributes.neural import in_torch, text_model
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.encoding import encoder_input
+from imgattr_dist.attributes.neural.networks import Kind
+from imgattr_dist.attributes.neural.supported import SIGLIP, SIGLIP_2
+from imgattr_dist.attributes.neural.vocabulary import FAULT_PHRASES, THINGS, encode_concepts, shipped_path, vocabulary
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.errors import InputError
 from tests.support.pictures import photo, picture
@@ -50,16 +51,46 @@ def test_embeddings_have_unit_length_even_for_tiny_pictures():
 
 def test_values_do_not_depend_on_the_batch(embeddings):
     alone = embed(PHOTOS["coffee"])
-    np.testing.assert_allclose(alone[0], embeddings[1], atol=0 if device() == "cpu" else 1e-4, rtol=0)
+    assert (alone[0] == embeddings[1]).all()
     few, many = CONCEPTS.derive({"embedding": embeddings[:1]}), CONCEPTS.derive({"embedding": embeddings})
     assert all(few[name][0] == many[name][0] for name in many)
 
 
-def test_the_converted_model_agrees_with_torch(embeddings):
-    checkpoint = Checkpoint(SIGLIP)
-    inputs = [encoder_input(checkpoint, PHOTOS[name]) for name in ("cat", "coffee")]
-    plain = np.concatenate([row for (row,) in runtime.run_in_torch(ImageEncoder(checkpoint).to(device()), inputs)])
-    assert ((plain * embeddings[:2]).sum(axis=1) / np.linalg.norm(plain, axis=1)).min() > 0.99
+@pytest.mark.parametrize("model", [SIGLIP, SIGLIP_2])
+def test_the_converted_model_agrees_with_torch(model):
+    (family,), checkpoint = build_families(["embedding"], {"embedding": {"model": model}}), Checkpoint(model)
+    network = in_torch.TorchNetwork(Kind.ENCODER, checkpoint)
+    for rgb in (PHOTOS["cat"], PHOTOS["coffee"]):
+        ((plain,),), ((resized,),) = network([rgb]), network([encoder_input(checkpoint, rgb)])
+        assert resized @ plain / (plain @ plain) == pytest.approx(1, abs=0.01)
+        assert family.measure([picture(rgb)])["embedding"] @ plain / np.linalg.norm(plain) > 0.99
+
+
+@pytest.mark.parametrize("model", [SIGLIP, SIGLIP_2])
+def test_phrases_are_read_as_transformers_reads_them(model):
+    from transformers import AutoTokenizer
+
+    phrases = [
+        "A Cat, here!",
+        "  two   spaces ",
+        "夕焼け",
+        "café ÉCOLE",
+        "!!!",
+        "word " * 200,
+        "a\tb",
+        "😀",
+        "it's 1,234.5",
+    ]
+    checkpoint, tokenize = Checkpoint(model), AutoTokenizer.from_pretrained(Checkpoint(model).folder)
+    expected = tokenize(phrases, padding="max_length", max_length=64, truncation=True).input_ids
+    assert [text_model.token_numbers(checkpoint, phrase) for phrase in phrases] == expected
+    ours, theirs = (module.phrase_features(checkpoint, phrases[:2]) for module in (text_model, in_torch))
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_siglip_2_keeps_the_version_that_the_first_release_gave_it():
+    (family,) = build_families(["embedding"], {"embedding": {"model": SIGLIP_2}})
+    assert family.version == "1+siglip@f04120278d5f+decode1"
 
 
 @pytest.mark.parametrize(
@@ -96,9 +127,11 @@ def test_a_phrase_in_another_script_draws_a_warning(caplog):
     assert [record.args[1] for record in caplog.records if record.name.startswith("imgattr")] == ["夕焼け"]
 
 
-def test_the_shipped_vectors_are_current():
+@pytest.mark.parametrize("model", [SIGLIP, SIGLIP_2])
+def test_the_shipped_vectors_are_current(model):
     """If not, run `python -m imgattr_dist.attributes.neural.vocabulary`."""
-    checkpoint, concepts = Checkpoint(SIGLIP), vocabulary()
+    checkpoint, concepts = Checkpoint(model), vocabulary()
+    assert shipped_path(checkpoint, THINGS).exists() and shipped_path(checkpoint, FAULT_PHRASES).exists()
     shipped = np.load(shipped_path(checkpoint))
     assert len(shipped) == len(concepts)
     sample = [0, len(concepts) // 2, -1, next(index for index, concept in enumerate(concepts) if concept.opposite)]

@@ -6,10 +6,12 @@ from PIL import Image
 from skimage import data
 
 from imgattr_dist.attributes import content
-from imgattr_dist.attributes.neural import detection, runtime
-from imgattr_dist.attributes.neural.checkpoints import DETR, Checkpoint
-from imgattr_dist.attributes.neural.inputs import at_working_size, detector_input
-from imgattr_dist.attributes.neural.loading import Detector, device
+from imgattr_dist.attributes.neural import detection
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.faces import find_faces
+from imgattr_dist.attributes.neural.in_torch import TorchNetwork
+from imgattr_dist.attributes.neural.networks import Kind
+from imgattr_dist.attributes.neural.supported import DETR
 from imgattr_dist.errors import InputError
 from tests.support.pictures import photo, picture, values
 
@@ -56,14 +58,43 @@ def test_values_do_not_depend_on_the_batch():
 def test_torch_finds_what_the_converted_detector_finds():
     """Torch is what runs on a GPU, and for every other detector."""
     checkpoint, photos = Checkpoint(DETR), [photo(), data.astronaut(), photo()[:, ::-1]]
-    images = [at_working_size(one) for one in photos]
-    inputs = [detector_input(checkpoint, image) for image in images]
-    outputs = runtime.run_in_torch(Detector(checkpoint).to(device()), inputs)
-    converted = detection.find_scenes(checkpoint, [picture(one) for one in photos], 0.9)
-    for image, output, ours, name in zip(images, outputs, converted, ["cat", "person", "cat"], strict=True):
-        plain = detection.scene_of(checkpoint, image, output, 0.9)
+    in_torch = TorchNetwork(Kind.DETECTOR, checkpoint)
+    converted = detection.find_scenes(checkpoint, [picture(one) for one in photos], 0.9, 512)
+    for rgb, ours, name in zip(photos, converted, ["cat", "person", "cat"], strict=True):
+        plain = detection.scene_of(checkpoint, rgb, *in_torch([detection.at_size(rgb)]), 0.9)
         assert plain.classes.tolist() == ours.classes.tolist() == [name]
         np.testing.assert_allclose(plain.objects, ours.objects, atol=0.05)
+
+
+@pytest.mark.parametrize("size", [(512, 384), (300, 512), (200, 130)])
+def test_faces_are_those_that_the_first_release_found_with_facenet_pytorch(size):
+    from facenet_pytorch import MTCNN
+
+    crowd = Image.fromarray(data.coffee()).resize((512, 512))
+    for number, side in enumerate((260, 190, 120)):
+        face = Image.fromarray(data.astronaut()[20:240, 120:340]).rotate(12 * number).resize((side, side))
+        crowd.paste(face, (200 * number - 50, 150 * number))
+    crowd = crowd.resize(size)
+    boxes, scores, marks = MTCNN(keep_all=True, select_largest=False).detect(crowd, landmarks=True)
+    boxes, marks = boxes[scores >= 0.9].astype(float), marks[scores >= 0.9].astype(float)
+    faces, tilts = find_faces(np.array(crowd))
+    assert len(faces) >= 2
+    np.testing.assert_allclose(faces, (boxes / np.tile(size, 2)).clip(0, 1), atol=1e-5)
+    np.testing.assert_allclose(tilts, np.degrees(np.arctan2(*np.abs(marks[:, 1] - marks[:, 0]).T[::-1])), atol=0.01)
+
+
+def test_a_smaller_side_finds_the_same_portrait_under_another_revision():
+    found = values("content", data.astronaut(), side="320")
+    assert found["person_count"] == 1
+    assert found["face_area"] == values("content", data.astronaut())["face_area"]
+    assert content.family(side="320").revision != content.family(side="512").revision
+    assert content.family(side="512").settings == content.family().settings
+
+
+@pytest.mark.parametrize("side", ["large", "64", "1024", "384.5", ""])
+def test_a_side_out_of_range_is_refused(side):
+    with pytest.raises(InputError, match="from 128 to 512"):
+        content.family(side=side)
 
 
 def test_confidence_decides_what_counts_and_is_in_the_revision():

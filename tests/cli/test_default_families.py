@@ -1,6 +1,8 @@
 """The default families through the whole job, with the real models."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -8,11 +10,25 @@ import pytest
 import skimage.data
 
 from imgattr_dist import load_model, score
+from imgattr_dist.attributes.neural.supported import DETR
 from imgattr_dist.attributes.registry import build_families
+from tests.attributes.test_checkpoints import linked_copy
 from tests.support.data import encoded
 from tests.support.stores import made_store, write_sheet
 
 pytestmark = pytest.mark.slow
+
+HIDING = """
+import sys, imgattr_dist
+from imgattr_dist.cli.main import main
+
+class Hiding:
+    def find_spec(self, name, *_):
+        if name in self.names:
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Hiding())
+"""
 
 
 def test_own_concepts_need_no_image_and_travel_with_the_model(cli, folder, tmp_path):
@@ -56,6 +72,26 @@ def test_own_concepts_need_no_image_and_travel_with_the_model(cli, folder, tmp_p
     (tmp_path / "mine.txt").unlink()
     assert load_model(tmp_path / "run").card.phrases == ["a tabby cat", "an espresso"]
     assert np.corrcoef(score(tmp_path / "run", tmp_path / "made").sort_by("image")["score"], share[:, 0])[0, 1] > 0.8
+
+
+def test_the_default_job_needs_no_torch_and_scoring_no_scikit_learn(folder, tmp_path):
+    def without(libraries, call):
+        code = f"{HIDING}\nHiding.names = {libraries.split()}\n{call}"
+        done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    folder.put("face.jpg", encoded(skimage.data.astronaut(), "JPEG"))
+    random, torch = np.random.default_rng(0), "torch torchvision transformers timm lassonet facenet_pytorch"
+    real = {family.name: random.normal(size=(60, len(family.columns))) for family in build_families(["content"])}
+    write_sheet(tmp_path / "y.csv", image=made_store(tmp_path / "made", real=real), y=real["content"][:, 0])
+    job = "from imgattr_dist import *; extract('images', 'store', engine='inline'); print(similar('store', text='an astronaut').results[0].image)"
+    job += "; train('made', 'y.csv', 'run', target='y', families='content', models='lassonet', folds=2)"
+    assert "face.jpg" in without(torch, job)
+    assert "Score " in without(f"{torch} sklearn statsmodels", "main(['explain', 'run', 'images/face.jpg'])")
+    folder = linked_copy(DETR, tmp_path / "other", {"dropout": 0})
+    refusal = without(torch, f"main(['extract', 'images', 'store', '--set', 'content.detector={folder}'])")
+    assert 'pip install ".[torch]"' in refusal
 
 
 def test_a_changed_vocabulary_is_derived_from_stored_embeddings(bucket, proxy):

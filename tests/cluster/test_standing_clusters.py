@@ -9,7 +9,8 @@ from distributed import LocalCluster
 
 from imgattr_dist import InputError, JobError
 from imgattr_dist.attributes import colour
-from imgattr_dist.attributes.neural.checkpoints import DETR, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.supported import DETR
 from imgattr_dist.engines import waiting
 from imgattr_dist.extraction.models import share_models
 from imgattr_dist.extraction.tasks import FamilyVersions

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from imgattr_dist import InputError, load_model, read_table, score
-from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.supported import SIGLIP
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS, THINGS, shipped_path, vocabulary
 from tests.support.embeddings import direction, showing
 

@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from scipy.special import expit
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.options import FitRecommenderOptions
@@ -15,7 +14,7 @@ from imgattr_dist.recommendation.intervals import DAY, Intervals
 from imgattr_dist.recommendation.negatives import Negatives
 from imgattr_dist.recommendation.ranking import lead, rank
 from imgattr_dist.recommendation.splits import Trial, split_events
-from imgattr_dist.recommendation.training import Hyperparameters, Index, Table, ranking_loss
+from imgattr_dist.recommendation.training import Hyperparameters, Index, Table, ranking_gradients
 from imgattr_dist.recommendation.tuning import Tuned, tune
 from imgattr_dist.threads import one_thread
 from tests.support.purchases import START, tasteful
@@ -35,38 +34,37 @@ def events_of(rows, shape):
     return Events(users, items, weeks * 7.0 * DAY, shape)
 
 
-def test_directions_match_the_formulas_and_finite_differences():
+@pytest.mark.parametrize("model", ["dynamic", "static", "projected"])
+def test_gradients_are_those_of_the_papers_loss(model):
     random, coupling = np.random.default_rng(0), 0.3
-    shapes = {
-        "user_factors": (3,),
-        "user_tastes": (4,),
-        "item_factors": (2, 3),
-        "time_factors": (2,),
-        "time_tastes": (4,),
-        "item_time_factors": (2, 2),
-    }
-    U, M, V, T, N, W = arrays = [random.normal(size=shape) for shape in shapes.values()]
-    f = random.normal(size=(2, 4))
+    shapes = {"user_factors": (5, 3), "user_tastes": (5, 4), "item_factors": (5, 3, 3)}
+    if model == "dynamic":
+        shapes |= {"time_factors": (5, 2), "time_tastes": (5, 4), "item_time_factors": (5, 3, 2)}
+    if model == "projected":
+        shapes |= {"user_tastes": (5, 2), "projection": (2, 4)}
+    rows, features = {name: random.normal(size=shape) for name, shape in shapes.items()}, random.normal(size=(5, 3, 4))
+    t, f = {name: torch.tensor(array, requires_grad=True) for name, array in rows.items()}, torch.tensor(features)
 
-    def loss(*rows):
-        return ranking_loss(dict(zip(shapes, rows, strict=True)), torch.tensor(f[None]), coupling)
+    def dot(items, wishes):
+        return (items * wishes[:, None]).sum(2)
 
-    rows = [torch.tensor(array[None], requires_grad=True) for array in arrays]
-    assert torch.autograd.gradcheck(loss, rows)
+    def misranking(scores):
+        return -(scores[:, :1] - scores[:, 1:]).sigmoid().log().sum()
 
-    B, C, sign = V @ U + f @ M, NEUTRAL + W @ T + f @ N, np.array([1, -1])
-    a, b, c = expit(-sign @ (B * C)), coupling * expit(-sign @ B), coupling * expit(-sign @ C)
-    g, h = sign * (a * C + b), sign * (a * B + c)
-    directions = [g @ V, g @ f, np.outer(g, U), h @ W, h @ f, np.outer(h, T)]
-    for gradient, direction in zip(torch.autograd.grad(loss(*rows), rows), directions, strict=True):
-        assert -gradient[0].numpy() == pytest.approx(direction)
+    tastes = t["user_tastes"] @ t["projection"] if model == "projected" else t["user_tastes"]
+    B = dot(t["item_factors"], t["user_factors"]) + dot(f, tastes)
+    loss = misranking(B)
+    if model == "dynamic":
+        C = NEUTRAL + dot(t["item_time_factors"], t["time_factors"]) + dot(f, t["time_tastes"])
+        loss = misranking(B * C) + coupling * (misranking(B) + misranking(C))
+    loss.backward()
+    gradients = ranking_gradients(rows, features, coupling)
+    assert all(gradients[name] == pytest.approx(t[name].grad.numpy()) for name in shapes)
 
 
 def test_repeated_rows_accumulate_and_others_rest():
-    table, index = Table(np.zeros((3, 1))), Index(np.array([0, 0, 0, 1]))
-    taken = table.take(index)
-    (taken[:, 0] @ torch.tensor([2.0, 2.0, -3.0, 1.0])).backward()
-    table.descend(index, taken, penalty=0.5)
+    table = Table(np.zeros((3, 1)))
+    table.descend(Index(np.array([0, 0, 0, 1])), np.array([[2.0], [2.0], [-3.0], [1.0]]), penalty=0.5)
     first, second, third = table.values[:, 0].tolist()
     assert first == second < third == 0
 

@@ -1,10 +1,16 @@
 """Every complexity and distribution model through `train`, the run folder, `score` and `explain`."""
 
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
 from scipy.special import softmax
 
+import imgattr_dist
 from imgattr_dist import explain, load_model, measure, read_table, score, train
 from imgattr_dist.learning.data.targets import Distribution, Score
 from imgattr_dist.learning.fitting.line_up import line_up
@@ -13,6 +19,7 @@ from tests.support.stores import made_store, write_sheet
 
 pytestmark = pytest.mark.slow
 
+PACKAGE = Path(imgattr_dist.__file__).parent
 EMOTIONS = ["joy", "awe", "fear"]
 SCORE_MODELS = ["cgs", "elastic-net", "pls", "forest", "forest-rfe", "svr", "fsmkl"]
 DISTRIBUTION_MODELS = ["sparse", "global", "nearest", "softmax", "mean"]
@@ -80,6 +87,14 @@ def test_a_distribution_model(folder, name, caplog):
         assert "did not predict unseen images" in caplog.text
     else:
         assert metrics["kl"] < metrics["kl_of_mean"]
+
+
+def test_a_process_that_only_scores_can_open_every_kind_of_predictor():
+    sources = "".join(path.read_text() for part in ("learning", "runs") for path in (PACKAGE / part).rglob("*.py"))
+    tags = re.findall(r'class .*tag="(.+)"', sources)
+    assert len(tags) > 20
+    code = f"from imgattr_dist import load_model, learning; list(map(learning.portable._class_of, {tags}))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_distribution_models_are_defaults_and_complexity_models_but_svr_are_not():

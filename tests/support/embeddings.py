@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.supported import SIGLIP
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS, THINGS, concept_vectors, vocabulary
 from imgattr_dist.attributes.registry import build_families
 

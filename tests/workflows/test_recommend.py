@@ -1,7 +1,5 @@
 import csv
 import json
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -110,11 +108,6 @@ def test_top_prints_and_writes_lists(shop, capsys, tmp_path):
     assert written[0] == list(printed["results"][0]) == ["user", "rank", "image", "score", "new"]
     assert [row[2] for row in written[1:]] == [row["image"] for row in printed["results"]]
     assert {"007", "NA", "'=1+1"} < {row[0] for row in written}
-
-
-def test_top_needs_no_torch(shop):
-    code = f"import sys, imgattr_dist; imgattr_dist.recommend({shop.run.path!r}); sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_purchases_without_times_repeat_exactly(shop, tmp_path, capsys):

@@ -3,38 +3,21 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from imgattr_dist.attributes.neural import supply
 from imgattr_dist.attributes.neural.cache import cached_file
+from imgattr_dist.attributes.neural.supported import SUPPORTED, Encoder, Supported
 from imgattr_dist.errors import InputError, JobError
-
-SIGLIP = "google/siglip-base-patch16-224"
-DETR = "facebook/detr-resnet-50"
 
 _WANTED_FILES = ["*.safetensors", "*.json", "*.model", "*.txt"]
 _PATIENCE_SECONDS = 10
 # transformers 5 saves a processor's settings under the second name.
 _PROCESSOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")
 _NEEDED_FILES = ("*.safetensors", "config.json", "*processor_config.json")
-
-
-@dataclass(frozen=True)
-class _Pin:
-    commit: str
-    digest: str
-    extras: tuple[str, ...] = ()
-
-
-# Knowing the default models beforehand lets their families be built with no download.
-_PINS = {
-    SIGLIP: _Pin("7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed", "8b09330f49eb", ("tokenizer_config.json", "spiece.model")),
-    DETR: _Pin("1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", "7d424d607091"),
-}
 
 
 @dataclass(frozen=True)
@@ -83,17 +66,22 @@ class Checkpoint:
         """Of the weights and their configuration, so the same wherever they are kept."""
         if supplied := supply.installed.get(self.location):
             return _combined(supplied.files)
-        return _PINS[self.location].digest if self.location in _PINS else digest_of(self.folder)
+        return SUPPORTED[self.location].digest if self.location in SUPPORTED else digest_of(self.folder)
 
     @property
-    def default_name(self) -> str | None:
-        """The hub name, if this is one of the default models or a copy of it."""
-        return next((name for name, pin in _PINS.items() if pin.digest == self.digest), None)
+    def supported(self) -> Supported | None:
+        """What is known of it, if it is one of the supported models or a copy of one."""
+        digest = self.digest
+        return next((model for model in SUPPORTED.values() if model.digest == digest), None)
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return model if isinstance(model := self.supported, Encoder) else None
 
     @property
     def revision(self) -> str:
         # A folder does not know its hub name, so other models go by their architecture.
-        return f"{self.default_name or self.config.get('model_type')}@{self.digest}"
+        return f"{self.supported.label if self.supported else self.config.get('model_type')}@{self.digest}"
 
 
 @cache
@@ -117,7 +105,7 @@ def _combined(digests: Mapping[str, str]) -> str:
 def _folder(location: str) -> Path:
     folder = Path(location)
     if not folder.is_absolute():
-        folder = _download(location)
+        folder = _in_cache(location) or _download(location)
     elif not folder.is_dir():
         raise InputError(f"there is no model folder {location}; it must exist on the driver and on every worker")
     if missing := _missing(folder, _NEEDED_FILES):
@@ -129,19 +117,34 @@ def _missing(folder: Path, patterns: tuple[str, ...]) -> str | None:
     return next((pattern for pattern in patterns if not any(folder.glob(pattern))), None)
 
 
-def _download(name: str) -> Path:
+def _in_cache(name: str) -> Path | None:
     """A model that is in the cache is used as it is, with no request."""
+    import huggingface_hub.constants
+
+    if pin := SUPPORTED.get(name):  # Its place is known, and the hub's client is slow to import.
+        folder = Path(
+            huggingface_hub.constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}/snapshots", pin.commit
+        )
+    else:
+        try:
+            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_WANTED_FILES, local_files_only=True))
+        except (OSError, ValueError):
+            return None
+    # Another program may have cached only the files that it needed.
+    return (
+        None
+        if _missing(folder, (*_NEEDED_FILES, *([pin.tokenizer_file] if isinstance(pin, Encoder) else [])))
+        else folder
+    )
+
+
+def _download(name: str) -> Path:
     from huggingface_hub import model_info, snapshot_download
 
-    pin = _PINS.get(name)
-    fetch = partial(snapshot_download, name, revision=pin.commit if pin else None, allow_patterns=_WANTED_FILES)
-    with suppress(OSError, ValueError):
-        # Another program may have cached only the files that it needed.
-        if not _missing(cached := Path(fetch(local_files_only=True)), _NEEDED_FILES + (pin.extras if pin else ())):
-            return cached
+    commit = SUPPORTED[name].commit if name in SUPPORTED else None
     try:
         model_info(name, timeout=_PATIENCE_SECONDS)  # With no network, the download would retry for half a minute.
-        return Path(fetch())
+        return Path(snapshot_download(name, revision=commit, allow_patterns=_WANTED_FILES))
     except Exception as error:  # The hub client, its HTTP library and the disk each have their own kinds.
         cause = str(error).strip().partition("\n")[0]
         raise (JobError if _may_pass(error) else InputError)(

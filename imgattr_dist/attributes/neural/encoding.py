@@ -3,32 +3,35 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+from PIL import Image
 
-from imgattr_dist.attributes.neural import runtime
+from imgattr_dist.attributes.neural import runtime, text_model
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
-from imgattr_dist.attributes.neural.inputs import encoder_input
-from imgattr_dist.attributes.neural.loading import ImageEncoder, device, image_text_model, tokenizer
+from imgattr_dist.attributes.neural.networks import Kind, Rgb
+from imgattr_dist.attributes.neural.supported import ENCODER_SIDE
 from imgattr_dist.imaging.picture import Picture
-
-_PHRASES_AT_ONCE = 16
 
 
 def encode_pictures(checkpoint: Checkpoint, pictures: Sequence[Picture]) -> NDArray[np.float32]:
-    inputs = [encoder_input(checkpoint, picture.rgb) for picture in pictures]
-    return _unit_rows([vector for (vector,) in runtime.network(ImageEncoder, checkpoint)(inputs)])
+    outputs = runtime.run(Kind.ENCODER, checkpoint, [encoder_input(checkpoint, picture.rgb) for picture in pictures])
+    return _unit_rows(np.array([vector for (vector,) in outputs]))
 
 
-@torch.inference_mode()
+def encoder_input(checkpoint: Checkpoint, rgb: Rgb) -> Rgb:
+    """Any other model's own processor resizes it."""
+    if encoder := checkpoint.encoder:
+        return np.asarray(Image.fromarray(rgb).resize((ENCODER_SIDE, ENCODER_SIDE), encoder.resampling))
+    return rgb
+
+
 def encode_phrases(checkpoint: Checkpoint, phrases: Sequence[str]) -> NDArray[np.float32]:
-    model, tokenize = image_text_model(checkpoint).to(device()), tokenizer(checkpoint)
-    # SigLIP reads the last position, and was trained with every text padded to the full length.
-    length = model.config.text_config.max_position_embeddings
-    tokens = tokenize(list(phrases), padding="max_length", max_length=length, truncation=True, return_tensors="pt")
-    batches = tokens.input_ids.to(device()).split(_PHRASES_AT_ONCE)
-    return _unit_rows([model.get_text_features(input_ids=batch).pooler_output for batch in batches])
+    if checkpoint.encoder:
+        return _unit_rows(text_model.phrase_features(checkpoint, phrases))
+    from imgattr_dist.attributes.neural import in_torch
+
+    return _unit_rows(in_torch.phrase_features(checkpoint, phrases))
 
 
-def _unit_rows(batches: list[torch.Tensor]) -> NDArray[np.float32]:
-    return torch.nn.functional.normalize(torch.cat(batches)).cpu().numpy()
+def _unit_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

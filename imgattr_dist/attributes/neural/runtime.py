@@ -1,46 +1,56 @@
-"""Runs a network: as 8-bit integers in ONNX Runtime for the default models on a CPU, otherwise in torch."""
+"""Where a network runs: on this machine's cards if it has any, and else on this process's core."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
+from pathlib import Path
+from typing import Any
 
-import onnxruntime
-import torch
-
+from imgattr_dist.attributes.neural.cards.link import run_on_cards
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.converted import converted_file
-from imgattr_dist.attributes.neural.loading import device
+from imgattr_dist.attributes.neural.networks import Kind, Network, Outputs, Rgb
 
-Outputs = Sequence[torch.Tensor]
-# Inputs and outputs are batches of one, since images differ in shape.
-Network = Callable[[Sequence[torch.Tensor]], list[Outputs]]
+
+def prepare(kind: Kind, checkpoint: Checkpoint) -> None:
+    """Fetch and convert the model, or raise now what loading it would raise on a worker."""
+    if checkpoint.supported:
+        converted_file(checkpoint)
+    else:
+        _on_this_core(kind, checkpoint)
+
+
+def run(kind: Kind, checkpoint: Checkpoint, images: Sequence[Rgb]) -> list[Outputs]:
+    if outputs := run_on_cards(kind, checkpoint, images):
+        return outputs
+    by_shape = defaultdict(list)
+    for index, image in enumerate(images):
+        by_shape[image.shape].append(index)
+    network, results = _on_this_core(kind, checkpoint), dict[int, Outputs]()
+    for indices in by_shape.values():
+        results |= dict(zip(indices, network([images[index] for index in indices]), strict=True))
+    return [results[index] for index in range(len(images))]
+
+
+def onnx_session(file: Path | bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    # Either would keep memory for every shape of image.
+    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+    return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
 
 
 @cache
-def network(module: type[torch.nn.Module], checkpoint: Checkpoint) -> Network:
-    # What rounding costs in accuracy has been measured for the default models only.
-    if checkpoint.default_name is None or device() != "cpu":
-        return partial(run_in_torch, module(checkpoint).to(device()))
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # It would keep a plan for every shape of image.
-    session = onnxruntime.InferenceSession(converted_file(checkpoint), options, providers=["CPUExecutionProvider"])
-    return partial(_run_in_onnx, session)
+def _on_this_core(kind: Kind, checkpoint: Checkpoint) -> Network:
+    if checkpoint.supported:
+        return partial(_one_by_one, onnx_session(converted_file(checkpoint)))
+    from imgattr_dist.attributes.neural.in_torch import TorchNetwork
+
+    return TorchNetwork(kind, checkpoint)
 
 
-@torch.inference_mode()
-def run_in_torch(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> list[Outputs]:
-    """Inputs of one shape run together. None is padded, which would let its neighbours change its values."""
-    by_shape = defaultdict(list)
-    for index, pixels in enumerate(inputs):
-        by_shape[pixels.shape].append(index)
-    results: dict[int, Outputs] = {}
-    for indices in by_shape.values():
-        outputs = module(torch.cat([inputs[index] for index in indices]).to(device()))
-        results.update(zip(indices, zip(*(output.cpu().split(1) for output in outputs), strict=True), strict=True))
-    return [results[index] for index in range(len(inputs))]
-
-
-def _run_in_onnx(session: onnxruntime.InferenceSession, inputs: Sequence[torch.Tensor]) -> list[Outputs]:
-    """One at a time: rounding steps follow the range of the whole input, and one image already fills a core."""
-    return [[torch.from_numpy(output) for output in session.run(None, {"pixels": one.numpy()})] for one in inputs]
+def _one_by_one(session: Any, images: Sequence[Rgb]) -> list[Outputs]:
+    """Rounding steps follow the range of the whole input, and one image already fills a core."""
+    return [tuple(output[0] for output in session.run(None, {"pixels": image[None]})) for image in images]

@@ -1,6 +1,6 @@
 """The built-in concepts, the further things that `train` looks for, the audit's phrases, and the vectors of all.
 
-Run as a module, it brings the default model's vectors, which ship beside the lists, up to date.
+Run as a module, it brings the supported models' vectors, which ship with the lists, up to date.
 """
 
 import hashlib
@@ -10,13 +10,16 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Column
-from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
+from imgattr_dist.attributes.neural.encoding import encode_phrases
+from imgattr_dist.attributes.neural.supported import ENCODERS
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,7 @@ CONCEPTS, THINGS, FAULT_PHRASES = "concepts", "things", "faults"
 class Concept:
     """An `opposite` cancels what the two phrases share, which leaves a quality such as blur apart from the subject.
 
-    Such a concept is put into words only if it has a `step`: the cosine from which an image has the quality.
+    Such a concept is put into words only if the model has a step for it, in `supported`.
     `named` is false for a plain concept that does not follow its phrase.
     """
 
@@ -38,7 +41,6 @@ class Concept:
     phrase: str
     opposite: str | None = None
     label: str | None = None
-    step: float | None = None
     named: bool = True
     clause: str | None = None
 
@@ -80,19 +82,17 @@ def concept_vectors(checkpoint: Checkpoint, name: str = CONCEPTS) -> NDArray[np.
 
 
 def vectors_file(checkpoint: Checkpoint, name: str = CONCEPTS) -> Path:
-    """Another model than the default makes it once."""
+    """A model that is not a supported one makes it once."""
     path = shipped_path(checkpoint, name)
     return path if path.exists() else checkpoint.made_file(path.name, partial(_write_vectors, checkpoint, name))
 
 
 def shipped_path(checkpoint: Checkpoint, name: str = CONCEPTS) -> Path:
-    return _FOLDER / f"{name}-{vocabulary_digest(name)}-{checkpoint.digest}.npy"
+    return _FOLDER / "vectors" / f"{name}-{vocabulary_digest(name)}-{checkpoint.digest}.npy"
 
 
 def encode_concepts(concepts: Sequence[Concept], checkpoint: Checkpoint) -> NDArray[np.float32]:
     """A unit row for each concept, from the text model."""
-    from imgattr_dist.attributes.neural.encoding import encode_phrases
-
     vectors = encode_phrases(checkpoint, [concept.phrase for concept in concepts])
     if opposites := {index: concept.opposite for index, concept in enumerate(concepts) if concept.opposite}:
         vectors[list(opposites)] -= encode_phrases(checkpoint, list(opposites.values()))
@@ -105,8 +105,10 @@ def _write_vectors(checkpoint: Checkpoint, name: str, target: Path) -> None:
 
 
 if __name__ == "__main__":
-    for listed in (CONCEPTS, THINGS, FAULT_PHRASES):
-        if not (current := shipped_path(Checkpoint(SIGLIP), listed)).exists():
-            for stale in _FOLDER.glob(f"{listed}-*.npy"):
-                stale.unlink()
-            _write_vectors(Checkpoint(SIGLIP), listed, current)
+    wanted = product([Checkpoint(encoder.name) for encoder in ENCODERS], (CONCEPTS, THINGS, FAULT_PHRASES))
+    paths = {shipped_path(*pair): pair for pair in wanted}
+    for stale in set(_FOLDER.glob("vectors/*.npy")) - set(paths):
+        stale.unlink()
+    for current, pair in paths.items():
+        if not current.exists():
+            _write_vectors(*pair, current)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+import scipy
+from scipy import sparse
 
 from imgattr_dist.arrays import Floats, Integers, Sparse, codes_of, flags_of, paired
 from imgattr_dist.errors import InputError
@@ -100,7 +101,7 @@ def _levels_fit_better(codes: Integers, line: Sparse, target: Floats, units: Int
     """An F-test of a mean for each value against the bent line: a quantity's neighbouring values do alike."""
     cells = paired(units, codes)
     first, ones = np.unique(cells, return_index=True)[1], np.ones(cells.max() + 1)
-    ranks = stats.rankdata(np.bincount(cells, target) / np.bincount(cells))[:, None]
+    ranks = scipy.stats.rankdata(np.bincount(cells, target) / np.bincount(cells))[:, None]
     as_line = Baseline(Controls([], line[first]), ones)
     as_levels = Baseline(Controls.none(len(first)).with_factor(codes[first]), ones)
     left_by_line, left = ((baseline.residuals(ranks) ** 2).sum() for baseline in (as_line, as_levels))
@@ -108,7 +109,7 @@ def _levels_fit_better(codes: Integers, line: Sparse, target: Floats, units: Int
     if added < 1 or freedom < 5:
         return False
     return bool(
-        stats.f.sf((left_by_line - left) / added / (left / freedom + 1e-9), added, freedom) < _LEVELS_FIT_BETTER
+        scipy.stats.f.sf((left_by_line - left) / added / (left / freedom + 1e-9), added, freedom) < _LEVELS_FIT_BETTER
     )
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from imgattr_dist.arrays import Floats, Sparse
+from imgattr_dist.attributes.embedding import supported_encoder
 from imgattr_dist.attributes.naming import clause_of, concept_is_of_the_shot
-from imgattr_dist.attributes.neural.checkpoints import SIGLIP, Checkpoint
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS, THINGS, Concept, concept_vectors, vocabulary
-from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.learning.data.attributes import CUSTOM, DISCOVERED, Attribute
 from imgattr_dist.learning.data.lexicon import Kind, Lexicon
@@ -90,10 +90,9 @@ def nothing_present(images: int) -> tuple[Presence, Sparse]:
 
 
 def _checkpoint_of(commit: Commit) -> Checkpoint:
-    """The default model's vectors are shipped, so its files need not be here, even if they came from a folder."""
-    stored, (default,) = commit.family(EMBEDDING), build_families([EMBEDDING])
-    if stored and stored.version == default.version:
-        return Checkpoint(SIGLIP)
+    """A supported model's vectors are shipped, so its files need not be here, even if they came from a folder."""
+    if (stored := commit.family(EMBEDDING)) and (encoder := supported_encoder(stored.version)):
+        return Checkpoint(encoder.name)
     return Checkpoint(embedding_family(commit, "discovery").settings["model"])
 
 
@@ -106,8 +105,8 @@ def _lexicon(checkpoint: Checkpoint, phrases: Phrases | None) -> Lexicon:
         vectors.append(phrases.vectors)
         kinds += [Kind.OWN] * len(phrases.texts)
     steps = np.full(len(kinds), np.nan, np.float32)
-    if checkpoint.default_name == SIGLIP:  # The steps were checked for no other model.
-        steps[: len(concepts)] = [np.nan if concept.step is None else concept.step for concept in concepts]
+    if encoder := checkpoint.encoder:
+        steps[: len(concepts)] = [encoder.steps.get(concept.name, np.nan) for concept in concepts]
     return Lexicon(np.vstack(vectors).astype(np.float16), np.array(kinds), steps)
 
 

@@ -1,7 +1,7 @@
 """Votes between two images, as each image's chance of beating an average one (Bradley and Terry)."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit, log_expit
 
 from imgattr_dist.arrays import Floats, Sparse
@@ -21,7 +21,7 @@ def win_chances(wins: Sparse) -> Floats:
         gradient = np.bincount(votes.col, upsets, images) - np.bincount(votes.row, upsets, images) + pull
         return pull @ strengths / 2 - votes.data @ log_expit(leads), gradient
 
-    return expit(minimize(loss, np.zeros(images), jac=True, method="L-BFGS-B").x)[:, None]
+    return expit(scipy.optimize.minimize(loss, np.zeros(images), jac=True, method="L-BFGS-B").x)[:, None]
 
 
 def votes_of(wins: Sparse) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from imgattr_dist.arrays import Floats
 from imgattr_dist.learning.drivers.rows import Rows
@@ -68,7 +68,7 @@ class Regression:
         columns = self._columns[:, self._owner == position]
         along = self._slope(position, output, columns.T @ self._own_part(position, output))
         return float(
-            stats.f.sf((along.slope / along.error) ** 2 / columns.shape[1], columns.shape[1], along.freedom)[0]
+            scipy.stats.f.sf((along.slope / along.error) ** 2 / columns.shape[1], columns.shape[1], along.freedom)[0]
         )
 
     def _own_part(self, position: int, output: int) -> Floats:

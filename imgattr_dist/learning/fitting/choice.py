@@ -12,14 +12,16 @@ from imgattr_dist.arrays import Floats, Integers, Mask, sample_groups
 from imgattr_dist.learning.data.controls import Baseline, Controls
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.target_scale import TargetTransform
+from imgattr_dist.learning.fitting.adjusting import less_controls
 from imgattr_dist.learning.fitting.contest import Contest, hold_contest
-from imgattr_dist.learning.fitting.departures import Departures, Inputs, fit_departures
+from imgattr_dist.learning.fitting.departures import fit_departures
 from imgattr_dist.learning.fitting.line_up import BLEND, DRIVERS, EMBEDDING, Candidate
 from imgattr_dist.learning.fitting.outliers import flag_outliers
 from imgattr_dist.learning.fitting.prepared import Prepared
+from imgattr_dist.learning.fitting.saved_parts import Departures, Inputs, SetModel
 from imgattr_dist.learning.fitting.scaling import Scaler
-from imgattr_dist.learning.fitting.set_models import SetModel, fit_set_model
-from imgattr_dist.learning.fitting.views import View, less_controls
+from imgattr_dist.learning.fitting.set_models import fit_set_model
+from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.models.base import Sample
 from imgattr_dist.learning.models.predictors import OnColumns, Predictor
 from imgattr_dist.learning.validation.held_out import Outputs

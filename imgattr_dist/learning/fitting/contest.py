@@ -11,7 +11,8 @@ from imgattr_dist.learning.fitting.blending import blend, clearly_less
 from imgattr_dist.learning.fitting.candidates import FittedCandidate, calibrated, fit_candidate
 from imgattr_dist.learning.fitting.line_up import BLEND, DRIVERS, EMBEDDING, Candidate
 from imgattr_dist.learning.fitting.prepared import Prepared
-from imgattr_dist.learning.fitting.side_models import SideModels, cross_fitted, fit_side_models
+from imgattr_dist.learning.fitting.saved_parts import SideModels
+from imgattr_dist.learning.fitting.side_models import cross_fitted, fit_side_models
 from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.models.base import Sample
 from imgattr_dist.learning.validation.metrics import divergence

@@ -1,16 +1,14 @@
 """How each category, and the latest period, departs from the shared model. Departures are shrunk towards none."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, Integers, Mask, Sparse, sums_by
+from imgattr_dist.arrays import Floats, Integers, sums_by
 from imgattr_dist.learning.data.dataset import Dataset, follows_category
+from imgattr_dist.learning.fitting.saved_parts import Departure, Departures, Inputs
 from imgattr_dist.learning.models.base import Sample
-from imgattr_dist.learning.portable import Portable
 from imgattr_dist.learning.validation.slopes import slopes_by_level
-from imgattr_dist.storage.parts import UNCATEGORISED
 
 _MOST_SLOPES = 6
 # The log Bayes factor that a slope needs, once all the attributes that were tried are allowed for.
@@ -18,67 +16,6 @@ _LEAST_EVIDENCE = 2
 # Prior deviations of a departure, in deviations of what the shared model leaves.
 _SPREADS = np.geomspace(0.01, 3, 12)
 _CHUNK_VALUES = 2_000_000
-
-
-class Inputs(NamedTuple):
-    """All that a model knows of some images. Those to be scored belong to the `latest` period."""
-
-    scaled: Floats
-    embeddings: Floats | None
-    shown: Sparse
-    categories: np.ndarray
-    latest: Mask | None = None
-
-    @property
-    def periods(self) -> np.ndarray:
-        latest = np.ones(len(self.scaled), bool) if self.latest is None else self.latest
-        return np.where(latest, "latest", "earlier")
-
-
-@dataclass(frozen=True)
-class Departure(Portable, tag="departure"):
-    """For each of the `names`, a level, and slopes on some `columns` of the attributes and the shared outputs.
-
-    `centres` is (names, columns), `slopes` is (names, columns, outputs), and `levels` is (names, outputs).
-    """
-
-    names: list[str]
-    levels: Floats
-    columns: Integers
-    centres: Floats
-    slopes: Floats
-
-    def of(self, scaled: Floats, outputs: Floats, names: np.ndarray, *, with_level: bool) -> Floats:
-        """0 for a name that training did not have, and for images that have none."""
-        place_of = {name: place for place, name in enumerate(self.names) if name != UNCATEGORISED}
-        places, count = np.array([place_of.get(name, -1) for name in names.tolist()], int), scaled.shape[1]
-        added = self.levels[places] if with_level else np.zeros(outputs.shape)
-        for index, column in enumerate(self.columns):
-            values = scaled[:, column] if column < count else outputs[:, column - count]
-            added += (values - self.centres[places, index])[:, None] * self.slopes[places, index]
-        return added * (places >= 0)[:, None]
-
-
-@dataclass(frozen=True)
-class Departures(Portable, tag="departures"):
-    by_category: Departure | None = None
-    by_period: Departure | None = None
-
-    def applied(self, shared: Floats, inputs: Inputs, *, in_shares: bool, with_level: bool = True) -> Floats:
-        """The `shared` model's outputs, as they are for each image's category and period."""
-        outputs = shared
-        if self.by_category:
-            outputs = outputs + self.by_category.of(inputs.scaled, shared, inputs.categories, with_level=with_level)
-        if self.by_period:
-            outputs = outputs + self.by_period.of(inputs.scaled, shared, inputs.periods, with_level=with_level)
-        if not in_shares or outputs is shared:
-            return outputs
-        outputs = np.maximum(outputs, shared / 10)
-        return outputs / outputs.sum(1, keepdims=True)
-
-    def used(self, attributes: int) -> Mask:
-        columns = [column for own in (self.by_category, self.by_period) if own for column in own.columns]
-        return np.isin(np.arange(attributes), columns)
 
 
 def fit_departures(data: Dataset, sample: Sample, shared: Floats) -> tuple[Departures, Inputs]:

@@ -3,56 +3,26 @@
 Each is a blend of linear models that learned from its own view of the rows, mixed with the model of single images.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import nnls
 
-from imgattr_dist.arrays import Floats, Mask
+from imgattr_dist.arrays import Floats
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.fitting.blending import blend
 from imgattr_dist.learning.fitting.candidates import calibration, fit_candidate
-from imgattr_dist.learning.fitting.departures import Departures, Inputs, fit_departures
+from imgattr_dist.learning.fitting.departures import fit_departures
 from imgattr_dist.learning.fitting.line_up import DRIVERS, LINEAR
-from imgattr_dist.learning.fitting.side_models import SideModels, cross_fitted, fit_side_models
+from imgattr_dist.learning.fitting.saved_parts import SetModel
+from imgattr_dist.learning.fitting.side_models import cross_fitted, fit_side_models
 from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.models.base import Sample
-from imgattr_dist.learning.models.predictors import Linear, Predictor, Shares
-from imgattr_dist.learning.portable import Portable
+from imgattr_dist.learning.models.predictors import Linear
 
 # The prior mean and deviation of each weight in the mix. A few sets cannot say which model is better.
 _EVEN, _WEIGHT_SPREAD = 0.5, 0.25
-
-
-@dataclass(frozen=True)
-class SetModel(Portable, tag="set model"):
-    """`predictor` takes the matrix that `side` widens, and `mix` takes its outputs beside those of the single model.
-
-    It gives each image a value. Within a set these are compared, and over a bag they are averaged.
-    """
-
-    side: SideModels
-    predictor: Predictor
-    mix: Linear
-    departures: Departures
-    shares: Shares | None
-
-    def parts(self, inputs: Inputs, single: Floats, *, with_level: bool = True) -> Floats:
-        """Each image's value. `single` is what the model of single images gives, before its departures."""
-        own = self.predictor.predict(self.side.widened(inputs.scaled, inputs.embeddings, inputs.shown))
-        mixed = self.mix.predict(np.hstack([own, single]))
-        return self.departures.applied(mixed, inputs, in_shares=False, with_level=with_level)
-
-    def finished(self, parts: Floats) -> Floats:
-        """Outputs on the working scale, from the `parts` of single images or their means over bags."""
-        return self.shares.predict(parts) if self.shares else parts
-
-    def used(self, attributes: int, things: int) -> Mask:
-        """Which attributes, and after them which things, can change its outputs."""
-        return self.side.used(self.predictor, attributes, things) | np.pad(
-            self.departures.used(attributes), (0, things)
-        )
 
 
 def fit_set_model(

@@ -3,55 +3,25 @@
 Their outputs become further columns beside the attributes, so that a blend of all three is a plain predictor.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from imgattr_dist.arrays import Floats, Mask, Sparse
+from imgattr_dist.arrays import Floats
 from imgattr_dist.learning.drivers.effects import Effect, fit_drivers
 from imgattr_dist.learning.drivers.rows import Rows
-from imgattr_dist.learning.drivers.terms import SHOWN, DriverModel
+from imgattr_dist.learning.drivers.terms import DriverModel
 from imgattr_dist.learning.fitting.candidates import FittedCandidate
 from imgattr_dist.learning.fitting.line_up import DRIVERS, EMBEDDING, Candidate
+from imgattr_dist.learning.fitting.saved_parts import SideModels
 from imgattr_dist.learning.fitting.views import View
 from imgattr_dist.learning.models.base import Sample
 from imgattr_dist.learning.models.linear import UnitVectorRidge
-from imgattr_dist.learning.models.predictors import Linear, OnColumns, Predictor
-from imgattr_dist.learning.portable import Portable
+from imgattr_dist.learning.models.predictors import Linear, OnColumns
 from imgattr_dist.learning.validation.folds import splits
 
 # The inner folds only weigh the drivers against other models, and need no more rows for that.
 _INNER_ROWS = 8000
-
-
-@dataclass(frozen=True)
-class SideModels(Portable, tag="side models"):
-    drivers: DriverModel
-    embedding: Predictor | None
-
-    def widened(self, scaled: Floats, embeddings: Floats | None, shown: Sparse) -> Floats:
-        """The scaled attributes, then the drivers' outputs, then any of the embedding's."""
-        outputs = [self.drivers.predict(scaled, shown)]
-        if self.embedding and embeddings is not None:
-            outputs.append(self.embedding.predict(embeddings))
-        return np.hstack([scaled, *outputs], dtype=np.float32)
-
-    @property
-    def reads_embeddings(self) -> bool:
-        return bool(self.embedding) or any(fitted.term.form == SHOWN for fitted in self.drivers.terms)
-
-    def used(self, predictor: Predictor, attributes: int, things: int) -> Mask:
-        """Which attributes, and after them which things, can change a predictor on the widened matrix."""
-        own = predictor.used(attributes + 1)
-        return np.pad(own[:attributes], (0, things)) | (self.drivers.used(attributes, things) & own[attributes])
-
-    def trimmed(self, predictor: Predictor, attributes: int) -> "SideModels":
-        """Without what a predictor on the widened matrix makes no use of."""
-        of_drivers, of_embedding = np.split(
-            predictor.used(attributes + 2 * len(self.drivers.intercept))[attributes:], 2
-        )
-        drivers = self.drivers if of_drivers.any() else replace(self.drivers, terms=[])
-        return SideModels(drivers, self.embedding if of_embedding.any() else None)
 
 
 def fit_side_models(

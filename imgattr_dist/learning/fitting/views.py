@@ -1,15 +1,16 @@
 """What a model sees of its rows, and of the target, so that it learns to answer the question asked."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from imgattr_dist.arrays import Floats, Integers
-from imgattr_dist.learning.data.controls import Baseline
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.data.sets import levelled, pooled
-from imgattr_dist.learning.models import Ridge
-from imgattr_dist.learning.models.base import Sample
+
+if TYPE_CHECKING:
+    from imgattr_dist.learning.models.base import Sample
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,9 @@ class View:
         values = values if self.sets is None else levelled(values, self.sets, self.weights)
         return values if self.bags is None else pooled(values, self.bags)
 
-    def sample(self, sample: Sample) -> Sample:
+    def sample(self, sample: "Sample") -> "Sample":
         """A bag counts once, however many images it has."""
         weights = sample.weights if self.bags is None else sample.weights / np.bincount(self.bags)[self.bags]
         return replace(
             sample, values=self.of(sample.values), target=self.of(sample.target), weights=weights / weights.mean()
         )
-
-
-def less_controls(data: Dataset, sample: Sample) -> Sample:
-    """The target less what the controls add to it, estimated beside the attributes.
-
-    Models learn the rest, so they neither credit an image with its listing's age nor need that age to score it.
-    """
-    if not data.controls and data.champions is None:
-        return sample
-    baseline = Baseline(data.held_equal, sample.weights)
-    if data.question.is_within and data.sets is not None and baseline.parameters == len(np.unique(data.sets)):
-        return sample  # Each set has one value of every control, which goes with the set's mean.
-    left = replace(sample, values=baseline.residuals(sample.values), target=baseline.residuals(sample.target))
-    unexplained = sample.target - Ridge().fit_sample(left).predictor_.predict(sample.values)
-    *of_factors, _of_category, of_regressors = baseline.parts(unexplained, data.held_equal)
-    return replace(sample, target=sample.target - sum(of_factors) - of_regressors)

@@ -1,24 +1,6 @@
 """Selectors and models, as scikit-learn estimators. They expect standardised attributes."""
 
-from imgattr_dist.learning.models.cgs import GeneticSearch
-from imgattr_dist.learning.models.classifiers import (
-    DecisionTree,
-    NaiveBayes,
-    NearestNeighbours,
-    RandomForest,
-    SupportVectors,
-)
-from imgattr_dist.learning.models.distributions import (
-    GlobalWeighting,
-    MeanDistribution,
-    NearestWeighting,
-    SoftmaxRegression,
-)
-from imgattr_dist.learning.models.gaussian_process import GaussianProcess
-from imgattr_dist.learning.models.interest import InterestMachine
-from imgattr_dist.learning.models.lassonet import LassoNet
-from imgattr_dist.learning.models.linear import Lasso, LeastSquares, Ridge
-from imgattr_dist.learning.models.multikernel import MultipleKernels
-from imgattr_dist.learning.models.regressors import EliminationForest, RegressionForest, SupportVectorRegression
-from imgattr_dist.learning.models.shrinkage import ElasticNet, PartialLeastSquares
-from imgattr_dist.learning.models.sparse import SharedSparse
+import lazy_loader
+
+# The names in __init__.pyi are imported on first use, so that scoring with `predictors` needs no scikit-learn.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,15 +1,15 @@
 """LassoNet (Lemhadri, Ruan, Abraham and Tibshirani, 2021), with all folds trained as one batch.
 
-The proximal step, which ties an attribute's hidden weights to its skip weight, is the `lassonet` package's. The
-loop is ours: the package trains one network at a time, on folds that ignore groups.
+The `lassonet` package trains one network at a time, on folds that ignore groups, and needs torch. The tests and
+benchmarks hold this one to its proximal step and its accuracy.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from imgattr_dist.arrays import Mask, sample_rows
+from imgattr_dist.arrays import Floats, Mask, sample_rows
 from imgattr_dist.learning.models.base import Sample, Selector
 from imgattr_dist.learning.models.linear import Moments, largest_penalty
 from imgattr_dist.learning.models.predictors import Network
@@ -34,17 +34,6 @@ class LassoNet(Selector):
     epochs: int = 20
 
     def _walk(self, sample: Sample, training: Sequence[Mask]) -> Iterator[list[Network]]:
-        import torch
-
-        # The tensors are too small to share out, and spinning threads slow a busy machine many times over.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            yield from self._thin_out(sample, training)
-        finally:
-            torch.set_num_threads(threads)
-
-    def _thin_out(self, sample: Sample, training: Sequence[Mask]) -> Iterator[list[Network]]:
         networks = _Networks(sample, training, self.hidden, self.hierarchy, self.random_state)
         penalty = _FIRST_PENALTY * largest_penalty(sample) / networks.target_scale
         for _ in range(4 * self.epochs):
@@ -62,24 +51,34 @@ class LassoNet(Selector):
             penalty *= self.path_multiplier
 
 
+def hierarchical_prox(skip: Floats, first: Floats, threshold: float, hierarchy: float) -> None:
+    """The paper's proximal step, in place, on weights that run (network, unit, attribute).
+
+    It shrinks each attribute's `skip` weights by `threshold`, and holds its `first` layer's weights to at most
+    `hierarchy` times their length. The largest of those pull that length up, as far as they can together.
+    """
+    length = np.linalg.norm(skip, axis=1, keepdims=True)
+    sums = np.sort(np.abs(first), axis=1)[:, ::-1].cumsum(1)
+    counts = np.arange(1, first.shape[1] + 1, dtype=first.dtype)[:, None]
+    pulled = ((length - threshold + hierarchy * sums) / (1 + counts * hierarchy**2)).max(1, keepdims=True)
+    new_length = np.maximum(pulled, length - threshold).clip(0) * (length > 0)
+    skip *= new_length / np.where(length > 0, length, 1)
+    first.clip(-hierarchy * new_length, hierarchy * new_length, out=first)
+
+
 class _Networks:
-    """One network for each set of training rows. Tensors run (network, unit, ...), and rows last."""
+    """One network for each set of training rows. Arrays run (network, unit, ...), and rows last."""
 
     def __init__(self, sample: Sample, training: Sequence[Mask], hidden: int, hierarchy: float, seed: int) -> None:
-        import torch
-        from lassonet.prox import prox
-
-        def tensor(array: Any) -> Any:
-            return torch.from_numpy(np.array(array, np.float32))
-
-        self._torch, self._prox, self._hierarchy = torch, prox, hierarchy
+        single = partial(np.array, dtype=np.float32, order="C")
+        self._hierarchy = hierarchy
         self._random = np.random.default_rng(seed)
         count, attributes, self._outputs = len(training), sample.values.shape[1], sample.target.shape[1]
         self.target_scale = float(sample.target.std(0).max()) or 1.0
         weights = np.array(training) * sample.weights
         shares = weights / weights.sum(1, keepdims=True)
-        self._values = torch.from_numpy(np.require(sample.values, np.float32, ["C", "W"]))
-        self._target, self._shares = tensor(sample.target.T / self.target_scale), tensor(shares[:, None])
+        self._values = np.ascontiguousarray(sample.values, np.float32)
+        self._target, self._shares = single(sample.target.T / self.target_scale), single(shares[:, None])
 
         # Correlated attributes make the loss steep along a few directions, which bounds the step.
         gram = Moments.of(sample.rows(sample_rows(len(sample), 2000, seed))).gram
@@ -88,18 +87,18 @@ class _Networks:
             direction = gram @ direction / (np.linalg.norm(direction) or 1)
         self._rate = min(0.1, 0.7 / max(1.0, float(np.linalg.norm(direction))))
 
-        def start(*shape: int, spread: float) -> Any:
-            return tensor(np.broadcast_to(self._random.normal(0, spread, shape), (count, *shape)))
+        def start(*shape: int, spread: float) -> Floats:
+            return single(np.broadcast_to(self._random.normal(0, spread, shape), (count, *shape)))
 
         # The skip weights, then the first layer's.
         self._inputs = start(self._outputs + hidden, attributes, spread=0.5 / np.sqrt(attributes))
         self._inputs[:, : self._outputs] *= 0.2
         self._first_bias, self._second = start(hidden, 1, spread=0.1), start(self._outputs, hidden, spread=0.1)
-        self._intercept = tensor((shares @ sample.target / self.target_scale)[:, :, None])
-        self._velocities = [torch.zeros_like(parameter) for parameter in self._parameters]
+        self._intercept = single((shares @ sample.target / self.target_scale)[:, :, None])
+        self._velocities = [np.zeros_like(parameter) for parameter in self._parameters]
 
     @property
-    def _parameters(self) -> list[Any]:
+    def _parameters(self) -> list[Floats]:
         return [self._inputs, self._first_bias, self._second, self._intercept]
 
     def step(self, penalty: float) -> Mask:
@@ -108,34 +107,31 @@ class _Networks:
         for parameter, velocity, gradient, rate in zip(
             self._parameters, self._velocities, self._gradients(), rates, strict=True
         ):
-            parameter.sub_(velocity.mul_(_MOMENTUM).add_(gradient), alpha=rate)
-        count, units, attributes = self._inputs.shape
-        flat = self._inputs.transpose(0, 1).reshape(units, -1)
-        threshold = penalty * self._rate / (1 - _MOMENTUM)
-        skip, first = self._prox(
-            flat[: self._outputs], flat[self._outputs :], lambda_=threshold, lambda_bar=0, M=self._hierarchy
-        )
-        self._inputs.copy_(self._torch.cat([skip, first]).view(units, count, attributes).transpose(0, 1))
-        return skip[:, -attributes:].any(0).numpy()
+            velocity *= _MOMENTUM
+            velocity += gradient
+            parameter -= rate * velocity
+        skip, first = self._inputs[:, : self._outputs], self._inputs[:, self._outputs :]
+        hierarchical_prox(skip, first, float(penalty * self._rate / (1 - _MOMENTUM)), self._hierarchy)
+        return skip[-1].any(0)
 
-    def _gradients(self) -> list[Any]:
+    def _gradients(self) -> list[Floats]:
         values, target, shares = self._values, self._target, self._shares
         if len(values) > _BATCH_ROWS:
-            rows = self._torch.from_numpy(self._random.integers(0, len(values), _BATCH_ROWS))
+            rows = self._random.integers(0, len(values), _BATCH_ROWS)
             values, target, shares = values[rows], target[:, rows], shares[:, :, rows] * (len(values) / _BATCH_ROWS)
-        sums = self._inputs @ values.T
-        hidden = (sums[:, self._outputs :] + self._first_bias).relu_()
+        sums = _product(self._inputs, values.T)
+        hidden = np.maximum(sums[:, self._outputs :] + self._first_bias, 0)
         error = (sums[:, : self._outputs] + self._second @ hidden + self._intercept - target) * shares
-        behind = (self._second.transpose(1, 2) @ error) * hidden.sign()
+        behind = np.einsum("nou,nor->nur", self._second, error) * (hidden > 0)
         gradients = [
-            self._torch.cat([error, behind], 1) @ values,
-            behind.sum(2, keepdim=True),
-            error @ hidden.transpose(1, 2) + _OUTPUT_DECAY * self._second,
-            error.sum(2, keepdim=True),
+            _product(np.concatenate([error, behind], 1), values),
+            behind.sum(2, keepdims=True),
+            error @ hidden.mT + _OUTPUT_DECAY * self._second,
+            error.sum(2, keepdims=True),
         ]
         # A cap on each network's gradient keeps a rare steep stretch from throwing it off.
         cap = 0.5 / self._rate**0.5
-        return [g * (cap / g.norm(dim=(1, 2), keepdim=True).clamp(min=cap)) for g in gradients]
+        return [g * (cap / np.maximum(np.linalg.norm(g, axis=(1, 2), keepdims=True), cap)) for g in gradients]
 
     def export(self) -> list[Network]:
         outputs, scale = self._outputs, self.target_scale
@@ -147,5 +143,10 @@ class _Networks:
                 second.T * scale,
                 last[:, 0] * scale,
             )
-            for inputs, bias, second, last in zip(*(parameter.numpy() for parameter in self._parameters), strict=True)
+            for inputs, bias, second, last in zip(*self._parameters, strict=True)
         ]
+
+
+def _product(stack: Floats, matrix: Floats) -> Floats:
+    """`stack @ matrix` as one large product, where numpy would make many thin ones."""
+    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:2], -1)

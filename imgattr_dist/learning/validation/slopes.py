@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from imgattr_dist.arrays import Floats, Integers, paired, sums_by
 
@@ -21,10 +21,10 @@ class Slopes:
     @property
     def p(self) -> Floats:
         """Two-sided."""
-        return 2 * stats.t.sf(np.abs(self.slope) / self.error, self.freedom)
+        return 2 * scipy.stats.t.sf(np.abs(self.slope) / self.error, self.freedom)
 
     def margin(self, level: float) -> Floats:
-        return stats.t.isf((1 - level) / 2, self.freedom) * self.error
+        return scipy.stats.t.isf((1 - level) / 2, self.freedom) * self.error
 
 
 def group_robust_slopes(

@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from imgattr_dist.learning import models
 from imgattr_dist.learning.models import classifiers
 from imgattr_dist.learning.models.base import Sample
-from imgattr_dist.learning.models.lassonet import LassoNet
+from imgattr_dist.learning.models.lassonet import LassoNet, hierarchical_prox
 from imgattr_dist.learning.models.linear import Lasso, LeastSquares, Moments, lasso_path, ridge_path
 from imgattr_dist.learning.portable import pack, unpack
 from imgattr_dist.threads import one_thread
@@ -63,6 +63,19 @@ def test_a_selector_works_in_a_pipeline_and_keeps_the_planted_columns(selector):
         pipeline = make_pipeline(clone(selector), linear_model.LinearRegression()).fit(X, Y)
     assert pipeline[0].get_params() == selector.get_params()
     assert pipeline[0].get_support()[:2].all() and pipeline.score(NEW, 2 * NEW[:, 0] - NEW[:, 1]) > 0.98
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("threshold", [0, 0.5, 20, 200])
+def test_the_proximal_step_is_that_of_the_lassonet_package(outputs, threshold):
+    import torch
+    from lassonet import prox
+
+    random = np.random.default_rng(0)
+    skip, first = (random.normal(size=(1, units, 200)) * random.lognormal(0, 2, 200) for units in (outputs, 12))
+    expected = prox(torch.tensor(skip[0]), torch.tensor(first[0]), lambda_=threshold, lambda_bar=0, M=10)
+    hierarchical_prox(skip, first, threshold, hierarchy=10)
+    np.testing.assert_allclose(np.vstack([skip[0], first[0]]), np.vstack(expected), atol=1e-9)
 
 
 def test_lassonet_finds_what_is_not_linear_and_keeps_the_hierarchy():
