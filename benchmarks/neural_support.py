@@ -5,6 +5,7 @@ import pandas as pd
 
 from benchmarks.common import DATA, OUT, store_of
 from imgattr_dist import read_table
+from imgattr_dist.attributes.neural.supported import SIGLIP
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.imaging.decode import decode
 from imgattr_dist.imaging.picture import Picture
@@ -12,8 +13,9 @@ from imgattr_dist.imaging.picture import Picture
 NINE_CLASSES = ["person", "aeroplane", "bicycle", "bottle", "bus", "car", "cat", "chair", "motorbike"]
 
 
-def table_of(name):
-    return read_table(store_of(name, workers=1)).to_pandas().set_index("image")
+def table_of(name, encoder=SIGLIP):
+    families = "default" if encoder == SIGLIP else "pixel,quality,concepts"
+    return read_table(store_of(name, families, encoder=encoder)).to_pandas().set_index("image")
 
 
 def picture_of(name, image):
@@ -47,12 +49,12 @@ def kept(name, compute):
     return np.load(path)
 
 
-def concepts_of(embeddings):
+def concepts_of(embeddings, encoder=SIGLIP):
     """From embeddings rounded as the table rounds them."""
-    _, concepts = build_families(["concepts"])
+    _, concepts = build_families(["concepts"], {"embedding": {"model": encoder}})
     return pd.DataFrame(concepts.derive({"embedding": np.asarray(embeddings, np.float16).astype(np.float32)}))
 
 
-def embed(images):
-    (family,) = build_families(["embedding"])
+def embed(images, encoder=SIGLIP):
+    (family,) = build_families(["embedding"], {"embedding": {"model": encoder}})
     return np.concatenate([family.measure([Picture.of(rgb)])["embedding"] for rgb in images])

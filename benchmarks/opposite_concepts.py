@@ -7,6 +7,7 @@ from PIL import Image
 from benchmarks.common import DATA, record
 from benchmarks.concept_edits import EDITS
 from benchmarks.neural_support import concepts_of, embed, picture_of, table_of
+from imgattr_dist.attributes.neural.supported import ENCODERS
 from imgattr_dist.attributes.neural.vocabulary import vocabulary
 from imgattr_dist.threads import one_thread
 
@@ -21,8 +22,8 @@ INDOORS = "Office supplies|Paper|Keyboard|Socks|Yarn|Toilet|Jail|Hallway|Cups|De
 CANDID = "Rugby|Soccer|Parade|Motocross|Biking|Football player|Horse racing"
 
 
-def all_images():
-    return pd.concat({name: table_of(name) for name in ("oasis", "voc", "houses", "savoias")})
+def all_images(encoder):
+    return pd.concat({name: table_of(name, encoder) for name in ("oasis", "voc", "houses", "savoias")})
 
 
 def labelled_examples(table):
@@ -48,7 +49,7 @@ def labelled_examples(table):
     }
 
 
-def edited_examples(table, name):
+def edited_examples(table, name, encoder):
     """Edited photos, against all the unedited images: subjects vary as they do in a collection."""
     random, photos = np.random.default_rng(0), table.loc[["voc", "oasis"]]
     photos = (
@@ -56,7 +57,7 @@ def edited_examples(table, name):
     )
     edited = (EDITS[name](Image.fromarray(picture_of(*key).rgb), random) for key in photos.index)
     without = table[table.colourfulness > 20] if name == "black_and_white" else table
-    return concepts_of(embed(np.array(image) for image in edited))[f"concept_{name}"], without[f"concept_{name}"]
+    return concepts_of(embed(map(np.array, edited), encoder), encoder)[f"concept_{name}"], without[f"concept_{name}"]
 
 
 def checked(having, lacking):
@@ -71,17 +72,21 @@ def checked(having, lacking):
     }
 
 
-def main():
-    table, figures = all_images(), {}
+def steps_of(encoder):
+    table, figures = all_images(encoder.name), {}
     labelled = labelled_examples(table)
     for concept in (concept for concept in vocabulary() if concept.opposite):
         if concept.name in labelled:
             examples = (table[f"concept_{concept.name}"][rows] for rows in labelled[concept.name])
         else:
             with one_thread():
-                examples = edited_examples(table, concept.name)
-        figures[concept.name] = checked(*examples) | {"shipped_step": concept.step}
-    record("opposite_concepts", figures)
+                examples = edited_examples(table, concept.name, encoder.name)
+        figures[concept.name] = checked(*examples) | {"shipped_step": encoder.steps.get(concept.name)}
+    return figures
+
+
+def main():
+    record("opposite_concepts", {encoder.name: steps_of(encoder) for encoder in ENCODERS})
 
 
 if __name__ == "__main__":

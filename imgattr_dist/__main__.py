@@ -1,6 +1,4 @@
-import sys
-
-from imgattr_dist.cli.main import main
+from imgattr_dist.cli.main import run_as_program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_as_program()

@@ -5,11 +5,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Column
-from imgattr_dist.attributes.kernels.compiled import Bytes, Plane
 from imgattr_dist.attributes.kernels.congestion import congestion
 from imgattr_dist.attributes.kernels.edges import difference, gradient, magnitude
 from imgattr_dist.attributes.kernels.subbands import subband_entropy
 from imgattr_dist.attributes.kernels.summaries import entropy, line_fit, mean_gaps
+from imgattr_dist.compiled import Bytes, Plane
 from imgattr_dist.imaging.picture import Picture
 
 _HALF_SATURATION = 0.25

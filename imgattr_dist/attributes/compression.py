@@ -5,9 +5,9 @@ from PIL import features
 
 from imgattr_dist.attributes.family import Column, Family, each_picture
 from imgattr_dist.attributes.kernels import complexity
-from imgattr_dist.attributes.kernels.compiled import Bytes
 from imgattr_dist.attributes.kernels.fractal import DEPTHS
 from imgattr_dist.attributes.kernels.thumbnails import stretched
+from imgattr_dist.compiled import Bytes
 from imgattr_dist.imaging.picture import Picture
 
 SIDE = 256

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import fft
 
 from imgattr_dist.attributes.family import Column, Family, each_picture
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.gabor import ANGLES, FREQUENCIES, SIDE, FilterBank, squared
 from imgattr_dist.attributes.kernels.summaries import cell_means
+from imgattr_dist.compiled import Plane
 from imgattr_dist.imaging.picture import Picture
 
 _CELLS, _MARGIN, _STRIDE = 4, 32, 2

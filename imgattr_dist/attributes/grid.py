@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgattr_dist.attributes.family import Column, Family, each_picture
-from imgattr_dist.attributes.kernels.compiled import Bytes
 from imgattr_dist.attributes.kernels.hsv import hsv
 from imgattr_dist.attributes.kernels.patterns import PATTERNS, patterns
 from imgattr_dist.attributes.kernels.summaries import counts, shares
+from imgattr_dist.compiled import Bytes
 from imgattr_dist.errors import InputError
 from imgattr_dist.imaging.picture import Picture
 

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from imgattr_dist.attributes.family import Column, Family, each_picture
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.edges import gradient
 from imgattr_dist.attributes.kernels.hsv import hsv
 from imgattr_dist.attributes.kernels.summaries import mean_and_sd, middle, ratio, shares
 from imgattr_dist.attributes.kernels.wavelet import hsv_detail
+from imgattr_dist.compiled import Plane
 from imgattr_dist.imaging.picture import Picture
 
 _HUES = 12

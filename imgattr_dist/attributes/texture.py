@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from imgattr_dist.attributes.family import Column, Family, each_picture
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.cooccurrence import cooccurrence
 from imgattr_dist.attributes.kernels.edges import DIRECTIONS, direction_bins
 from imgattr_dist.attributes.kernels.gabor import gabor_energy
@@ -12,6 +11,7 @@ from imgattr_dist.attributes.kernels.hsv import CHANNEL_NAMES, hsv
 from imgattr_dist.attributes.kernels.summaries import counts, entropy
 from imgattr_dist.attributes.kernels.wavelet import hsv_detail
 from imgattr_dist.attributes.kernels.windows import coarseness, local_entropy
+from imgattr_dist.compiled import Plane
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 _GRAINS = {1: "fine", 2: "mid-scale", 3: "coarse"}

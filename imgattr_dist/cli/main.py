@@ -1,5 +1,6 @@
 """The `imgattr` command. Exit codes: 0 done; 1 failed, may be run again; 2 a wrong call or input."""
 
+import gc
 import io
 import json
 import os
@@ -12,6 +13,14 @@ from pkgutil import resolve_name
 from imgattr_dist.cli.parser import build_parser
 from imgattr_dist.cli.terminal import printable, reporting
 from imgattr_dist.errors import InputError, JobError, message_of
+
+
+def run_as_program() -> None:
+    """Python's collector would spend half a second on the objects of libraries, as they load and at the exit."""
+    gc.set_threshold(50_000)
+    code = main()
+    gc.freeze()
+    sys.exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,10 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-# What a worker needs before it loads any model.
-_BARE_WORKER_MB = 700
-# What Dask counts of one that never loads torch. Its decoder is another process.
-_PIXEL_WORKER_MB = 400
+# What a worker needs before it loads any model, and its decoder, which is another process.
+_BARE_WORKER_MB, _DECODER_MB = 400, 200
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -50,7 +48,7 @@ def local_workers(model_mb: int) -> int:
     from dask.system import CPU_COUNT
     from distributed.system import MEMORY_LIMIT
 
-    return max(1, min(CPU_COUNT, int(0.8 * MEMORY_LIMIT / 2**20 // (_BARE_WORKER_MB + model_mb))))
+    return max(1, min(CPU_COUNT, int(0.8 * MEMORY_LIMIT / 2**20 // (_BARE_WORKER_MB + _DECODER_MB + model_mb))))
 
 
 def open_engine(name: str, workers: int, address: str | None, model_mb: int = 0) -> AbstractContextManager[Engine]:
@@ -58,7 +56,7 @@ def open_engine(name: str, workers: int, address: str | None, model_mb: int = 0)
     if name == "dask":
         from imgattr_dist.engines.dask import open_dask
 
-        return open_dask(workers, address, _BARE_WORKER_MB + model_mb if model_mb else _PIXEL_WORKER_MB)
+        return open_dask(workers, address, _BARE_WORKER_MB + model_mb)
     if name == "spark":
         from imgattr_dist.engines.spark import open_spark
 

@@ -12,6 +12,7 @@ from imgattr_dist.imaging.code_points import CodePoints, code_points_of, to_srgb
 from imgattr_dist.imaging.formats import HEAD_BYTES, MAX_BYTES, MAX_PIXELS, SIDE, UnreadableImage, has_image_signature
 from imgattr_dist.imaging.full_size import FullSize, grey_of, grey_of_jpeg, jpeg_quality
 from imgattr_dist.imaging.picture import Picture
+from imgattr_dist.imaging.shrinking import SHRINK_GAP, shrunk
 from imgattr_dist.imaging.tiff import main_picture
 
 # Part of every family's version: raise it whenever ordinary files would give other pixels.
@@ -28,7 +29,6 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_BYTES
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
-_SHRINK_GAP = 2
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -93,7 +93,7 @@ def _picture(image: Image.Image, data: bytes, points: CodePoints | None, at_full
     if width * height > MAX_PIXELS:
         raise UnreadableImage("too large", f"{width}x{height} pixels; the limit is {MAX_PIXELS:,}")
     columns, rows = _fitted(width, height)
-    drafted = image.draft(None, (columns * _SHRINK_GAP, rows * _SHRINK_GAP))
+    drafted = image.draft(None, (columns * SHRINK_GAP, rows * SHRINK_GAP))
     image.load()
     if not drafted:
         width, height = image.size  # Loading turns a TIFF upright.
@@ -103,8 +103,7 @@ def _picture(image: Image.Image, data: bytes, points: CodePoints | None, at_full
     if at_full_size and max(width, height) > SIDE:
         full_size = FullSize.of(grey_of(image) if image.size == (width, height) else grey_of_jpeg(data))
     if (size := _fitted(width, height)) != image.size:
-        box = drafted[1] if drafted else None
-        image = image.resize(size, Image.Resampling.BICUBIC, box=box, reducing_gap=_SHRINK_GAP)
+        image = shrunk(image, size, drafted[1][2:] if drafted else image.size)
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     image, warning = (to_srgb(image, points), None) if points else _by_profile(image, profile)
     image, on_grey = (image, False) if alpha is None else _flattened(image, alpha)

@@ -85,7 +85,8 @@ def test_the_default_job_needs_no_torch_and_scoring_no_scikit_learn(folder, tmp_
     random, torch = np.random.default_rng(0), "torch torchvision transformers timm lassonet facenet_pytorch"
     real = {family.name: random.normal(size=(60, len(family.columns))) for family in build_families(["content"])}
     write_sheet(tmp_path / "y.csv", image=made_store(tmp_path / "made", real=real), y=real["content"][:, 0])
-    job = "from imgattr_dist import *; extract('images', 'store', engine='inline'); print(similar('store', text='an astronaut').results[0].image)"
+    job = "from imgattr_dist import *; extract('images', 'store', engine='inline')"
+    job += "; print(similar('store', text='an astronaut').results[0].image)"
     job += "; train('made', 'y.csv', 'run', target='y', families='content', models='lassonet', folds=2)"
     assert "face.jpg" in without(torch, job)
     assert "Score " in without(f"{torch} sklearn statsmodels", "main(['explain', 'run', 'images/face.jpg'])")

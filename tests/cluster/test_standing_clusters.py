@@ -32,8 +32,8 @@ def test_workers_that_cannot_do_the_job_are_named(folder, scheduler, without_img
     folder.fill(4)
     with started(scheduler.worker, env=without_imgattr, **QUIET), pytest.raises(JobError, match="install the same"):
         folder.extract(engine="dask", address=scheduler.address)
-    small = [*scheduler.worker, "--memory-limit", "2GiB"]
-    with started(small, **QUIET), pytest.raises(InputError, match=r"2\.0 GiB.*--memory-limit 3GiB"):
+    small = [*scheduler.worker, "--memory-limit", "900MiB"]
+    with started(small, **QUIET), pytest.raises(InputError, match=r"0\.9 GiB.*--memory-limit 1GiB"):
         folder.extract(engine="dask", address=scheduler.address, families="default")
 
 

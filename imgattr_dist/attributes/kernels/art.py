@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.edges import gradient, magnitude, sobel
 from imgattr_dist.attributes.kernels.hsv import colour_shares, hsv
 from imgattr_dist.attributes.kernels.saliency import spectral_residual
 from imgattr_dist.attributes.kernels.summaries import blurred, cell_means, histogram, middle, shares
 from imgattr_dist.attributes.kernels.thumbnails import SIDE
+from imgattr_dist.compiled import Plane
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 TURNS = (45, 90, 135, 180)

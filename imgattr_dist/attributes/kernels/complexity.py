@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from imgattr_dist.attributes.kernels.compiled import Bytes
 from imgattr_dist.attributes.kernels.edges import canny, magnitude, sobel
 from imgattr_dist.attributes.kernels.fractal import Code, fractal_codes
 from imgattr_dist.attributes.kernels.hsv import mean_direction
 from imgattr_dist.attributes.kernels.summaries import counts, line_fit, mean_and_sd
+from imgattr_dist.compiled import Bytes
 
 JPEG_QUALITIES = {"Low": 20, "Medium": 40, "High": 60}
 

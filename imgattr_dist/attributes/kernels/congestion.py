@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.edges import gradient
 from imgattr_dist.attributes.kernels.summaries import blurred
+from imgattr_dist.compiled import Plane
 
 _LEVELS = 3
 _DIVISORS = (0.2088, 0.0660, 0.0269)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, Integers, Plane, compiled
+from imgattr_dist.compiled import Bytes, Integers, Plane, compiled
 
 _LEVELS = np.arange(8.0)
 _SQUARED_GAP = np.subtract.outer(_LEVELS, _LEVELS) ** 2

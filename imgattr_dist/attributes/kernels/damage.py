@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, Plane
+from imgattr_dist.compiled import Bytes, Plane
 
 _DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1))
 _CELL, _STRONGEST_CELLS, _MARGIN = 16, 10, 6

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy import float32 as f32
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, Integers, Plane, compiled
+from imgattr_dist.compiled import Bytes, Integers, Plane, compiled
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 DIRECTIONS = 16

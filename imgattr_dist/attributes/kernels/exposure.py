@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Bytes
+from imgattr_dist.compiled import Bytes
 from imgattr_dist.imaging.picture import Picture
 
 _BLACK, _PALE, _WHITE, _CLIPPED = 12, 170, 245, 250

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, Plane, compiled
+from imgattr_dist.compiled import Bytes, Plane, compiled
 
 # The first and last level of the tree. Level l has 2**l blocks a side.
 DEPTHS = {"Low": (2, 4), "Medium": (2, 5), "High": (3, 6)}

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from imgattr_dist.attributes.kernels.compiled import Bytes
+from imgattr_dist.compiled import Bytes
 
 _SAME_COLOUR, _OFF_GROUND, _LEAST_SIDE = 6, 14, 8
 # What a JPEG decoder shows where the data has run out.

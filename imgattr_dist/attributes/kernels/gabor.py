@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, sparse
 
-from imgattr_dist.attributes.kernels.compiled import Plane
+from imgattr_dist.compiled import Plane
 
 SIDE = 256
 FREQUENCIES = tuple(0.3 / 1.85**scale for scale in range(4))  # Cycles a pixel.

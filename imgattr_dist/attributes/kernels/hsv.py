@@ -6,8 +6,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, Plane, compiled
 from imgattr_dist.attributes.kernels.summaries import counts
+from imgattr_dist.compiled import Bytes, Plane, compiled
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 COLOUR_NAMES = ("black", "white", "grey", "pink", "brown", "red", "orange", "yellow", "green", "blue", "purple")

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.edges import edge_map, gradient
 from imgattr_dist.attributes.kernels.saliency import spectral_residual
 from imgattr_dist.attributes.kernels.summaries import ratio
 from imgattr_dist.attributes.kernels.thumbnails import SIDE, thumbnail
+from imgattr_dist.compiled import Plane
 from imgattr_dist.imaging.picture import Picture
 
 _JUST_NOTICEABLE = 2.3  # A distance in Lab.

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, compiled
+from imgattr_dist.compiled import Bytes, compiled
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 # The bins of scikit-image's `nri_uniform`: no neighbour, each arc of 1 to 7 in its 8 turns, all 8, and the rest.

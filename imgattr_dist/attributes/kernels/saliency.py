@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.summaries import blurred
+from imgattr_dist.compiled import Plane
 
 # Drawn shapes have exact zeros in their spectra, whose logarithms would swamp the rest.
 _FLOOR = 0.01

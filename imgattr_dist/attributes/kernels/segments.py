@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, Integers, Plane, compiled
+from imgattr_dist.compiled import Bytes, Integers, Plane, compiled
 
 _MOST_PIXELS = 17_000
 # Stride -> the scale and the smallest segment that give about the count of 200 and 50 on all the pixels.

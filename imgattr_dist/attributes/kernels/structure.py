@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.edges import magnitude, sobel
 from imgattr_dist.attributes.kernels.summaries import entropy, line_fit, mean_gaps, ratio, shares
+from imgattr_dist.compiled import Plane
 
 SMALLEST_SPECTRUM = 32
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from imgattr_dist.attributes.kernels.compiled import Plane
 from imgattr_dist.attributes.kernels.summaries import entropy, histogram
+from imgattr_dist.compiled import Plane
 
 _SCALES, _ANGLES = 3, 4
 _CHROMA_WEIGHT = 1 / 16

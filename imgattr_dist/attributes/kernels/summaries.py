@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, Integers, Plane, compiled
+from imgattr_dist.compiled import Bytes, Integers, Plane, compiled
 
 
 def mean_and_sd(plane: NDArray) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import cv2
 
-from imgattr_dist.attributes.kernels.compiled import Bytes
+from imgattr_dist.compiled import Bytes
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 SIDE = 128

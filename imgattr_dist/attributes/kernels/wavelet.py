@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from imgattr_dist.attributes.kernels.compiled import Integers, Plane, compiled
 from imgattr_dist.attributes.kernels.hsv import hsv
 from imgattr_dist.attributes.kernels.summaries import middle
+from imgattr_dist.compiled import Integers, Plane, compiled
 from imgattr_dist.imaging.picture import Picture, shared_view
 
 LEVELS = 3

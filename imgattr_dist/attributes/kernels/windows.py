@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Bytes, Integers, Plane, compiled
+from imgattr_dist.compiled import Bytes, Integers, Plane, compiled
 
 _ENTROPY_SAMPLES, _COARSENESS_SAMPLES = 3000, 6000
 _REACH = 4

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from imgattr_dist.attributes.kernels.compiled import Integers, compiled
 from imgattr_dist.attributes.neural.boxes import Boxes, centres
 from imgattr_dist.attributes.neural.networks import Rgb
 from imgattr_dist.attributes.neural.runtime import onnx_session
+from imgattr_dist.compiled import Integers, compiled
 
 NETWORKS = Path(__file__).with_name("mtcnn")
 FACE_CONFIDENCE = 0.9

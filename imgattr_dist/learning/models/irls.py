@@ -11,7 +11,7 @@ points that it may use, and `reach` their squared distances from it.
 import numpy as np
 
 from imgattr_dist.arrays import Floats, Integers, Mask
-from imgattr_dist.attributes.kernels.compiled import compiled
+from imgattr_dist.compiled import compiled
 
 # Below 1: on the simplex the L1 norm is always 1, and selects nothing.
 POWER = 0.5
