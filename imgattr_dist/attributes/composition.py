@@ -88,13 +88,10 @@ _STRUCTURE = (
     Column("clipped_highlights", "pure white", "Blown highlights or a white backdrop: grey 250 and up.", _PIXELS),
     Column("clipped_shadows", "pure black", "Blocked shadows or a black backdrop: grey 5 and under.", _PIXELS),
 )
+_RGB = {"rgb_r": "the red channel", "rgb_g": "the green channel", "rgb_b": "the blue channel"}
 # Channel -> what it is, and what there is more of when its mean and when its skew are high.
 _CHANNELS = {
-    **{
-        f"rgb_{colour[0]}": (channel, f"brightness in {channel}", f"bright peaks in {channel}")
-        for colour in ("red", "green", "blue")
-        for channel in [f"the {colour} channel"]
-    },
+    **{key: (channel, f"brightness in {channel}", f"bright peaks in {channel}") for key, channel in _RGB.items()},
     "lab_l": ("lightness", "lightness", "light accents on a darker ground"),
     "lab_a": ("the green-red axis", "red rather than green tint", "red rather than green accents"),
     "lab_b": ("the blue-yellow axis", "yellow rather than blue tint", "yellow rather than blue accents"),
@@ -144,7 +141,8 @@ def family() -> Family:
 
 
 def measure(picture: Picture) -> dict[str, float]:
-    tones, micro_texture = shares(counts(picture.grey_bytes)), shares(counts(patterns(picture), PATTERNS))
+    tones = shares(counts(picture.grey_bytes))
+    micro_texture = shares(counts(patterns(picture), PATTERNS))
     return {
         **layout.symmetry(picture),
         **layout.balance(picture),

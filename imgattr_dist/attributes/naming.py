@@ -23,10 +23,12 @@ _KIND = re.compile(
 
 
 def is_plain(attribute: str) -> bool:
+    """Whether a reader can check it by eye."""
     return bool(_PLAIN.fullmatch(attribute))
 
 
 def follows_its_name(attribute: str) -> bool:
+    """Whether the images at its extremes look as its label says."""
     return not _UNTRUE.fullmatch(attribute)
 
 
@@ -41,6 +43,7 @@ def measure_is_of_the_shot(attribute: str) -> bool:
 
 
 def concept_is_of_the_shot(concept: Concept) -> bool:
+    """Whether it tells how a photo was taken, and not what is in it."""
     return concept.group in _GROUPS_OF_THE_SHOT
 
 

@@ -78,8 +78,8 @@ def _movement() -> Iterator[Row]:
     jumps = {f"direction_{way.replace(' ', '_')}": f"going {way}" for way in ways}
     jumps |= {f"length_{step}": f"{step}/8 to {step + 1}/8 of the diagonal long" for step in range(art.JUMP_BINS)}
     for name, kind in jumps.items():
-        description = f"The share of nine simulated jumps of the gaze between salient points that are {kind}."
-        yield name, f"simulated eye movements {kind}", f"{description[:-1]}; 0 for a flat image.", _SHARE
+        description = f"The share of nine simulated jumps of the gaze between salient points that are {kind}"
+        yield name, f"simulated eye movements {kind}", f"{description}; 0 for a flat image.", _SHARE
 
 
 _PRINCIPLES = {

@@ -68,12 +68,15 @@ def family() -> Family:
 
 
 def measure(picture: Picture) -> dict[str, ArrayLike]:
-    full, (subject, is_padded) = picture.full_size or FullSize.of(picture.grey_bytes), without_margins(picture.rgb)
+    full = picture.full_size or FullSize.of(picture.grey_bytes)
+    subject, is_padded = without_margins(picture.rgb)
     bars = 1 - subject.size / picture.rgb.size if is_padded else 0
-    missing, saved_with = missing_share(picture.rgb), picture.jpeg_quality
+    missing = missing_share(picture.rgb)
+    saved_with = picture.jpeg_quality
     # Bars that pad a photo to a square are no part of its tones.
     picture = Picture.of(subject) if is_padded else picture
-    grey, (red, green, blue) = picture.grey_bytes, picture.planes
+    grey = picture.grey_bytes
+    red, green, blue = picture.planes
     brightest = cv2.max(cv2.max(red, green), blue)
     ranges = exposure.local_range(grey, 5)
     tonal_range = max(np.ptp(exposure.levels_at(plane, 0.001, 0.999)) for plane in picture.planes)

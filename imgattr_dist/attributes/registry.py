@@ -41,6 +41,7 @@ def family_names() -> list[str]:
 
 
 def expand_aliases(names: Iterable[str]) -> list[str]:
+    """The names in order and once each, with an alias such as `default` replaced by its members."""
     return list(dict.fromkeys(member for name in names for member in ALIASES.get(name, (name,))))
 
 

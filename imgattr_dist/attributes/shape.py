@@ -38,7 +38,9 @@ def family() -> Family:
 
 
 def measure(picture: Picture) -> dict[str, float]:
-    planes, edges, regions = hsv(picture), edge_map(picture), region_count(picture.rgb)
+    planes = hsv(picture)
+    edges = edge_map(picture)
+    regions = region_count(picture.rgb)
     details = zip(CHANNEL_NAMES, hsv_detail(picture), strict=True)
     return {
         "edges": np.count_nonzero(edges) / edges.size,

@@ -67,8 +67,10 @@ def _colour_styles(picture: Picture) -> dict[str, float]:
 
 
 def _light_and_focus_styles(picture: Picture) -> dict[str, float]:
-    grey, detail = picture.grey, hsv_detail(picture)[2]
-    sharpness, coherence = np.abs(cv2.Laplacian(grey, -1)), _coherence(grey)
+    grey = picture.grey
+    detail = hsv_detail(picture)[2]
+    sharpness = np.abs(cv2.Laplacian(grey, -1))
+    coherence = _coherence(grey)
     return {
         "high_dynamic_range": _local_contrast(grey),
         "image_grain": float(np.median(np.abs(grey - cv2.medianBlur(grey, 3)))),

@@ -52,9 +52,11 @@ class Catalogue:
         return (self.keepers != np.arange(len(self.keepers))) & ~self.is_placeholder
 
     def reasons(self, row: int, fault: str | None = None) -> str:
+        """Why an image has its faults, or one `fault`, in words. For an unreadable image, its status."""
         if self.inspection.unreadable[row]:
             return self.facts["status"][row].as_py()
-        return "; ".join(self.inspection.reasons(row, fault) + [NOT_MEASURED] * bool(self.unmeasured[row]))
+        reasons = self.inspection.reasons(row, fault)
+        return "; ".join([*reasons, NOT_MEASURED] if self.unmeasured[row] else reasons)
 
     def table(self, new: Mask) -> pa.Table:
         """The rows of `audit.csv`. `new` has the shape of the inspection's `faults`."""
@@ -76,14 +78,17 @@ class Catalogue:
 
 def audit_table(snapshot: Snapshot, thresholds: Mapping[str, float], progress: Progress) -> Catalogue:
     """Raises `InputError` if the table cannot be audited."""
-    inspector, count = Inspector(snapshot.commit.families, thresholds), snapshot.commit.rows
+    inspector = Inspector(snapshot.commit.families, thresholds)
+    count = snapshot.commit.rows
     if not inspector.sees_quality:
         raise InputError(f"the audit needs the family quality. To measure that alone, run `{snapshot.adding(QUALITY)}`")
     if not 0 < count <= MOST_IMAGES:
         limit = f"the audit takes from 1 to {MOST_IMAGES:,}" + (": choose some with --category" if count else "")
         raise InputError(f"{snapshot.objects.url} has {count:,} images; {limit}")
 
-    miniatures, parts, inspected, done = np.empty((count, MINIATURE_LENGTH), np.uint8), [], [], 0
+    miniatures = np.empty((count, MINIATURE_LENGTH), np.uint8)
+    parts, inspected = [], []
+    done = 0
     for rows in snapshot.scan(list(dict.fromkeys([*_FACTS, *inspector.columns]))):
         miniatures[done : done + len(rows)] = miniatures_of(rows[MINIATURE])
         parts.append(rows.select(_FACTS))
@@ -111,18 +116,23 @@ def _keepers(facts: pa.Table, inspection: Inspection, copies: Integers) -> Integ
     width, height, detail, blocks, bars = (
         np.nan_to_num(facts[name].to_numpy().astype(float)) for name in ("width", "height", *_MERITS)
     )
-    faults, side = inspection.faults @ WEIGHTS, np.sqrt(width * height * (1 - bars))
+    faults = inspection.faults @ WEIGHTS
+    side = np.sqrt(width * height * (1 - bars))
 
     def least(values: Floats, among: Mask) -> Floats:
+        """For each image, the least value of those in its group that are `among` the chosen."""
         found = np.full(copies.max() + 1, np.inf)
         np.minimum.at(found, copies[among], values[among])
         return found[copies]
 
+    def most(values: Floats, among: Mask) -> Floats:
+        return -least(-values, among)
+
     # A copy that is much larger than another, and shows hardly more, was enlarged from it.
     is_soundest = faults == least(faults.astype(float), np.ones(len(faults), bool))
-    shows_all = is_soundest & (side * detail >= -_NEARLY_ALL * least(-side * detail, is_soundest))
+    shows_all = is_soundest & (side * detail >= _NEARLY_ALL * most(side * detail, is_soundest))
     is_own_size = is_soundest & (side <= _MUCH_LARGER * least(side, shows_all))
-    is_largest = is_own_size & (side == -least(-side, is_own_size))
+    is_largest = is_own_size & (side == most(side, is_own_size))
     merits = {
         "group": copies,
         "passed_over": ~is_largest | (blocks > least(blocks, is_largest) + _CLEARLY_BLOCKIER),
@@ -130,11 +140,14 @@ def _keepers(facts: pa.Table, inspection: Inspection, copies: Integers) -> Integ
         "image": facts["image"],
     }
     order = pc.sort_indices(pa.table(merits), [(name, "ascending") for name in merits]).to_numpy().astype(int)
-    return order[np.unique(copies[order], return_index=True)[1]][copies]
+    _, first_of_group = np.unique(copies[order], return_index=True)
+    return order[first_of_group][copies]
 
 
 def _numbered(keepers: Integers) -> Integers:
+    """Each image's group, counted from 1 with the largest first, or 0 if it is alone."""
     sizes = np.bincount(keepers)
-    by_size, numbers = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)], np.zeros_like(sizes)
+    by_size = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]
+    numbers = np.zeros_like(sizes)
     numbers[by_size] = 1 + np.arange(len(by_size))
     return numbers[keepers]

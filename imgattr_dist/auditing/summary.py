@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.arrays import Integers, Mask
+from imgattr_dist.arrays import Mask
 from imgattr_dist.attributes.quality import QUALITY
 from imgattr_dist.auditing.catalogue import Catalogue
 from imgattr_dist.auditing.faults import FAULTS
@@ -52,8 +52,11 @@ def new_faults(catalogue: Catalogue, last: pa.Table | None) -> Mask:
 
 
 def summarise(catalogue: Catalogue, new: Mask, snapshot: Snapshot, *, is_first: bool) -> AuditSummary:
-    faults, groups = catalogue.inspection.faults, int(catalogue.groups.max())
+    """`new` is what `new_faults` gives. The `snapshot` supplies the commands that the cautions suggest."""
+    faults = catalogue.inspection.faults
+    groups = int(catalogue.groups.max())
     faulty, spare = int(faults.any(1).sum()), int(catalogue.is_spare.sum())
+    placeholders = catalogue.is_placeholder
     return AuditSummary(
         images=len(faults),
         faulty=faulty,
@@ -68,8 +71,8 @@ def summarise(catalogue: Catalogue, new: Mask, snapshot: Snapshot, *, is_first: 
         headline=_headline(len(faults), faulty, spare, None if is_first else int(new.sum())),
         cautions=_cautions(catalogue, snapshot),
         sentences=[
-            *_of_groups(catalogue, catalogue.is_placeholder, _MANY_PLACEHOLDERS, "placeholder stands in for {} images"),
-            *_of_groups(catalogue, ~catalogue.is_placeholder, _MANY_COPIES, "picture is used {} times"),
+            *_group_sentences(catalogue, placeholders, _MANY_PLACEHOLDERS, "placeholder stands in for {} images"),
+            *_group_sentences(catalogue, ~placeholders, _MANY_COPIES, "picture is used {} times"),
         ],
     )
 
@@ -78,9 +81,10 @@ def _headline(images: int, faulty: int, spare: int, new: int | None) -> str:
     found = f"Faults were found in {faulty:,} of {images:,} images" if faulty else "No image has a fault"
     copies = {0: "There are no duplicates.", 1: "1 image is a spare copy of another."}
     copied = copies.get(spare, f"{spare:,} images are spare copies of others.")
-    since = {0: "No fault is", 1: "1 fault is"}.get(new or 0, f"{new or 0:,} faults are")
-    news = [f"{since} new since the last audit."] if faulty and new is not None else []
-    return " ".join([f"{found}.", *news, copied])
+    if new is None or not faulty:
+        return f"{found}. {copied}"
+    since = {0: "No fault is", 1: "1 fault is"}.get(new, f"{new:,} faults are")
+    return f"{found}. {since} new since the last audit. {copied}"
 
 
 def _cautions(catalogue: Catalogue, snapshot: Snapshot) -> list[str]:
@@ -96,17 +100,16 @@ def _cautions(catalogue: Catalogue, snapshot: Snapshot) -> list[str]:
     return cautions
 
 
-def _of_groups(catalogue: Catalogue, among: Mask, least: int, words: str) -> list[str]:
+def _group_sentences(catalogue: Catalogue, among: Mask, least: int, words: str) -> list[str]:
     sizes = np.bincount(catalogue.groups[among], minlength=1)
     large = 1 + np.flatnonzero(sizes[1:] >= least)[:_MOST_SENTENCES]
-    return [
-        f"{'Another' if place else 'One'} {_told(catalogue, np.flatnonzero(catalogue.groups == group), words)}"
-        for place, group in enumerate(large)
-    ]
+    told = [_group_in_words(catalogue, group, words) for group in large]
+    return [f"{'Another' if place else 'One'} {rest}" for place, rest in enumerate(told)]
 
 
-def _told(catalogue: Catalogue, members: Integers, words: str) -> str:
+def _group_in_words(catalogue: Catalogue, group: int, words: str) -> str:
+    members = np.flatnonzero(catalogue.groups == group)
     categories = len(pc.unique(catalogue.facts["category"].take(members)))
     where = f" in {categories:,} categories" if categories > 1 else ""
     example = catalogue.facts["image"][catalogue.keepers[members[0]]].as_py()
-    return f"{words.format(f'{len(members):,}')}{where}, such as {example} (group {catalogue.groups[members[0]]})."
+    return f"{words.format(f'{len(members):,}')}{where}, such as {example} (group {group})."

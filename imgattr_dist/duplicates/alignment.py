@@ -22,7 +22,8 @@ def planes_of(miniatures: np.ndarray) -> tuple[Floats, Floats]:
 
 def reframed(grey: Floats, colour: Floats) -> tuple[Floats, Floats]:
     """Each cropped to where its edges lie, so that more or less backdrop around a product changes nothing."""
-    edges, places = np.hypot(*np.gradient(grey, axis=(1, 2))) + 0.01, _places(GREY_SIDE)
+    edges = np.hypot(*np.gradient(grey, axis=(1, 2))) + 0.01
+    places = _places(GREY_SIDE)
     profiles = np.stack([edges.sum(2), edges.sum(1)], 1)
     profiles /= profiles.sum(2, keepdims=True)
     middles = profiles @ places
@@ -74,7 +75,8 @@ def _aligned(one: Floats, other: Floats, crops: Floats, steps: int) -> tuple[Flo
     damping = np.eye(4, dtype=np.float32) * 0.01 * side**2
     for _ in range(steps):
         moved, inside = _cropped(other, crops)
-        counted, gaps = effects * inside.reshape(count, 1, side * side), (one - moved).reshape(count, side * side, 1)
+        counted = effects * inside.reshape(count, 1, side * side)
+        gaps = (one - moved).reshape(count, side * side, 1)
         change = np.linalg.solve(counted @ effects.mT + damping, counted @ gaps) * (2 / side)
         crops = (crops + change.reshape(count, 2, 2)).clip(-_FURTHEST_EDGE, _FURTHEST_EDGE)
     moved, inside = _cropped(other, crops)
@@ -117,6 +119,7 @@ def _cubic_weights(side: int) -> Floats:
 
 
 def halved(planes: Floats) -> Floats:
+    """(images, rows, columns) at half the size: the mean of each 2x2 square."""
     rows = planes[:, ::2] + planes[:, 1::2]
     return (rows[..., ::2] + rows[..., 1::2]) / 4
 

@@ -26,7 +26,8 @@ def miniatures_of(stored: pa.ChunkedArray) -> np.ndarray:
 
 def find_copies(miniatures: np.ndarray) -> Integers:
     """A group number for each miniature. Rows of zeros, like all plain ones, are alone in their groups."""
-    count, edges = len(miniatures), []
+    count = len(miniatures)
+    edges = []
     described = in_chunks(lambda start, stop: _described(miniatures[start:stop]), count)
     vectors, mirror_images, contrast = map(np.concatenate, zip(*described, strict=True))
     rows = np.flatnonzero(contrast >= _LEAST_CONTRAST)
@@ -34,7 +35,8 @@ def find_copies(miniatures: np.ndarray) -> Integers:
     for _ in range(_ROUNDS):
         neighbours = Neighbours(vectors[rows])
         for mirrored, queries in ((False, vectors), (True, mirror_images)):
-            left, right = _distinct_pairs(*neighbours.nearest(queries[rows[:asked]], _CANDIDATES)[:2])
+            nearest = neighbours.nearest(queries[rows[:asked]], _CANDIDATES)
+            left, right = _distinct_pairs(nearest.left, nearest.right)
             left, right = rows[left], rows[right]
             same = np.concatenate(in_chunks(partial(_checked, miniatures, left, right, mirrored), len(left)))
             edges.append((left[same], right[same]))
@@ -44,11 +46,13 @@ def find_copies(miniatures: np.ndarray) -> Integers:
         if sizes.max(initial=0) <= _CANDIDATES:
             break
         is_large = np.bincount(groups)[groups[rows[first]]] > _CANDIDATES
-        rows, asked = np.concatenate([rows[first[is_large]], rows[first[~is_large]]]), int(is_large.sum())
+        rows = np.concatenate([rows[first[is_large]], rows[first[~is_large]]])
+        asked = int(is_large.sum())
     return groups
 
 
 def _distinct_pairs(left: Integers, right: Integers) -> tuple[Integers, Integers]:
+    """Each pair once, with its lower row on the left."""
     codes = np.unique(np.minimum(left, right).astype(np.int64) << 32 | np.maximum(left, right))
     return codes >> 32, codes & 0xFFFFFFFF
 
@@ -61,7 +65,8 @@ def _checked(miniatures: np.ndarray, left: Integers, right: Integers, mirrored: 
 def _described(miniatures: np.ndarray) -> tuple[Floats, Floats, Floats]:
     """Short vectors that a light crop changes little, the same of the mirror images, and each one's contrast."""
     grey, colour = planes_of(miniatures)
-    contrast, (grey, colour) = grey.std((1, 2)), reframed(grey, colour)
+    contrast = grey.std((1, 2))
+    grey, colour = reframed(grey, colour)
     layouts, signs, tones = [], [], []
     # The numbers come to 56: Faiss is several times faster with a multiple of 8.
     for plane, frequencies, quantiles, weight in ((grey, 5, 7, 1), (colour[:, 0], 3, 3, 3), (colour[:, 1], 3, 3, 3)):

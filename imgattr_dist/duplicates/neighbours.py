@@ -11,13 +11,16 @@ from scipy.sparse.csgraph import connected_components
 
 from imgattr_dist.arrays import Floats, Integers, sample_rows
 
-_EXACT_ROWS, _CHUNK_ROWS = 10_000, 8192
+_EXACT_ROWS = 10_000
+_CHUNK_ROWS = 8192
 _TRAINING_ROWS_A_LIST = 40
 # Bounds a query's work where very many rows are nearly equal, and so share a list.
 _MOST_COMPARED = 20_000
 
 
 class Pairs(NamedTuple):
+    """Pairs of rows, one at each position of the three arrays."""
+
     left: Integers
     right: Integers
     squared_distance: Floats
@@ -45,13 +48,16 @@ class Neighbours:
 
 
 def _index_of(vectors: np.ndarray, probes: int) -> Any:
-    faiss, (count, length) = _faiss(), vectors.shape
+    faiss = _faiss()
+    count, length = vectors.shape
     if count <= _EXACT_ROWS:
         index = faiss.IndexFlatL2(length)
     else:
         lists = min(2 * int(count**0.5), count // _TRAINING_ROWS_A_LIST)
         index = faiss.index_factory(length, f"IVF{lists},SQfp16")
-        index.by_residual, index.nprobe, index.max_codes = False, probes, _MOST_COMPARED
+        index.by_residual = False
+        index.nprobe = probes
+        index.max_codes = _MOST_COMPARED
         index.train(vectors[sample_rows(count, lists * _TRAINING_ROWS_A_LIST, seed=0)].astype(np.float32))
     for start in range(0, count, _CHUNK_ROWS):
         index.add(vectors[start : start + _CHUNK_ROWS].astype(np.float32))

@@ -34,16 +34,20 @@ from imgattr_dist.storage.store import overlapped
 def assemble_part(task: AssembleTask) -> Part:
     """Write one part of a new snapshot, and describe it for the commit."""
     families = task.versions.families()
-    objects, schema = open_objects(task.store), schema_of(task.families)
+    objects = open_objects(task.store)
+    schema = schema_of(task.families)
     old = _old_rows(objects, task, schema.append(pa.field(MODIFIED, pa.int64())))
     if task.images is None:
-        table, modified = old.drop_columns(MODIFIED), old[MODIFIED].to_pylist()
+        table = old.drop_columns(MODIFIED)
+        modified = old[MODIFIED].to_pylist()
     else:
         fresh = pa.concat_tables([_fresh_rows(objects, task, schema), _failed_rows(task, schema)])
         table = _merged(task.images, fresh, _annotated(old.drop_columns(MODIFIED), task), task.families, task.stale)
-        table = _with(table, "category", pa.repeat(task.category, len(table)).cast(pa.string()))
-        table, modified = with_derived(table, families, task.families), task.modified
-    key, data = f"{task.folder}/{task.file}", encode_part(table, modified)
+        table = _with_column(table, "category", pa.repeat(task.category, len(table)).cast(pa.string()))
+        table = with_derived(table, families, task.families)
+        modified = task.modified
+    key = f"{task.folder}/{task.file}"
+    data = encode_part(table, modified)
     if not objects.create(key, data):  # This task has run before, on a machine that rounds otherwise.
         data = objects.read(key)
     statuses = table["status"].to_pylist()
@@ -72,6 +76,7 @@ def with_derived(table: pa.Table, families: Sequence[Family], stored: Sequence[S
         if family.derive and len(rows):
             sources = [column for name in family.reads for column in columns[name]]
             values = family.derive({c.name: from_column(filled[c.name].take(rows), c) for c in sources})
+            # The new values go after the old column, and `order` puts each in its row.
             order = np.arange(len(table))
             order[rows] = len(table) + np.arange(len(rows))
             for column in columns[family.name]:
@@ -117,18 +122,21 @@ def _annotated(old: pa.Table, task: AssembleTask) -> pa.Table:
             errors[row] = f"{KEPT}{failure.status}: {failure.error}"
         if image in task.misread:
             tokens[row] = None
-    return _with(_with(old, "error", pa.array(errors, pa.string())), "token", pa.array(tokens, pa.string()))
+    old = _with_column(old, "error", pa.array(errors, pa.string()))
+    return _with_column(old, "token", pa.array(tokens, pa.string()))
 
 
 def _merged(
     images: list[str], fresh: pa.Table, old: pa.Table, families: Sequence[StoredFamily], stale: frozenset[str]
 ) -> pa.Table:
+    """A row for each image. A family's values are the fresh ones, or else the old if those are still true."""
     both = pa.concat_tables([fresh, old])
     wanted = pa.array(images, pa.string())
     in_fresh, in_old = _positions(wanted, fresh, 0), _positions(wanted, old, len(fresh))
     newest = np.where(in_fresh >= 0, in_fresh, in_old)
     # A last element that position -1, "no such row", lands on.
-    tokens, held = np.array([*both["token"].to_pylist(), None]), [*_families_held(both), set()]
+    tokens = np.array([*both["token"].to_pylist(), None])
+    held = [*_families_held(both), set()]
     base = both.select(BASE_SCHEMA.names).take(newest)
     still_true = (tokens[in_old] == tokens[newest]) & (np.array(base["status"].to_pylist()) == OK)
 
@@ -142,10 +150,11 @@ def _merged(
         columns += both.select([column.name for column in family.columns]).take(pa.array(rows, mask=rows < 0)).columns
         for row in np.flatnonzero(rows >= 0):
             now_held[row].add(family.name)
-    return _with(pa.table(columns, schema=both.schema), "families", _joined(now_held))
+    return _with_column(pa.table(columns, schema=both.schema), "families", _joined(now_held))
 
 
 def _positions(images: pa.Array, table: pa.Table, offset: int) -> NDArray[np.int64]:
+    """Each image's row in `table` plus `offset`, or -1 if it has none."""
     return pc.add(pc.index_in(images, table["image"]), offset).fill_null(-1).to_numpy()
 
 
@@ -157,5 +166,5 @@ def _joined(held: list[set[str]]) -> pa.Array:
     return pa.array([",".join(sorted(names)) or None for names in held], pa.string())
 
 
-def _with(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
+def _with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
     return table.set_column(table.schema.get_field_index(name), name, values)

@@ -59,7 +59,8 @@ class Attempt:
 
     def _measured(self, total: int) -> Iterator[tuple[str, pa.Table]]:
         """The pieces that the workers write. What fails without one goes to `unstaged`."""
-        options, done = self.survey.options, 0
+        options = self.survey.options
+        done = 0
         failures: list[dict[str, str]] = []
         results = self.compute.run(self._tasks(self.compute.prepared(self.survey.goal.wanted)))
         options.progress("measuring", done, total)
@@ -76,8 +77,10 @@ class Attempt:
             self.scratch.add("unstaged", [pa.Table.from_pylist(failures)])
 
     def _finish(self, reviewed: bool) -> Summary | None:
-        survey, base, failures = self.survey, self.base, weigh_failures(self.survey)
-        summary = self.plan.summary(self.scratch.count(f"plan WHERE outcome = '{OK}' AND fresh"), failures.count)
+        survey, base = self.survey, self.base
+        failures = weigh_failures(survey)
+        measured = self.scratch.count(f"plan WHERE outcome = '{OK}' AND fresh")
+        summary = self.plan.summary(measured, failures.count)
         self._check_failures(summary, failures)
 
         layout = make_layout(survey)
@@ -92,7 +95,8 @@ class Attempt:
         return summary
 
     def _check_failures(self, summary: Summary, failures: Failures) -> None:
-        survey, base, good = self.survey, self.base, self.scratch.count(f"plan WHERE outcome = '{OK}'")
+        survey, base = self.survey, self.base
+        good = self.scratch.count(f"plan WHERE outcome = '{OK}'")
         usable = good + (sum(part.rows - part.failed for part in base.parts) if base else 0)
         images = summary.listed - summary.skipped + sum(part.rows for part in survey.stored.out_of_scope)
         try:

@@ -16,6 +16,7 @@ _TASK_IMAGES = (8, 512)
 
 
 def cost_ms(families: Sequence[Family]) -> float:
+    """The CPU time that one image takes, reading included."""
     return READ_COST_MS + sum(family.cost_ms for family in families)
 
 
@@ -28,9 +29,9 @@ def measure_tasks(
     """
     fewest, most = (int(np.clip(ms / cost_ms(families), *_TASK_IMAGES)) for ms in _TASK_MS)
     # Every task has a fixed cost, which only a small job should pay for more of them.
-    fewest, names = max(_TASK_IMAGES[0], min(fewest, count // (8 * slots))), tuple(family.name for family in families)
+    fewest = max(_TASK_IMAGES[0], min(fewest, count // (8 * slots)))
+    names = tuple(family.name for family in families)
     while len(lot := rows.take(max(fewest, min(most, count // (2 * slots))))):
-        yield replace(
-            blank, images=lot["image"].to_pylist(), sizes=lot["bytes"].fill_null(0).to_pylist(), families=names
-        )
+        sizes = lot["bytes"].fill_null(0).to_pylist()
+        yield replace(blank, images=lot["image"].to_pylist(), sizes=sizes, families=names)
         count -= len(lot)

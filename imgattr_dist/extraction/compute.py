@@ -71,11 +71,13 @@ class Compute(ExitStack):
     @cached_property
     def _engine(self) -> Engine:
         options, families = self._options, self._families
-        name, workers = options.engine or default_engine(), worker_count(options, families)
+        name = options.engine or default_engine()
+        workers = worker_count(options, families)
         return self.enter_context(open_engine(name, workers, options.address, _model_mb(families)))
 
 
 def is_on_a_cluster(options: ComputeOptions) -> bool:
+    """Whether the workers may be on other machines: at an address, or under `spark-submit`."""
     return bool(options.address) or (options.engine in (None, "spark") and default_engine() == "spark")
 
 

@@ -44,6 +44,7 @@ class Goal:
 
     @classmethod
     def of(cls, options: ExtractOptions, base: Commit | None) -> "Goal":
+        """With no families named, a run keeps up those of the `base` snapshot, and a new store gets the default."""
         stored = {family.name: family for family in base.families} if base else {}
         settings = overridden({name: family.settings for name, family in stored.items()}, options.settings)
         wanted = build_families(options.families or list(stored) or ["default"], settings)

@@ -17,6 +17,7 @@ _INTACT = "The table is unchanged; if this is meant, pass --allow-removals"
 
 
 def check_request(options: ExtractOptions, goal: Goal, source: str, store: str, base: Commit | None) -> None:
+    """Refuse, before anything is listed, options that do not fit the `base` snapshot."""
     if source == store:
         raise InputError("IMAGES and STORE are the same place: give the table a folder of its own")
     if base is None:
@@ -44,12 +45,13 @@ def check_listing(
 
     A manifest puts `unmoved` images into other categories, where this run may not move them.
     """
-    stored, source = (
-        {part.category for part in parts},
-        f"{options.manifest} below {source}" if options.manifest else source,
-    )
+    stored = {part.category for part in parts}
+    if options.manifest:
+        source = f"{options.manifest} below {source}"
     empty = [(f"category {name!r} of {source}", name in stored) for name in options.categories if name not in listed]
-    for where, is_stored in empty or ([] if listed else [(source, bool(stored))]):
+    if not empty and not listed:
+        empty = [(source, bool(stored))]
+    for where, is_stored in empty:
         if unmoved:
             raise InputError(f"{where} has no images that this run may touch: run without --category")
         if not (is_stored and options.allow_removals):
@@ -57,6 +59,7 @@ def check_listing(
 
 
 def check_removals(options: ExtractOptions, removed: int, stored: int) -> None:
+    """Losing over half of the stored images is more likely a mistake than meant."""
     if removed > stored / 2 and not options.allow_removals:
         where = f"not in {options.manifest}" if options.manifest else "no longer there"
         raise InputError(f"{removed:,} of {stored:,} stored images are {where}. {_INTACT}")

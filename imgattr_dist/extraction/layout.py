@@ -1,5 +1,6 @@
 """Which parts a new snapshot keeps, and which it writes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -67,11 +68,13 @@ def make_layout(survey: Survey) -> Layout:
     changed = bool(rewrite_all or images_touched or images_added or sum(growing.values()) >= _WORTH_REMEMBERING)
     clean = [part for part, is_dirty, size in zip(stored.in_scope, dirty, sizes, strict=True) if size and not is_dirty]
     clean = [part.model_copy(update={"mends": MENDS}) for part in clean]
-    kept, widened = (clean, stored.out_of_scope) if goal.schema_changed else (clean + stored.out_of_scope, [])
-    return Layout(kept, widened, changed)
+    if goal.schema_changed:
+        return Layout(kept=clean, widened=stored.out_of_scope, changed=changed)
+    return Layout(kept=clean + stored.out_of_scope, widened=[], changed=changed)
 
 
 def _crowded(parts: list[Part], dirty: NDArray[np.bool_], growing: set[str]) -> NDArray[np.bool_]:
+    """The small parts of each growing category that, with its new one, would have `SMALL_PARTS` of them."""
     small = np.array([part.category in growing and part.rows < PART_ROWS // 2 for part in parts], bool) & ~dirty
     counts = Counter(part.category for part, is_small in zip(parts, small, strict=True) if is_small)
     return small & np.array([counts[part.category] + 1 >= SMALL_PARTS for part in parts], bool)
@@ -80,11 +83,13 @@ def _crowded(parts: list[Part], dirty: NDArray[np.bool_], growing: set[str]) -> 
 def assemble_tasks(
     survey: Survey, layout: Layout, staging: Staging, versions: FamilyVersions, folder: str
 ) -> Iterator[AssembleTask]:
+    """A task for each part that the new snapshot in `folder` cannot copy from the old one."""
     goal, stored = survey.goal, survey.stored
 
     def task(category: str, inputs: object, old: list[Part], mends: int = MENDS) -> AssembleTask:
         name = digest(inputs, [(family.name, family.version) for family in goal.families])
-        file, checksums = f"{partition_of(category)}/{name}.parquet", {stored.key(part): part.checksum for part in old}
+        file = f"{partition_of(category)}/{name}.parquet"
+        checksums = {stored.key(part): part.checksum for part in old}
         return AssembleTask(
             versions, stored.store.url, folder, file, category, goal.families, goal.stale, checksums, mends
         )
@@ -93,7 +98,8 @@ def assemble_tasks(
         yield task(part.category, part.file, [part], part.mends)
     is_empty = not (layout.kept or layout.widened)
     for category, rows in _part_sized(survey):
-        is_empty, rows = False, rows.sort_by("image")
+        is_empty = False
+        rows = rows.sort_by("image")
         images = rows["image"].to_pylist()
         old = [stored.in_scope[number] for number in pc.unique(rows["part"]).drop_null().to_pylist()]
         keys = {piece: staging.key(piece) for piece in pc.unique(rows["piece"]).drop_null().to_pylist()}
@@ -116,10 +122,12 @@ def _failed_row(row: dict) -> FailedRow:
 
 
 def _part_sized(survey: Survey) -> Iterator[tuple[str, pa.Table]]:
+    """The rows to be written, by category, in even lots of at most `PART_ROWS`."""
     counts = survey.scratch.run(f"SELECT category, count(*) FROM {_REWRITTEN} GROUP BY ALL ORDER BY category")
     # By old part, so that each is read by one task or two.
     columns = "* EXCLUDE (category, before, is_touched)"
     rows = survey.scratch.stream(f"SELECT {columns} FROM {_REWRITTEN} ORDER BY category, part, image")
     for category, count in counts:
-        edges = np.linspace(0, count, -(-count // PART_ROWS) + 1).astype(int)
+        parts = math.ceil(count / PART_ROWS)
+        edges = np.linspace(0, count, parts + 1).astype(int)
         yield from ((category, rows.take(size)) for size in np.diff(edges).tolist())

@@ -25,6 +25,7 @@ _ARCHIVED = "it is archived: restore it"
 
 
 def category_of(image: str, depth: int) -> str:
+    """Its first `depth` folders, or `UNCATEGORISED` if that leaves none."""
     return "/".join(image.split("/")[:-1][:depth]) or UNCATEGORISED
 
 
@@ -38,7 +39,8 @@ def guess_depth(scratch: Scratch) -> int:
     """1, or 0 where the top folders are so many and so small that each must be a product."""
     most = _PRODUCT_SHAPES[-1][0]
     sizes = scratch.column(f"SELECT count(*) FROM listed GROUP BY {folder_category(1)} LIMIT {most}")
-    return int(not any(len(sizes) >= folders and median(sizes) <= files for folders, files in _PRODUCT_SHAPES))
+    are_products = any(len(sizes) >= folders and median(sizes) <= files for folders, files in _PRODUCT_SHAPES)
+    return 0 if are_products else 1
 
 
 def list_images(
@@ -65,12 +67,12 @@ def list_images(
 
 def listed_rows(scratch: Scratch) -> pa.Table:
     """All of them at once, for a command whose answer has a row for each."""
-    return scratch.stream("SELECT image, bytes, category, problem FROM listed ORDER BY ALL").take(
-        scratch.count("listed")
-    )
+    rows = scratch.stream("SELECT image, bytes, category, problem FROM listed ORDER BY ALL")
+    return rows.take(scratch.count("listed"))
 
 
 def leave_out_store(scratch: Scratch, source_url: str, store_url: str) -> None:
+    """Drop from `listed` the files of a store that lies below IMAGES."""
     if store_url.startswith(f"{source_url}/"):
         inside = f"{store_url.removeprefix(f'{source_url}/')}/"
         scratch.run("DELETE FROM listed WHERE starts_with(image, $inside)", inside=inside)
@@ -78,13 +80,15 @@ def leave_out_store(scratch: Scratch, source_url: str, store_url: str) -> None:
 
 def list_hidden(scratch: Scratch, blocked: dict[str, str]) -> None:
     """Add the `stored` objects that lie behind something blocked, so that they do not pass for deleted."""
+    if not blocked:
+        return
     causes = {key.removesuffix("/"): cause for key, cause in blocked.items()}
 
     def cause_for(image: str) -> str | None:
         above = (image[:end] for end, char in enumerate(image) if char == "/")
         return None if image in blocked else next((causes[name] for name in above if name in causes), None)
 
-    for rows in scratch.stream("SELECT image, token FROM stored").in_lots() if blocked else ():
+    for rows in scratch.stream("SELECT image, token FROM stored").in_lots():
         problems = pa.array(map(cause_for, rows["image"].to_pylist()), pa.string())
         scratch.add("listed", [rows.append_column("problem", problems).filter(problems.is_valid())])
 

@@ -35,7 +35,8 @@ def look_up_tokens(survey: Survey, compute: Compute) -> None:
     if not (total := scratch.count("doubtful")):
         return
     log.info("asking the storage about the images that no ETag, or size and time, shows to be unchanged")
-    witnesses, lots = scratch.sample("doubtful", WITNESSES), scratch.stream("FROM doubtful").in_lots(_IMAGES_A_TASK)
+    witnesses = scratch.sample("doubtful", WITNESSES)
+    lots = scratch.stream("FROM doubtful").in_lots(_IMAGES_A_TASK)
 
     def answers() -> Iterator[pa.Table]:
         done = 0

@@ -56,7 +56,7 @@ WHERE NOT ends_with(image, '/')
 # Rows of one key that describe two versions of it vouch for neither.
 _DOUBT = """
 UPDATE listed SET token = NULL, modified = NULL WHERE hash(image) IN (
-    SELECT hash(image) FROM listed GROUP BY ALL
+    SELECT hash(image) FROM listed WHERE hash(image) IN (FROM repeated) GROUP BY ALL
     HAVING min(hash(token, bytes, modified)) <> max(hash(token, bytes, modified))
 )
 """
@@ -75,8 +75,11 @@ def read_manifest(
 ) -> None:
     """Fill `listed` with a row for each key. A manifest in the bucket of `images` is reached as they are."""
     assert options.manifest
-    url, images_url, tally = normalise(options.manifest), normalise(images), _Tally()
-    access = access if url.split("/")[:3] == images_url.split("/")[:3] else USUAL
+    url = normalise(options.manifest)
+    images_url = normalise(images)
+    tally = _Tally()
+    in_same_bucket = url.split("/")[:3] == images_url.split("/")[:3]
+    access = access if in_same_bucket else USUAL
     files = files_of(url, access)
     scratch.run(CREATE_LISTED)
     scratch.run(_CREATE)
@@ -88,10 +91,10 @@ def read_manifest(
     scratch.add("listed", batches, _INSERT)
     leave_out_store(scratch, images_url, store_url)
     rows = scratch.count("listed")
-    scratch.run(_DOUBT)
-    scratch.keep_one_row_an_image("listed", "category NULLS LAST")
+    scratch.keep_one_row_an_image("listed", "category NULLS LAST", reconcile=_DOUBT)
 
-    keys, where = scratch.count("listed"), files[0].url if len(files) == 1 else f"{len(files):,} files of {url}"
+    keys = scratch.count("listed")
+    where = files[0].url if len(files) == 1 else f"{len(files):,} files of {url}"
     columns = ", ".join(f"{role}={name}" for role, name in tally.names.items())
     log.info("manifest: %s keys in %s rows of %s; columns: %s", f"{keys:,}", f"{rows:,}", where, columns)
     if tally.keyless:
@@ -123,8 +126,9 @@ def _on_disk(files: list[ManifestFile], access: Access, folder: str) -> Iterator
         if not file.url.startswith("s3://"):
             return file.url
         above, _, name = file.url.rpartition("/")
+        path = os.path.join(folder, uuid.uuid4().hex)
         try:
-            download(open_objects(above, access), name, path := os.path.join(folder, uuid.uuid4().hex))
+            download(open_objects(above, access), name, path)
         except FileNotFoundError:
             raise InputError(f"{file.url}, a part of the manifest, is missing") from None
         return path
@@ -145,12 +149,15 @@ def _rows_of(
         tally.names |= names
         tally.keyless += rows["image"].null_count
         rows = rows.filter(rows["image"].is_valid())
-        keys = _of_inventory(rows["image"], file.inventory, images) if file.inventory else _below(rows, images, file)
+        if file.inventory:
+            keys = _inventory_keys(rows["image"], file.inventory, images)
+        else:
+            keys = _keys_below(rows, images, file)
         category = rows["category"].fill_null(pa.scalar(file.category, pa.string()))
         yield rows.set_column(0, "image", keys).set_column(1, "category", category)
 
 
-def _below(rows: pa.Table, images: Location, file: ManifestFile) -> pa.ChunkedArray:
+def _keys_below(rows: pa.Table, images: Location, file: ManifestFile) -> pa.ChunkedArray:
     """Each key as a path below IMAGES. Raises `InputError` if one leads elsewhere."""
     url = normalise(images)
     if url.startswith("s3://"):
@@ -167,7 +174,7 @@ def _below(rows: pa.Table, images: Location, file: ManifestFile) -> pa.ChunkedAr
     return pc.if_else(pc.equal(keys, ""), None, keys)
 
 
-def _of_inventory(keys: pa.ChunkedArray, inventory: Inventory, images: Location) -> pa.ChunkedArray:
+def _inventory_keys(keys: pa.ChunkedArray, inventory: Inventory, images: Location) -> pa.ChunkedArray:
     """An inventory covers its whole bucket, so the keys outside IMAGES become null."""
     bucket, _, folder = normalise(images).removeprefix("s3://").partition("/")
     if bucket != inventory.bucket:

@@ -50,12 +50,13 @@ class ManifestFile(NamedTuple):
 def files_of(url: str, access: Access) -> list[ManifestFile]:
     """In a folder of dated inventories, the newest is the manifest."""
     if is_file(url, access):
-        return list(_of_inventory(url, access)) if url.endswith(".json") else [ManifestFile(url)]
+        return list(_inventory_files(url, access)) if url.endswith(".json") else [ManifestFile(url)]
     keys = sorted({entry.key for entry in connect(url, access).list()})
     if inventories := list(filter(_DATED_INVENTORY.fullmatch, keys)):
-        if len(folders := sorted({key.rsplit("/", 2)[0] if key.count("/") > 1 else "" for key in inventories})) > 1:
+        folders = sorted({key.rsplit("/", 2)[0] if key.count("/") > 1 else "" for key in inventories})
+        if len(folders) > 1:
             raise InputError(f"{url} holds several inventories: name one, such as {url}/{folders[-1]}")
-        return list(_of_inventory(f"{url}/{inventories[-1]}", access))
+        return list(_inventory_files(f"{url}/{inventories[-1]}", access))
     for folder, problem in _REFUSED_FOLDERS.items():
         if any(key.startswith(f"{folder}/") for key in keys):
             raise InputError(f"the manifest {url} {problem}")
@@ -70,7 +71,7 @@ def _hive_category(key: str) -> str | None:
     return unquote(match[1]) if match and match[1] != "__HIVE_DEFAULT_PARTITION__" else None
 
 
-def _of_inventory(url: str, access: Access) -> Iterator[ManifestFile]:
+def _inventory_files(url: str, access: Access) -> Iterator[ManifestFile]:
     try:
         inventory = Inventory.model_validate_json(read_file(url, 2**26, access))
     except ValidationError:

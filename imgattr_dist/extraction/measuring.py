@@ -46,15 +46,17 @@ def measure_images(task: MeasureTask) -> Measured:
     vanished, failed = [], {}
     for image, download in prefetched(task, _is_decodable):
         try:
-            rows.append(_decoded(image, download.result(), families))
+            row = _decoded(image, download.result(), families)
         except FileNotFoundError:
             vanished.append(image)
         except ObjectRefused as error:
             failed[image] = Failure(UNREADABLE, str(error))
         else:
-            batch += [rows[-1]] if rows[-1].picture else []
+            rows.append(row)
+            if row.picture:
+                batch.append(row)
         if len(batch) == batch_size or image == task.images[-1]:
-            _measure(batch, families)
+            _measure_batch(batch, families)
             batch = []
     failed |= {row.facts["image"]: row.failure for row in rows if row.failure}
     rows = [row for row in rows if not row.failure]
@@ -85,16 +87,18 @@ def _decoded(image: str, fetched: Fetched, families: list[Family]) -> _Row:
     return _Row(facts | {"status": OK, "error": picture.warning}, picture)
 
 
-def _measure(batch: list[_Row], families: list[Family]) -> None:
+def _measure_batch(batch: list[_Row], families: list[Family]) -> None:
     for family in families:
         if live := [row for row in batch if row.picture]:
             _measure_family(live, family)
     for row in batch:
         if row.picture:
-            row.picture, row.facts["families"] = None, ",".join(sorted(family.name for family in families))
+            row.facts["families"] = ",".join(sorted(family.name for family in families))
+            row.picture = None  # A task may have hundreds of rows, and holds only one batch's pixels.
 
 
 def _measure_family(batch: list[_Row], family: Family) -> None:
+    """If the batch fails, each picture is tried alone, so that only those at fault lose their rows."""
     if _fill_in(batch, family) is None:
         return
     for row in batch:

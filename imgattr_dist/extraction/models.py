@@ -48,7 +48,8 @@ def _shelved(location: str, files: Mapping[str, Path], objects: Objects, sizes: 
 
 
 def _fetch(store: str, digest: str, target: Path) -> None:
-    objects, key = open_objects(store), f"{MODELS}/{digest}"
+    objects = open_objects(store)
+    key = f"{MODELS}/{digest}"
     try:
         download(objects, key, target)
     except FileNotFoundError:

@@ -8,7 +8,7 @@ from imgattr_dist.extraction.tasks import INDEX_COLUMNS
 from imgattr_dist.storage.locations import open_objects
 from imgattr_dist.storage.objects import Objects
 from imgattr_dist.storage.parts import DamagedPart, checksum_of, digest, encode_part, parse_part, verified
-from imgattr_dist.storage.store import overlapped
+from imgattr_dist.storage.store import overlapped, remove_all
 
 
 def write_piece(staging: str, rows: pa.Table) -> str:
@@ -20,6 +20,7 @@ def write_piece(staging: str, rows: pa.Table) -> str:
 
 
 def read_piece(objects: Objects, key: str, columns: Sequence[str] | None = None) -> pa.Table:
+    """Raises `DamagedPart` unless its bytes have the checksum in its name."""
     checksum = key.removesuffix(".parquet").rpartition("-")[2]
     return parse_part(verified(objects, key, checksum, witnesses=()), f"{objects.url}/{key}", columns, footer=True)
 
@@ -38,4 +39,5 @@ def index_pieces(store: str, pieces: Sequence[tuple[str, float]]) -> list[tuple[
 
 
 def remove_pieces(store: str, keys: Sequence[str]) -> None:
-    list(overlapped(open_objects(store).remove, keys))
+    """A chore for a worker, which has only the store's URL."""
+    remove_all(open_objects(store), keys)

@@ -62,7 +62,8 @@ class Plan:
     """
 
     def __init__(self, survey: Survey) -> None:
-        self.survey, self._scratch, self.removed = survey, survey.scratch, 0
+        self.survey, self._scratch = survey, survey.scratch
+        self.removed = 0
         self._scratch.run(_CREATE.format(missing=_missing(survey.goal)))
         self.update()
 
@@ -84,22 +85,26 @@ class Plan:
     def witnesses(self) -> list[str]:
         """A few at random, so that a bad draw cannot stop every run. Those that were read before are the likeliest."""
         was_read = f"before = '{OK}' AND NOT was_kept AND token = stored_token"
-        draws = (
-            self._scratch.sample(f"objects WHERE {rows}", WITNESSES) for rows in (was_read, "part IS NULL", "true")
-        )
-        return next(filter(None, draws), [])
+        for condition in (was_read, "part IS NULL", "true"):
+            if images := self._scratch.sample(f"objects WHERE {condition}", WITNESSES):
+                return images
+        return []
 
     def summary(self, measured: int, failed: int) -> Summary:
-        listed, base = self._count("true"), self.survey.stored.commit
+        """The account of a run that commits nothing, so its path and number are the old snapshot's."""
+        listed = self._count("true")
+        base = self.survey.stored.commit
         skipped = self._scratch.count(f"settled WHERE before = '{NOT_AN_IMAGE}'")
         skipped += self._scratch.count(f"plan WHERE if(needs = 0, before, outcome) = '{NOT_AN_IMAGE}'")
         path, number = (f"{self.survey.stored.store.url}/{base.folder}", base.number) if base else (None, None)
-        reused, moved = listed - measured - failed - skipped, self._scratch.count("plan WHERE is_moved AND was_image")
+        reused = listed - measured - failed - skipped
+        moved = self._scratch.count("plan WHERE is_moved AND was_image")
         return Summary(listed, measured, reused, self.removed, failed, skipped, path, number, moved=moved)
 
     def estimate(self) -> Summary:
         """What a dry run says."""
-        wanted, work = self.survey.goal.wanted, list(self.work())
+        wanted = self.survey.goal.wanted
+        work = list(self.work())
         core_seconds = sum(cost_ms(families) * count for _, families, count in work) / 1000
         seconds = round(core_seconds / worker_count(self.survey.options, wanted), 1)
         counts = {f.name: sum(count for _, families, count in work if f in families) for f in wanted}
@@ -112,14 +117,14 @@ class Plan:
 
     def _surely_gone(self) -> int:
         """How many rows of the damaged parts cannot be among the listed objects that no whole part has."""
-        stored, lost = self.survey.stored, Counter[str]()
+        stored = self.survey.stored
         if not (stored.commit and stored.damaged):
             return 0
+        lost = Counter[str]()
         for part in stored.damaged:
             lost[part.category] += part.rows
-        unknown = Counter(
-            dict(self._scratch.run("SELECT category, count(*) FROM plan WHERE part IS NULL GROUP BY ALL"))
-        )
+        by_category = self._scratch.run("SELECT category, count(*) FROM plan WHERE part IS NULL GROUP BY ALL")
+        unknown = Counter(dict(by_category))
         if stored.commit.category_depth != self.survey.depth:
             return max(0, lost.total() - unknown.total())
         return (lost - unknown).total()

@@ -30,17 +30,19 @@ _ATTEMPTS = 6
 
 def run_extraction(source: Objects, store: Store, options: ExtractOptions) -> Summary:
     """List, plan and do the work. It starts again if another run, or damage, gets in the way."""
-    started, base = time.monotonic(), store.latest()
+    started = time.monotonic()
+    base = store.latest()
     # A killed rebuild resumes, but takes up nothing from before the snapshot that it rebuilds.
     rebuilt = (base.number if base else 0) if options.rebuild else None
-    effort, cause = Effort.QUICK if options.dry_run else Effort.USUAL, "other runs kept committing first"
+    effort = Effort.QUICK if options.dry_run else Effort.USUAL
+    cause = "other runs kept committing first"
     goal = Goal.of(options, base)
     with Compute(options, goal.wanted, store.url, store.check_exclusive_create) as compute:
         for _ in range(_ATTEMPTS):
             try:
                 guards.check_request(options, goal, source.url, store.url, base)
                 stored = Stored.check(store, base, options.categories, effort)
-                if summary := _try(source, stored, options, goal, compute, rebuilt):
+                if summary := _attempt(source, stored, options, goal, compute, rebuilt):
                     return replace(summary, seconds=0 if options.dry_run else round(time.monotonic() - started, 2))
                 log.info("another run committed first; planning again")
             except FileNotFoundError as error:
@@ -55,9 +57,10 @@ def run_extraction(source: Objects, store: Store, options: ExtractOptions) -> Su
     raise JobError(f"gave up after {_ATTEMPTS} plans: {cause}")
 
 
-def _try(
+def _attempt(
     source: Objects, stored: Stored, options: ExtractOptions, goal: Goal, compute: Compute, rebuilt: int | None
 ) -> Summary | None:
+    """None if another run committed first."""
     versions = sorted((family.name, family.version) for family in goal.wanted)
     with open_scratch() as scratch:
         survey = take_survey(scratch, source, options, goal, stored)

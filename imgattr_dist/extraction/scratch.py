@@ -12,7 +12,8 @@ import pyarrow as pa
 from imgattr_dist.errors import JobError
 
 # Each thread of a join or a sort needs its share of the memory.
-_MEMORY, _MOST_THREADS = "1GB", 4
+_MEMORY = "1GB"
+_MOST_THREADS = 4
 _BATCH_ROWS = 2**17
 
 
@@ -20,9 +21,11 @@ class Rows:
     """A query's rows, handed out in order and a few at a time."""
 
     def __init__(self, batches: pa.RecordBatchReader) -> None:
-        self._batches, self._held = batches, batches.schema.empty_table()
+        self._batches = batches
+        self._held = batches.schema.empty_table()
 
     def take(self, count: int) -> pa.Table:
+        """The next `count` rows: fewer at the end, and then none."""
         while len(self._held) < count and (batch := next(self._batches, None)) is not None:
             self._held = pa.concat_tables([self._held, pa.table(batch)])
         taken, self._held = self._held[:count], self._held[count:]
@@ -64,12 +67,18 @@ class Scratch:
             self.run(f"INSERT INTO {table} BY NAME {query}")
             self._connection.unregister("batch")
 
-    def keep_one_row_an_image(self, table: str, order: str) -> None:
-        """The first in that order. Grouping by a hash finds the repeats in a fraction of the time of a sort."""
-        repeated = f"SELECT hash(image) FROM {table} GROUP BY ALL HAVING count(*) > 1"
+    def keep_one_row_an_image(self, table: str, order: str, reconcile: str = "") -> None:
+        """The first in that order.
+
+        `reconcile` is a statement that runs before the others go, and finds their `hash(image)` in `repeated`.
+        """
+        # Grouping by a hash finds the repeats in a fraction of the time of a sort.
+        self.run(f"CREATE TABLE repeated AS SELECT hash(image) FROM {table} GROUP BY ALL HAVING count(*) > 1")
+        if reconcile:
+            self.run(reconcile)
         later = f"row_number() OVER (PARTITION BY image ORDER BY {order}) > 1"
-        spare = f"SELECT rowid FROM {table} WHERE hash(image) IN ({repeated}) QUALIFY {later}"
-        self.run(f"DELETE FROM {table} WHERE rowid IN ({spare})")
+        spare = f"SELECT rowid FROM {table} WHERE hash(image) IN (FROM repeated) QUALIFY {later}"
+        self.run(f"DELETE FROM {table} WHERE rowid IN ({spare}); DROP TABLE repeated")
 
 
 def _gathered(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -88,6 +97,7 @@ def _gathered(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 @contextmanager
 def open_scratch() -> Iterator[Scratch]:
+    """A database in a temporary folder. Raises `JobError` if it outgrows the disk."""
     with tempfile.TemporaryDirectory(prefix="imgattr-plan-") as folder:
         settings: dict[str, Any] = {
             "memory_limit": _MEMORY,

@@ -28,7 +28,8 @@ class Staging:
 
     def __init__(self, store: Store, name: str, goal: Goal, scratch: Scratch, compute: Compute) -> None:
         self._store, self._goal, self._scratch, self._compute = store, goal, scratch, compute
-        self._folder, self._ranks = f"{STAGING}/{name}", count()
+        self._folder = f"{STAGING}/{name}"
+        self._ranks = count()
         self.url = f"{store.url}/{self._folder}"
         self.damaged: list[str] = []
         scratch.run(_CREATE)
@@ -45,6 +46,7 @@ class Staging:
         list(self._compute.spread(partial(remove_pieces, self._store.url, some) for some in keys))
 
     def key(self, piece: str) -> str:
+        """Where a piece lies in the store."""
         return f"{self._folder}/{piece}"
 
     def _insert(self, pieces: Iterable[pa.Table]) -> None:

@@ -46,6 +46,7 @@ class Stored:
 
     @classmethod
     def check(cls, store: Store, commit: Commit | None, categories: Sequence[str], effort: Effort) -> "Stored":
+        """Find the damaged parts. Raises `FileNotFoundError` if a newer snapshot may explain them, through `gc`."""
         health = check_parts(store.objects, commit, effort) if commit else Health([], {})
         if commit and health.damaged and not store.is_next(commit.number + 1):
             raise FileNotFoundError(f"snapshot {commit.number}")

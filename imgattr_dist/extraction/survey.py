@@ -49,7 +49,7 @@ WHERE {in_scope}
 class Survey:
     """The table `objects` of the `scratch` has each listed object, with what the store says of it.
 
-    There, `token` is null if it is not known, `before` is the stored status. A row that `is_moved` has another
+    There, `token` is null if it is not known, and `before` is the stored status. A row that `is_moved` has another
     category than its part, and one that `is_retimed` another time. `depth` is how many folders make a category, and
     `stored_images` counts the images in the parts that the run looks at.
     """

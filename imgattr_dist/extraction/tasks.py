@@ -24,6 +24,7 @@ VANISHED = "vanished"
 
 
 def describe(family: Family) -> StoredFamily:
+    """What a commit records of a family."""
     columns = tuple(StoredColumn(**vars(column)) for column in family.columns)
     settings = dict(family.settings)
     return StoredFamily(
@@ -48,6 +49,7 @@ class FamilyVersions:
         return cls({f.name: f.version for f in families}, {f.name: dict(f.settings) for f in families})
 
     def families(self) -> list[Family]:
+        """Build them here. Raises `JobError` unless they have the driver's versions."""
         if self.package_version != __version__:
             raise JobError(f"a worker runs imgattr {__version__} and the driver {self.package_version}: install one")
         folders = {}

@@ -38,9 +38,11 @@ def measure_listing(
     if not len(listing):
         raise InputError(f"there are no files in {options.manifest or source.url}")
     stored = [describe(family) for family in families]
-    schema, measured = schema_of(stored), [family for family in families if family.measure]
+    schema = schema_of(stored)
+    measured = [family for family in families if family.measure]
 
-    blocked, objects = listing.filter(listing["problem"].is_valid()), listing.filter(listing["problem"].is_null())
+    blocked = listing.filter(listing["problem"].is_valid())
+    objects = listing.filter(listing["problem"].is_null())
     if len(blocked):
         facts = {"image": blocked["image"], "status": pa.repeat(UNREADABLE, len(blocked)), "error": blocked["problem"]}
         yield conform(pa.table(facts), schema)
@@ -62,8 +64,9 @@ def measure_listing(
 
 def values_of_file(image: Image, families: Sequence[Family], access: Access = USUAL) -> dict[str, Any]:
     """`measure_picture`, of a file or its bytes. Raises `InputError` if that cannot be read."""
-    with _naming(image):
-        return measure_picture(decode_safely(_bytes_of(image, access), at_full_size=need_full_size(families)), families)
+    with _refusing_unreadable(image):
+        picture = decode_safely(_bytes_of(image, access), at_full_size=need_full_size(families))
+        return measure_picture(picture, families)
 
 
 def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, Any]:
@@ -73,7 +76,12 @@ def measure_picture(picture: Picture, families: Sequence[Family]) -> dict[str, A
         if family.prepare:
             family.prepare()
         with one_thread():
-            found = family.measure([picture]) if family.measure else family.derive(values) if family.derive else {}
+            if family.measure:
+                found = family.measure([picture])
+            elif family.derive:
+                found = family.derive(values)
+            else:
+                found = {}
         for column in family.columns:
             as_stored = np.asarray(found[column.name], np.float16 if column.length else np.float32)
             values[column.name] = as_stored.astype(np.float32)
@@ -100,11 +108,10 @@ def measure_files(
 
 
 def measure_file(image: Image, families: Sequence[Family]) -> pa.Table:
-    """One such row. Raises `InputError` if the file cannot be read."""
-    with _naming(image):
-        return pa.table(
-            {"image": ["" if isinstance(image, bytes) else str(image)]} | _row_of(_bytes_of(image), families)
-        )
+    """One row, as from `measure_files`. Raises `InputError` if the file cannot be read."""
+    name = "" if isinstance(image, bytes) else str(image)
+    with _refusing_unreadable(image):
+        return pa.table({"image": [name]} | _row_of(_bytes_of(image), families))
 
 
 def _row_of(data: bytes, families: Sequence[Family]) -> dict[str, Any]:
@@ -118,7 +125,7 @@ def _row_of(data: bytes, families: Sequence[Family]) -> dict[str, Any]:
 
 
 @contextmanager
-def _naming(image: Image) -> Iterator[None]:
+def _refusing_unreadable(image: Image) -> Iterator[None]:
     try:
         yield
     except UnreadableImage as error:

@@ -26,7 +26,9 @@ def run_task(task: Task) -> Any:
                 return task()
             if isinstance(task, MeasureTask):
                 return measure_images(task)
-            return review_images(task) if isinstance(task, ReviewTask) else assemble_part(task)
+            if isinstance(task, ReviewTask):
+                return review_images(task)
+            return assemble_part(task)
     except (InputError, JobError, FileNotFoundError) as error:
         return type(error)(str(error))
     except MemoryError:
@@ -52,6 +54,7 @@ def run_tasks(engine: Engine, tasks: Iterable[Task]) -> Iterator[Any]:
 
 
 def _run_suspect(engine: Engine, task: Task) -> Iterator[Any]:
+    """Run again a task whose worker died. An image is blamed only if it kills twice, and a witness does not."""
     if not isinstance(task, MeasureTask):
         yield _run_alone(engine, [task], "one task keeps killing its worker")
         return
@@ -79,6 +82,7 @@ def _run_alone(engine: Engine, tasks: Iterable[Task], problem: str) -> Any:
 
 
 def _results(engine: Engine, tasks: Iterable[Task], died: list[Task]) -> Iterator[Any]:
+    """The tasks whose worker died are added to `died`."""
     for result in engine.map_unordered(run_task, tasks):
         if isinstance(result, Exception):
             raise result

@@ -35,6 +35,8 @@ _TAG = re.compile(rb"(?:\0\0\0\x04cICP|colrnclx\0)([^\0])\0?([^\0])")
 
 
 class CodePoints(NamedTuple):
+    """H.273's numbers for a picture's red, green and blue, and for its curve from light to signal."""
+
     primaries: int
     transfer: int
 

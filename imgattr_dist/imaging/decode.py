@@ -38,6 +38,8 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# From this orientation on, width and height change places.
+_FIRST_SIDEWAYS = 5
 
 
 def check_file(head: bytes, size: int) -> None:
@@ -55,7 +57,7 @@ def decode(data: bytes, *, at_full_size: bool = False) -> Picture:
     check_file(data[:HEAD_BYTES], len(data))
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            return _main_picture(image, data, at_full_size)
+            return _decode_file(image, data, at_full_size)
     except UnreadableImage:
         raise
     except Image.DecompressionBombError as error:
@@ -70,17 +72,17 @@ def decode(data: bytes, *, at_full_size: bool = False) -> Picture:
         raise UnreadableImage("corrupt", f"{type(error).__name__}: {error}") from error
 
 
-def _main_picture(first: Image.Image, data: bytes, at_full_size: bool) -> Picture:
+def _decode_file(first: Image.Image, data: bytes, at_full_size: bool) -> Picture:
     main = main_picture(first, data)
     if main is None:
-        return _picture(first, data, code_points_of(first, data), at_full_size)
+        return _decode_frame(first, data, code_points_of(first, data), at_full_size)
     with Image.open(io.BytesIO(main.data), formats=("TIFF",)) as image:
         # The first picture carries the tags that hold for all.
         if profile := first.info.get("icc_profile"):
             image.info.setdefault("icc_profile", profile)
         image.getexif().setdefault(ExifTags.Base.Orientation, _orientation(first))
-        turned = _orientation(image) >= 5
-        picture = _picture(image, main.data, None, at_full_size)
+        turned = _orientation(image) >= _FIRST_SIDEWAYS
+        picture = _decode_frame(image, main.data, None, at_full_size)
     if main.raw_size:
         picture.width, picture.height = main.raw_size[::-1] if turned else main.raw_size
         picture.warning = "a camera's raw file, measured from its preview"
@@ -88,7 +90,7 @@ def _main_picture(first: Image.Image, data: bytes, at_full_size: bool) -> Pictur
     return picture
 
 
-def _picture(image: Image.Image, data: bytes, points: CodePoints | None, at_full_size: bool) -> Picture:
+def _decode_frame(image: Image.Image, data: bytes, points: CodePoints | None, at_full_size: bool) -> Picture:
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise UnreadableImage("too large", f"{width}x{height} pixels; the limit is {MAX_PIXELS:,}")
@@ -99,21 +101,29 @@ def _picture(image: Image.Image, data: bytes, points: CodePoints | None, at_full
         width, height = image.size  # Loading turns a TIFF upright.
     orientation, profile = _orientation(image), image.info.get("icc_profile")
 
-    image, quality, full_size = _eight_bit(image), jpeg_quality(image), None
+    quality = jpeg_quality(image)  # A converted image has no tables.
+    image = _eight_bit(image)
+    full_size = None
     if at_full_size and max(width, height) > SIDE:
         full_size = FullSize.of(grey_of(image) if image.size == (width, height) else grey_of_jpeg(data))
     if (size := _fitted(width, height)) != image.size:
         image = shrunk(image, size, drafted[1][2:] if drafted else image.size)
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
-    image, warning = (to_srgb(image, points), None) if points else _by_profile(image, profile)
-    image, on_grey = (image, False) if alpha is None else _flattened(image, alpha)
+    warning, on_grey = None, False
+    if points:
+        image = to_srgb(image, points)
+    else:
+        image, warning = _by_profile(image, profile)
+    if alpha is not None:
+        image, on_grey = _flattened(image, alpha)
     if on_grey:
         warning = "white on transparency, so measured on grey"
     if orientation in _TO_UPRIGHT:
         image = image.transpose(_TO_UPRIGHT[orientation])
-        if orientation >= 5:
+        if orientation >= _FIRST_SIDEWAYS:
             width, height = height, width
-    return Picture(np.array(image), width, height, warning, on_grey or points is not None, quality, full_size)
+    mended = on_grey or points is not None
+    return Picture(np.array(image), width, height, warning, mended, quality, full_size)
 
 
 def _fitted(width: int, height: int) -> tuple[int, int]:

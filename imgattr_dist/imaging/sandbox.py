@@ -51,6 +51,8 @@ def _decoder() -> "_Decoder":
 
 
 class _Decoder:
+    """A child process that runs `_serve`. A message either way is its length and then its bytes."""
+
     def __init__(self) -> None:
         self.owner = os.getpid()
         self._socket, theirs = socket.socketpair()
@@ -84,7 +86,8 @@ class _Decoder:
             raise
         if "reason" in answer:
             raise UnreadableImage(**answer)
-        return Picture(arrays[0], full_size=FullSize(*arrays[1:]) if arrays[1:] else None, **answer)
+        rgb, *full_size = arrays
+        return Picture(rgb, full_size=FullSize(*full_size) if full_size else None, **answer)
 
 
 def _timeout() -> float:
@@ -121,7 +124,8 @@ def _serve() -> None:
     stream = channel.makefile("rb")
     _send(channel, b"ready")
     while True:
-        (at_full_size,), data = _receive(stream), bytes(_receive(stream))
+        (at_full_size,) = _receive(stream)
+        data = bytes(_receive(stream))
         signal.alarm(int(2 * _timeout()) + 1)  # Ends a hung decoder whose worker has been killed.
         try:
             picture = decode(data, at_full_size=bool(at_full_size))

@@ -31,7 +31,8 @@ def shrunk(image: Image.Image, size: tuple[int, int], extent: tuple[float, float
 
 def _is_like_a_photo(image: Image.Image, size: tuple[int, int], extent: tuple[float, float]) -> bool:
     """Pillow takes other steps for an image that is very large or very tall."""
-    scales, (columns_lost, rows_lost) = np.divide(extent, size), np.subtract(image.size, size)
+    scales = np.divide(extent, size)
+    columns_lost, rows_lost = np.subtract(image.size, size)
     is_usual_size = min(image.size) >= _LEAST_SIDE and 1 < scales.min() <= scales.max() < 2 * SHRINK_GAP
     return image.mode == "RGB" and is_usual_size and rows_lost < 1.9 * columns_lost
 
@@ -51,6 +52,7 @@ def _taps(old_rows: int, extent: float, rows: int) -> tuple[Integers, Integers]:
     centres = (np.arange(rows)[:, None] + 0.5) * scale
     first, end = ((centres + reach * scale + 0.5).astype(int).clip(0, old_rows) for reach in (-2, 2))
     sources = first + np.arange(4 * np.ceil((end - first).max() / 4), dtype=int)
+    # Keys' cubic with a = -0.5. Pillow's order of operations is kept, so that the rounding is its own.
     x = np.abs((sources - centres + 0.5) * (1 / scale))
     weights = np.select([x < 1, x < 2], [(1.5 * x - 2.5) * x * x + 1, (((x - 5) * x + 8) * x - 4) * -0.5])
     weights *= sources < end

@@ -73,7 +73,8 @@ def _refuse_categories(guesses: Mapping[str, Guess], images: Sequence[str], path
     if not _line_up(list(doubtful.values()), images):
         siblings = {folder for folder in _ignored(guesses.values()) if _is_sibling(folder, path)}
         doubtful = {key: guess for key, guess in guesses.items() if guess.matched == 1 and guess.ignored in siblings}
-    for key, guess in doubtful.items():
+    if doubtful:
+        key, guess = next(iter(doubtful.items()))
         raise _refusal(sheet, doubtful.values(), f"{key} has the name of {images[guess.images[0]]}, not its folder")
 
 

@@ -47,9 +47,12 @@ class Grid(NamedTuple):
 
 
 def text_grid(utf8: bytes, line_count: int, separator: str, name: str) -> Grid:
+    """The text as `separator` would split it. Nothing is parsed until its rows are asked for."""
+
     def rows() -> Rows:
         file = io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="")
-        reader, line = csv.reader(file, delimiter=separator, skipinitialspace=True), 1
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        line = 1
         try:
             for cells in reader:
                 # An unclosed quotation mark swallows whole rows into one cell.
@@ -69,6 +72,7 @@ def count_lines(utf8: bytes) -> int:
 
 
 def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell's later lines look like rows of the table, each with as many separators."""
     later_lines = cell.splitlines()[1:]
     counts = {line.count(separator) for line in later_lines[:-1] or later_lines if line}
     return (len(later_lines) > 2 or cell.endswith("\n")) and len(counts) == 1 and min(counts) >= max(1, width - 1)
@@ -140,7 +144,8 @@ def _batches(grid: Grid, width: int, name: str) -> Batches:
 
 def _sheet(batches: Batches, header: list[str], grid: Grid, name: str, wanted: Sequence[str]) -> Sheet:
     chunks: dict[int, list[pa.Array]] = {place: [] for column in wanted for place in places_of(column, header)}
-    numbered, first_rows = [np.empty(0, np.int32)], None
+    numbered = [np.empty(0, np.int32)]
+    first_rows = None
     for lines, untrimmed in batches:
         columns = [pc.utf8_trim(pc.utf8_trim_whitespace(cells), INVISIBLE) for cells in untrimmed]
         is_blank = np.all([pc.equal(cells, "") for cells in columns], axis=0)

@@ -39,7 +39,9 @@ def join_keys(sheet: Sheet, column: str, images: Sequence[str], source: str = ""
     trusted, ignored = settle(guesses, found, images, source, sheet.name)
     found |= trusted
     unmatched = keys.each(lambda key: key not in found)
-    for row in np.flatnonzero(unmatched & keys.each(_ROUNDED_ID.fullmatch))[:1]:
+    rounded = unmatched & keys.each(_ROUNDED_ID.fullmatch)
+    if rounded.any():
+        row = int(rounded.argmax())
         raise sheet.error(row, f"the key {keys[row]} was rounded by a spreadsheet: format the column as text")
     ambiguous = {key: matches for key, matches in found.items() if len(matches) > 1 and not pattern}
 
@@ -127,6 +129,7 @@ def forms_of(key: str) -> Iterator[str]:
 
 
 def parts_of(path: str, spell: Callable[[str], str]) -> list[str]:
+    """A path's folders and name, between slashes of either kind, each as `spell` writes it. Never empty."""
     return [spell(part) for part in re.split(r"[/\\]", path) if part not in ("", ".")] or [""]
 
 

@@ -20,17 +20,21 @@ _AS_ASCII = {0x2212: "-", 0x2019: "'"} | {c: str(int(chr(c))) for c in range(0x6
 
 
 def plain_number(cell: str) -> str:
+    """The cell with ASCII digits, signs and spaces."""
     return unicodedata.normalize("NFKC", cell_text(cell)).translate(_AS_ASCII)
 
 
 def is_well_formed(digits: str, mark: str) -> bool:
+    """Whether the digits are rightly grouped, in threes or as in India, if `mark` is the decimal mark."""
     grouping = f"[{OTHER_MARK[mark]} ']"
     return bool(re.fullmatch(rf"(\d*|\d{{1,3}}({grouping}\d{{2,3}})*{grouping}\d{{3}})(\{mark}\d*)?", digits))
 
 
 def decimal_mark(sheet: Sheet, column: str, shapes: Texts, numbers: Mapping[str, re.Match[str]]) -> str:
     """The mark that most of a column's `numbers` show, or else that other signs vote for. Refuses a tie."""
-    counts, shown, digits = shapes.counts(), Counter[str | None](), Counter[str]()
+    counts = shapes.counts()
+    shown = Counter[str | None]()
+    digits = Counter[str]()
     for shape, number in numbers.items():
         shown[_mark_shown(number)] += counts[shape]
         digits[number["digits"]] += counts[shape]
@@ -40,15 +44,16 @@ def decimal_mark(sheet: Sheet, column: str, shapes: Texts, numbers: Mapping[str,
     written = "." if "." in numbers[doubtful[0]]["digits"] else ","
     by_fractions, by_thousands = _marks_of_other_columns(sheet)
     by_separator = _mark_of_separator(sheet.separator, written, whole_numbers_too=len(doubtful) < len(numbers))
-    signs = [by_fractions, by_separator, _mark_of_sizes(digits, written)]
+    strong_signs = [by_fractions, by_separator]
     if sheet.separator not in (",", ";") and not by_fractions:
         # With no convention to go by, a dot is a decimal point unless something speaks against it.
-        signs[:2] = "." if written == "." else None, by_thousands
+        strong_signs = ["." if written == "." else None, by_thousands]
+    signs = [*strong_signs, _mark_of_sizes(digits, written)]
     for mark in ".,":
-        unopposed = mark in signs[:2] and OTHER_MARK[mark] not in signs
+        unopposed = mark in strong_signs and OTHER_MARK[mark] not in signs
         if unopposed or signs.count(mark) > 1:
             return mark
-    row = int(shapes.each(doubtful[0].__eq__).argmax())
+    row = int(shapes.each(lambda shape: shape == doubtful[0]).argmax())
     example = re.sub(r"[^\d.,]", "", sheet.texts(column)[row])
     advice = f"write it as {example.replace(written, '')} or {example}0"
     raise sheet.error(row, f"{example!r} in column {column!r} is ambiguous: {advice}")

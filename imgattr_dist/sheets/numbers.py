@@ -43,14 +43,14 @@ def read_numbers(sheet: Sheet, column: str) -> Floats:
 
 
 def _parsed(sheet: Sheet, column: str) -> Floats:
-    cells, stored = sheet.cells(column), sheet.fractions.get(sheet.place(column))
+    cells = sheet.cells(column)
+    stored = sheet.fractions.get(sheet.place(column))
     if stored is not None:
         cells = pc.if_else(stored.is_valid(), "", cells.cast(pa.string()))
     shapes = _shapes(cells)
     numbers = {shape: match for shape in shapes.distinct if (match := NUMBER.fullmatch(shape))}
-    sheet.refuse(
-        shapes.each(lambda shape: not (shape in numbers or is_missing_number(shape))), column, "is not a number"
-    )
+    is_word = shapes.each(lambda shape: not (shape in numbers or is_missing_number(shape)))
+    sheet.refuse(is_word, column, "is not a number")
     mark = decimal_mark(sheet, column, shapes, numbers)
     malformed = shapes.each(lambda shape: shape in numbers and not is_well_formed(numbers[shape]["digits"], mark))
     sheet.refuse(malformed, column, f"is not a number with {mark!r} as decimal mark")
@@ -74,6 +74,7 @@ def _parsed(sheet: Sheet, column: str) -> Floats:
 
 
 def _divisor(number: re.Match[str] | None) -> float:
+    """What the bare digits are divided by, for their sign and any % sign."""
     if number is None:
         return 1
     negative = number["open"] or "-" in (number["sign"], number["late_sign"], number["last_sign"])

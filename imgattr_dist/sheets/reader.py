@@ -31,7 +31,8 @@ def read_sheet(
     array([4.5, 3. , nan])
     """
     is_file = isinstance(source, str | os.PathLike | bytes)
-    name, wanted = name or (str(source) if is_file else "the given table"), [*required, *optional]
+    name = name or (str(source) if is_file else "the given table")
+    wanted = [*required, *optional]
     try:
         if not is_file:
             return sheet_of_table(source, name, required, wanted)

@@ -19,7 +19,8 @@ from imgattr_dist.names import choices, folded, listed
 
 log = logging.getLogger(__name__)
 
-MAX_SHEET_ROWS, SAMPLED_ROWS = 30_000_000, 2000
+MAX_SHEET_ROWS = 30_000_000
+SAMPLED_ROWS = 2000
 INVISIBLE = "\ufeff\u200b"
 
 
@@ -62,6 +63,7 @@ class Texts:
         return self.distinct[self.codes[row]]
 
     def mapped(self, change: Callable[[Any], str]) -> "Texts":
+        """The column with each text changed. Texts that become equal are merged."""
         code_of: dict[str, int] = {}
         codes = np.array([code_of.setdefault(change(text), len(code_of)) for text in self.distinct], np.int32)
         return Texts(list(code_of), codes[self.codes])
@@ -128,13 +130,16 @@ class Sheet:
         if wrong.any():
             row = int(wrong.argmax())
             cell = cell_text(self.cells(column)[row].as_py())
-            raise self.error(row, f"{cell[:40] + '...' * (len(cell) > 40)!r} in column {column!r} {problem}")
+            quoted = cell if len(cell) <= 40 else f"{cell[:40]}..."
+            raise self.error(row, f"{quoted!r} in column {column!r} {problem}")
 
     def left_out(self, reason: str, rows: Mask, about: Callable[[int], str] = lambda row: "") -> list[LeftOut]:
+        """The account of some `rows`, each named by its line and by what `about` says of it."""
         return LeftOut.of(reason, np.flatnonzero(rows), lambda row: f"row {self.lines[row]}{about(row)}")
 
 
 def check_length(rows: int, name: str) -> None:
+    """Raises `InputError` if the sheet has no rows, or too many."""
     if rows < 1:
         raise InputError(f"{name} has a header but no rows")
     if rows > MAX_SHEET_ROWS:
@@ -150,7 +155,7 @@ def is_stored_time(kind: pa.DataType) -> bool:
 
 
 def fractions_of(cells: Iterable[Any]) -> pa.Array:
-    """See `Sheet`."""
+    """The cells that are stored as numbers but are not whole, and null for the rest."""
     numbers = (float(cell) if isinstance(cell, float | np.floating | Decimal) else 0.0 for cell in cells)
     return pa.array([None if number.is_integer() else number for number in numbers], pa.float64())
 

@@ -55,11 +55,13 @@ def _by_ending(keys: set[str]) -> Choose:
             for last in {name, name.rpartition(".")[0] or name}:
                 if (loose := as_number(last)) not in endings:
                     continue
-                folders, ending = parts_of(folder, str) if folder else [], last
+                folders = parts_of(folder, str) if folder else []
+                ending = last
                 while folders and (loose := f"{as_number(folders[-1])}/{loose}") in endings:
                     ending = f"{folders.pop()}/{ending}"
-                kept[ending, not folders] += 1
-                if kept[ending, not folders] <= _RIVALS:
+                is_whole_path = not folders
+                kept[ending, is_whole_path] += 1
+                if kept[ending, is_whole_path] <= _RIVALS:
                     yield image
 
     return choose

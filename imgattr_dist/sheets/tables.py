@@ -23,6 +23,7 @@ from imgattr_dist.sheets.sheet import (
 
 
 def sheet_of_parquet(data: bytes, name: str, required: Sequence[str], wanted: Sequence[str]) -> Sheet:
+    """Only the `wanted` columns are read in full."""
     schema = pq.read_schema(pa.BufferReader(data))
     # As a dictionary, a key that stands on a million rows is held once.
     file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=[f.name for f in schema if _is_text(f.type)])
@@ -40,7 +41,8 @@ def sheet_of_table(table: Any, name: str, required: Sequence[str], wanted: Seque
     else:
         table = pa.table(table)
         names, columns = table.column_names, table.columns
-    return _with_columns(_without_columns(name, names, len(table), columns, required), wanted, columns.__getitem__)
+    sheet = _without_columns(name, names, len(table), columns, required)
+    return _with_columns(sheet, wanted, columns.__getitem__)
 
 
 def _without_columns(name: str, names: Iterable[Any], rows: int, starts: list[Any], required: Sequence[str]) -> Sheet:
@@ -48,7 +50,7 @@ def _without_columns(name: str, names: Iterable[Any], rows: int, starts: list[An
     first_rows = [_in_python(cells[:SAMPLED_ROWS]) for cells in starts]
     sheet = Sheet(name, list(map(cell_text, names)), {}, np.arange(1, rows + 1), None, first_rows)
     for column in required:
-        sheet.place(column)
+        sheet.place(column)  # Raises if it is missing.
     return sheet
 
 

@@ -44,8 +44,9 @@ def read_times(sheet: Sheet, column: str) -> Floats:
 
 def parse_time(text: str, option: str) -> float:
     """One time, given as the value of a command's option."""
+    one_cell = Sheet(option, [option], {0: pa.chunked_array([[text]])}, np.ones(1, int), ",")
     try:
-        (time,) = read_times(Sheet(option, [option], {0: pa.chunked_array([[text]])}, np.ones(1, int), ","), option)
+        (time,) = read_times(one_cell, option)
     except InputError:
         time = np.nan
     if np.isnan(time):
@@ -54,6 +55,7 @@ def parse_time(text: str, option: str) -> float:
 
 
 def date_of(time: float) -> str:
+    """The day of a time, in UTC, as 2024-12-31."""
     return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
 
 
@@ -65,26 +67,32 @@ def _counted(sheet: Sheet, column: str, texts: Texts) -> Floats:
     sheet.refuse((values < low) | (values >= high), column, f"{like}; {_ADVICE}")
     if (rounded := texts.each(ROUNDED.fullmatch)).mean() > 0.5:
         sheet.refuse(rounded, column, f"was rounded by a spreadsheet; {_ADVICE}")
-    return (values - _EXCEL_DAYS_TO_1970 * (seconds == _DAY)) * seconds
+    epoch = _EXCEL_DAYS_TO_1970 if seconds == _DAY else 0
+    return (values - epoch) * seconds
 
 
 def _is_day_first(sheet: Sheet, column: str, texts: Texts) -> bool:
-    first, second = texts.each(lambda cell: m.group(1, 2) if (m := _DAY_AND_MONTH.search(cell)) else (0, 0), int).T
-    days, months = first > 12, second > 12
-    if days.any() and months.any():
-        odd, usual = sorted((days, months), key=np.sum)
+    first, second = texts.each(_leading_numbers, int).T
+    day_first, month_first = first > 12, second > 12
+    if day_first.any() and month_first.any():
+        odd, usual = sorted((day_first, month_first), key=np.sum)
         example = f"{texts[int(usual.argmax())]!r} in row {sheet.lines[usual.argmax()]}"
         sheet.refuse(odd, column, f"has day and month in another order than {example}; {_ADVICE}")
-    if not (days | months).any():
-        sheet.refuse(
-            first != second, column, f"could have the day or the month first, and no other row tells; {_ADVICE}"
-        )
-    return bool(days.any())
+    if not (day_first | month_first).any():
+        problem = "could have the day or the month first, and no other row tells"
+        sheet.refuse(first != second, column, f"{problem}; {_ADVICE}")
+    return bool(day_first.any())
+
+
+def _leading_numbers(cell: str) -> tuple[int, int]:
+    """The day and the month in the order written, or zeros if the date has another form."""
+    match = _DAY_AND_MONTH.search(cell)
+    return (int(match[1]), int(match[2])) if match else (0, 0)
 
 
 def _seconds(cell: str, day_first: bool) -> float:
     try:
-        moment = datetime.fromisoformat(cell) if not cell.isdigit() else _written(cell, False)
+        moment = _written(cell, day_first=False) if cell.isdigit() else datetime.fromisoformat(cell)
     except ValueError:
         moment = _written(cell, day_first and bool(_DAY_AND_MONTH.search(cell)))
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else np.nan

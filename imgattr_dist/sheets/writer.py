@@ -21,18 +21,16 @@ def csv_bytes(rows: Iterable[Sequence[Any]]) -> bytes:
 
 
 def table_csv_bytes(table: pa.Table, *, header: bool = False) -> bytes:
-    """The same for an Arrow table, many times faster."""
-    columns = [
-        pa.array([cell and _as_text(cell) for cell in column.to_pylist()], pa.string())
-        if column.type == pa.string()
-        else column
-        for column in table.columns
-    ]
+    """As `csv_bytes`, of an Arrow table, and many times faster."""
+    columns = [_column_as_text(column) if column.type == pa.string() else column for column in table.columns]
+    names = [_as_text(name) for name in table.column_names]
     file = io.BytesIO()
-    write_csv(
-        pa.table(columns, [_as_text(name) for name in table.column_names]), file, WriteOptions(include_header=header)
-    )
+    write_csv(pa.table(columns, names), file, WriteOptions(include_header=header))
     return file.getvalue()
+
+
+def _column_as_text(column: pa.ChunkedArray) -> pa.Array:
+    return pa.array([cell and _as_text(cell) for cell in column.to_pylist()], pa.string())
 
 
 def _as_text(cell: str) -> str:

@@ -13,6 +13,8 @@ FORMAT = 1
 
 
 class StoredColumn(Record):
+    """A family's `Column`, field for field."""
+
     name: str
     label: str
     description: str
@@ -83,6 +85,7 @@ class Commit(Record):
         return Source(self.source, self.access)
 
     def access_to(self, url: str) -> Access:
+        """A file below the table's source is reached as its images are, and any other in the usual way."""
         return self.access if url.startswith(f"{self.source}/") else USUAL
 
     def key_of(self, part: Part) -> str:
@@ -93,6 +96,7 @@ class Commit(Record):
 
     @classmethod
     def parse(cls, data: bytes, url: str) -> "Commit":
+        """Raises `InputError` if the file at `url` is damaged, or of a newer format."""
         try:
             fields = json.loads(data)
             if fields["format"] > FORMAT:

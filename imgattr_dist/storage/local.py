@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class LocalObjects:
+    """`Objects` whose token is a file's size and time. A write goes to a draft, which then takes its name."""
+
     def __init__(self, url: str) -> None:
         self.url, self._root = url, Path(url)
 
@@ -32,8 +34,10 @@ class LocalObjects:
 
     def fetch(self, key: str, wanted: Wanted, witnesses: Sequence[str] | None = None) -> Fetched:
         def reader(file: IO[bytes]) -> Fetched:
-            stat, head = os.fstat(file.fileno()), file.read(HEAD_BYTES)
-            return Fetched(head + file.read() if wanted(head, stat.st_size) else head, _token(stat), stat.st_size)
+            stat = os.fstat(file.fileno())
+            head = file.read(HEAD_BYTES)
+            data = head + file.read() if wanted(head, stat.st_size) else head
+            return Fetched(data, _token(stat), stat.st_size)
 
         try:
             return self.read_with(key, reader)
@@ -121,7 +125,8 @@ class _Walk:
             if path in entered or path.is_relative_to(self._root) or self._root.is_relative_to(path):
                 return
             entered.add(path)
-        prefix, folders = f"{folder}/" if folder else "", []
+        prefix = f"{folder}/" if folder else ""
+        folders = []
         with self._surviving(prefix), suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as children:
             for child in children:
                 if not child.name.isascii() and not _is_utf8(child.name):
@@ -132,9 +137,10 @@ class _Walk:
                     folders.append(prefix + child.name)
                 elif S_ISREG(stat.st_mode):
                     yield Entry(prefix + child.name, _token(stat), stat.st_size, stat.st_mtime)
-        # In order, so that a folder with several links to it has the same name every night.
-        for below in sorted(folders) if self._recursive else ():
-            yield from self.entries(below, entered)
+        if self._recursive:
+            # In order, so that a folder with several links to it has the same name every night.
+            for below in sorted(folders):
+                yield from self.entries(below, entered)
 
     def _stat(self, child: os.DirEntry[str], key: str) -> os.stat_result | None:
         try:

@@ -16,7 +16,11 @@ Blocked = Callable[[str, str], None]
 
 
 class StorageError(JobError):
-    """The storage did not do as asked, even after retries."""
+    """The storage did not do as asked, even after retries. `code` is S3's, for an answer with no class of its own."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class ObjectRefused(StorageError):
@@ -44,6 +48,8 @@ class Source(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """An object as a listing shows it. `token` changes when it is written, and `modified` is in Unix seconds."""
+
     key: str
     token: str
     size: int

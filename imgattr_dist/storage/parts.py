@@ -58,6 +58,7 @@ class DamagedPart(JobError):
 
 
 def schema_of(families: Iterable[StoredFamily]) -> pa.Schema:
+    """The table's columns: `BASE_SCHEMA`, then each family's. A vector is binary, and a number float32."""
     columns = [column for family in families for column in family.columns]
     return pa.schema([*BASE_SCHEMA, *((c.name, pa.binary() if c.length else pa.float32()) for c in columns)])
 
@@ -90,18 +91,22 @@ def half_vectors(stored: pa.ChunkedArray, length: int) -> NDArray[np.float16]:
 
 
 def from_column(stored: pa.ChunkedArray, column: StoredColumn) -> NDArray[np.float32]:
+    """The reverse of `to_column`, with NaN for null."""
     return half_vectors(stored, column.length).astype(np.float32) if column.length else stored.to_numpy()
 
 
 def digest(*inputs: Any) -> str:
+    """A name of 24 hex digits for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:24]
 
 
 def checksum_of(data: bytes) -> str:
+    """CRC-32, as 8 hex digits."""
     return f"{zlib.crc32(data):08x}"
 
 
 def is_kept(table: pa.Table) -> NDArray[np.bool_]:
+    """Which rows hold earlier values, because their image could not be measured again."""
     return pc.starts_with(table["error"], KEPT).fill_null(False).to_numpy().astype(bool)
 
 
@@ -171,6 +176,7 @@ def verified(objects: Objects, key: str, checksum: str | None, witnesses: Sequen
 
 
 def check_shape(table: pa.Table, rows: int, schema: pa.Schema, url: str) -> None:
+    """Raises `DamagedPart` unless the table has this many rows, and this schema."""
     if len(table) != rows or table.schema != schema:
         raise DamagedPart(f"{url} is damaged: it holds other rows or columns than its commit says")
 
@@ -178,6 +184,7 @@ def check_shape(table: pa.Table, rows: int, schema: pa.Schema, url: str) -> None
 def parse_part(
     source: bytes | IO[bytes], url: str, columns: Sequence[str] | None = None, *, footer: bool = False
 ) -> pa.Table:
+    """As `read_part`, of bytes or an open file. `url` stands for it in the message of a `DamagedPart`."""
     file = pa.BufferReader(source) if isinstance(source, bytes) else source
     try:
         parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
@@ -190,9 +197,8 @@ def parse_part(
         return _with_footer(table, parquet.metadata.metadata or {}) if footer else table
     except (pa.ArrowException, ValueError, OSError) as error:
         # Arrow reports bad content as a bare OSError. The storage's own have a number, or a class.
-        if isinstance(error, MemoryError) or (
-            isinstance(error, OSError) and (error.errno or type(error) is not OSError)
-        ):
+        is_of_storage = isinstance(error, OSError) and (error.errno or type(error) is not OSError)
+        if is_of_storage or isinstance(error, MemoryError):
             raise
         raise DamagedPart(f"{url} is damaged: it cannot be read as Parquet") from error
 

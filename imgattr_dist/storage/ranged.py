@@ -15,7 +15,8 @@ class RangedFile(io.RawIOBase):
     """`read_range` takes the value of an HTTP Range header."""
 
     def __init__(self, url: str, read_range: Callable[[str], Fetched]) -> None:
-        self._url, self._read_range, self._position = url, read_range, 0
+        self._url, self._read_range = url, read_range
+        self._position = 0
         tail = read_range(f"bytes=-{_TAIL_BYTES}")
         self._size, self._token = tail.size, tail.token
         self._held = {tail.size - len(tail.data): tail.data}

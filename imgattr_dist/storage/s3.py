@@ -35,6 +35,8 @@ _accepted: set[Identity] = set()
 
 
 class S3Objects:
+    """`Objects` whose requests are tried again through outages. A token is an ETag."""
+
     def __init__(self, url: str, access: Access) -> None:
         self.url, self._access = url, access
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
@@ -113,7 +115,8 @@ class S3Objects:
         return any(entry.key == self._prefix + key for entry in page.entries)
 
     def _download(self, key: str, wanted: Wanted, **options: str) -> Fetched:
-        timeout, key = self._fs.connect_timeout + self._fs.read_timeout, self._prefix + key
+        timeout = self._fs.connect_timeout + self._fs.read_timeout
+        key = self._prefix + key
         response = self._fs.call_s3("get_object", Bucket=self._bucket, Key=key, timeout=timeout, **options)
         return sync(self._fs.loop, _read_body, response, wanted, self._fs.read_timeout)
 
@@ -155,8 +158,8 @@ class S3Objects:
         try:
             self._call("copy_object", target, CopySource={"Bucket": self._bucket, "Key": self._prefix + source})
         except StorageError as error:
-            if "InvalidArgument" in str(error):  # What SeaweedFS says of a missing source, for which this raises.
-                self.token_of(source, ())
+            if error.code == "InvalidArgument":  # What SeaweedFS says of a missing source.
+                self.token_of(source, ())  # Raises FileNotFoundError if that is the cause.
             raise
 
     def move(self, source: str, target: str) -> None:
@@ -173,7 +176,8 @@ class S3Objects:
         self._patiently(lambda: self._fs.call_s3(method, Bucket=self._bucket, Key=self._prefix + key, **arguments), key)
 
     def _patiently(self, request: Callable[[], Result], key: str = "", **options: Any) -> Result:
-        url, client = f"{self.url}/{key}" if key else self.url, self._fs
+        url = f"{self.url}/{key}" if key else self.url
+        client = self._fs
         options["access"] = self._access
         try:
             return patiently(request, url, **options)
@@ -186,7 +190,8 @@ class S3Objects:
 
 
 async def _read_body(response: dict[str, Any], wanted: Wanted, step_seconds: float) -> Fetched:
-    body, length, data = response["Body"], response.get("ContentLength"), bytearray()
+    body, length = response["Body"], response.get("ContentLength")
+    data = bytearray()
 
     async def read_up_to(end: int) -> bool:
         """False if the answer ends before that."""
@@ -215,8 +220,8 @@ async def _read_body(response: dict[str, Any], wanted: Wanted, step_seconds: flo
                 await read_up_to(length)
     finally:
         body.close()
-    whole = response.get("ContentRange", "").rpartition("/")[2]
-    return Fetched(bytes(data), _token(response), int(whole or length or len(data)))
+    whole_size = response.get("ContentRange", "").rpartition("/")[2]
+    return Fetched(bytes(data), _token(response), int(whole_size or length or len(data)))
 
 
 def _token(response: dict[str, Any]) -> str:

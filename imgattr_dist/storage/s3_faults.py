@@ -44,7 +44,7 @@ class KeysRefused(StorageError):
 
 
 class KeysExpired(KeysRefused):
-    pass
+    """The keys were good, and renewed ones may be there by the next try."""
 
 
 class NotAnObject(ConnectionError):
@@ -66,16 +66,18 @@ def patiently(
     worked: list[bool] = []
 
     def give_up(state: RetryCallState) -> bool:
-        patience, waited = float(os.environ.get(PATIENCE_VARIABLE, _PATIENCE_SECONDS)), state.seconds_since_start or 0
+        patience = float(os.environ.get(PATIENCE_VARIABLE, _PATIENCE_SECONDS))
+        waited = state.seconds_since_start or 0
         error = state.outcome.exception() if state.outcome else None
         assert error
         if first_contact and not error_code(error):
             patience = min(patience, _FIRST_CONTACT_SECONDS)
-        if others_work and waited >= (patience if _is_throttled(error) else min(patience, _OBJECT_SECONDS)):
+        object_patience = patience if _is_throttled(error) else min(patience, _OBJECT_SECONDS)
+        if others_work and waited >= object_patience:
             # Once is not enough: an outage may have ended just after this try.
             worked.append(others_work())
             if worked[-1]:
-                return all(worked[-2:]) and len(worked) > 1
+                return len(worked) > 1 and worked[-2]
         return waited >= patience
 
     wait = wait_random_exponential(0.1, max=2 if first_contact else 10)
@@ -108,6 +110,7 @@ def answers(request: Callable[[], object]) -> bool:
 
 
 def error_code(error: BaseException) -> str:
+    """S3's name for the failure, such as `NoSuchKey`, or an empty string if it gave no answer."""
     return _response(error).get("Error", {}).get("Code", "")
 
 
@@ -139,7 +142,8 @@ def _may_pass(error: BaseException) -> bool:
 
 
 def _explain(error: Exception, url: str, access: Access, first_contact: bool) -> Exception:
-    code, endpoint, setting, keys = error_code(error), _endpoint(access), _endpoint_setting(access), _keys(access)
+    code = error_code(error)
+    endpoint, setting, keys = _endpoint(access), _endpoint_setting(access), _keys(access)
     if isinstance(error, _SETUP_FAULTS):
         return InputError(f"no usable S3 keys ({error}): set {keys}. Public IMAGES need none, with --images-public")
     if code in _WRONG_KEY_CODES:
@@ -158,7 +162,7 @@ def _explain(error: Exception, url: str, access: Access, first_contact: bool) ->
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError(url)
     if code:
-        return StorageError(f"{endpoint} answered {code} for {url}")
+        return StorageError(f"{endpoint} answered {code} for {url}", code)
     return StorageError(f"cannot reach {endpoint} for {url} ({_cause(error)}): check {setting}")
 
 

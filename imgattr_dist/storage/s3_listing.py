@@ -15,7 +15,8 @@ from imgattr_dist.storage.s3_pages import Page
 
 _MOST_AT_ONCE = 48
 # Many scouts find nothing new, so they ask for little, and a short listing sends few.
-_SCOUTED_KEYS, _PAGES_A_SCOUT = 100, 2
+_SCOUTED_KEYS = 100
+_PAGES_A_SCOUT = 2
 _LAST_CHARACTER = "\U0010ffff"
 
 
@@ -47,7 +48,8 @@ def list_side_by_side(page_of: Callable[..., Page], prefix: str = "") -> Iterato
         running[pool.submit(page_of)] = _Stretch(depth=len(prefix))
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                (entries, token), owner = future.result(), running.pop(future)
+                entries, token = future.result()
+                owner = running.pop(future)
                 stretch = _found_by(owner, entries, firsts) if isinstance(owner, _Scout) else owner
                 if stretch is None:
                     continue
@@ -56,13 +58,16 @@ def list_side_by_side(page_of: Callable[..., Page], prefix: str = "") -> Iterato
                 pages += 1
                 if not stretch.is_done:
                     running[pool.submit(page_of, ContinuationToken=token)] = stretch
+                    if own:
+                        stretch.last = own[-1].key
                     has_room = len(running) < _MOST_AT_ONCE and scouts < 1 + pages / _PAGES_A_SCOUT
                     # A scout's own short page would suggest too near a cut.
                     may_scout = stretch is owner and not stretch.is_scouted
-                    if own and (scout := _scout_for(stretch, own)) and has_room and may_scout:
+                    if own and has_room and may_scout and (scout := _scout_for(stretch, own)):
                         after = stretch.last[: scout.depth] + _LAST_CHARACTER
                         running[pool.submit(_scouted, page_of, after)] = scout
-                        stretch.is_scouted, scouts = True, scouts + 1
+                        stretch.is_scouted = True
+                        scouts += 1
                 yield from own
 
 
@@ -75,13 +80,13 @@ def _scouted(page_of: Callable[..., Page], after: str) -> Page:
 
 def _scout_for(stretch: _Stretch, entries: list[Entry]) -> _Scout | None:
     """Aim between what all of the stretch has in common, and what this page has. None if too little is left."""
-    stretch.last = entries[-1].key
     shallowest = max(stretch.depth, _in_common(stretch.last, stretch.end)) + 1
     deepest = _in_common(entries[0].key, stretch.last)
     return _Scout(stretch, (shallowest + deepest) // 2) if shallowest <= deepest else None
 
 
 def _in_common(one: str, other: str) -> int:
+    """How many leading characters they share."""
     return [*map(str.__eq__, one, other), False].index(False)
 
 

@@ -39,6 +39,7 @@ def take_out_objects(response_dict: dict[str, Any], customized_response_dict: di
 
 
 def page_from(answer: dict[str, Any]) -> Page:
+    """Of an answer to ListObjectsV2, with whatever `take_out_objects` took from it."""
     decode = unquote_plus if answer.get("EncodingType") == "url" else str
     entries = [
         Entry(decode(key), etag, int(size), _seconds(time), kind in _ARCHIVES)

@@ -17,13 +17,13 @@ def read_images(source: Source, images: Sequence[str]) -> Iterator[tuple[str, by
 
     def fetch(image: str) -> bytes:
         try:
-            witnesses = images[:: len(images) // 4 + 1]
             return objects.fetch(image, lambda head, size: size <= MAX_BYTES, witnesses=witnesses).data
         except (FileNotFoundError, ObjectRefused):
             return b""
 
     if not images:
         return
+    witnesses = images[:: len(images) // 4 + 1]
     try:
         objects = open_objects(*source)
         objects.check(images[0])

@@ -37,7 +37,13 @@ def overlapped(function: Callable[[Item], Result], items: Iterable[Item], ahead:
             yield running.popleft().result()
 
 
+def remove_all(objects: Objects, keys: Iterable[str]) -> None:
+    """Many at a time. A key that is not there is no error."""
+    deque(overlapped(objects.remove, keys), 0)
+
+
 def now() -> str:
+    """The time as a commit records it: ISO 8601, in UTC."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
@@ -62,16 +68,19 @@ class Store:
         return Commit.parse(self.objects.read(commit_key(number)), f"{self.url}/{commit_key(number)}")
 
     def latest(self) -> Commit | None:
+        """None for a store that has no table yet."""
         numbers = self.numbers()
         return self.read_commit(numbers[-1]) if numbers else None
 
     def current(self) -> "Snapshot":
+        """Raises `InputError` if there is no table yet."""
         commit = self.latest()
         if commit is None:
             raise InputError(f"{self.url} holds no attribute table: make one with `imgattr extract IMAGES STORE`")
         return Snapshot(self.objects, commit)
 
     def is_next(self, number: int) -> bool:
+        """Whether `number` follows the newest snapshot, so that no other run has committed meanwhile."""
         return max(self.numbers(), default=0) == number - 1
 
     def publish(self, commit: Commit) -> bool:
@@ -80,9 +89,9 @@ class Store:
         parts = [part.model_copy(update={"token": tokens.get(part.file)}) for part in commit.parts]
         commit = commit.model_copy(update={"parts": tuple(parts)})
         # `gc` frees old numbers, so a free number alone does not prove that nobody has moved on.
-        return self.is_next(commit.number) and self.objects.create(
-            commit_key(commit.number), commit.model_dump_json(indent=1).encode()
-        )
+        if not self.is_next(commit.number):
+            return False
+        return self.objects.create(commit_key(commit.number), commit.model_dump_json(indent=1).encode())
 
     def copy_parts(self, parts: Sequence[Part], source: str, target: str) -> None:
         """`parts` have the tokens that they had when they were found whole, which may be hours ago."""
@@ -93,7 +102,7 @@ class Store:
                 raise DamagedPart(f"{self.url}/{source}/{part.file} has changed during this run")
 
     def remove(self, keys: Iterable[str]) -> None:
-        deque(overlapped(self.objects.remove, keys), 0)
+        remove_all(self.objects, keys)
 
     def check_exclusive_create(self) -> None:
         """Commits are safe only where a second create of one key fails."""
@@ -145,7 +154,8 @@ class Snapshot:
         switches = {"--images-public": access.public, "--requester-pays": access.requester_pays}
         options = [word for flag, value in values.items() if value for word in (flag, value)]
         options += [f"--manifest-column={role}={name}" for role, name in commit.manifest_columns.items()]
-        return ["imgattr", "extract", commit.source, self.objects.url, *options, *filter(switches.get, switches)]
+        options += [flag for flag, is_on in switches.items() if is_on]
+        return ["imgattr", "extract", commit.source, self.objects.url, *options]
 
     def narrowed(self, parts: Iterable[Part]) -> "Snapshot":
         """As if it had no other parts."""
@@ -184,7 +194,8 @@ class Snapshot:
                 raise DamagedPart(f"{error}. {self.remedy}") from None
             return table
 
-        return overlapped(read, [part for part in (self.commit.parts if parts is None else parts) if part.rows], ahead)
+        chosen = self.commit.parts if parts is None else parts
+        return overlapped(read, [part for part in chosen if part.rows], ahead)
 
     def names(self) -> Iterator[tuple[Part, list[str]]]:
         """Each part's images."""
@@ -199,6 +210,7 @@ class Snapshot:
             yield table.filter([image in images for image in table["image"].to_pylist()])
 
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[Part] | None = None) -> pa.Table:
+        """All that `scan` gives, in memory at once."""
         return pa.concat_tables([self._schema_of(columns).empty_table(), *self.scan(columns, parts)])
 
     def _schema_of(self, columns: Sequence[str] | None) -> pa.Schema:

@@ -19,6 +19,8 @@ STAGING_SECONDS = 7 * 24 * 3600
 
 @dataclass(frozen=True)
 class Collected:
+    """The numbers of the snapshots that `gc` kept and dropped, and how much it removed."""
+
     kept: list[int]
     dropped: list[int]
     files: int
@@ -33,7 +35,8 @@ def roll_back(store: Store, to: int | None) -> Commit:
         raise InputError(f"there is no snapshot before {current.number} to go back to")
     if number not in (numbers := store.numbers()):
         raise InputError(f"snapshot {number} is not kept; these are: {', '.join(map(str, numbers))}")
-    following, folder = current.number + 1, new_folder(current.number + 1)
+    following = current.number + 1
+    folder = new_folder(following)
     try:
         earlier = store.read_commit(number)
         health = check_parts(store.objects, earlier)
@@ -77,4 +80,7 @@ def collect_garbage(store: Store, keep: int, *, dry_run: bool = False) -> Collec
 
 
 def _newest_whole(store: Store, numbers: list[int]) -> int | None:
-    return next((n for n in reversed(numbers) if not check_parts(store.objects, store.read_commit(n)).damaged), None)
+    for number in reversed(numbers):
+        if not check_parts(store.objects, store.read_commit(number)).damaged:
+            return number
+    return None

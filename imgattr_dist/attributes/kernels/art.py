@@ -26,6 +26,7 @@ _FIXATIONS, _SEEN_RADIUS = 10, 12
 
 
 def balance(square: Picture) -> Iterator[float]:
+    """How like its mirror images and its turns each plane is, and how the edges spread round the centre."""
     _, saturation, value = hsv(square)
     edges = magnitude(*sobel(value))
     planes = value, saturation, edges / (edges.max() or 1)
@@ -41,6 +42,7 @@ def balance(square: Picture) -> Iterator[float]:
 
 
 def emphasis(square: Picture) -> Iterator[float]:
+    """Contrasts between the cells of an 8x8 grid, and where the saliency gathers."""
     hue, saturation, value = hsv(square)
     warmth = saturation * np.cos(2 * np.pi * (hue - 30 / 360))
     for cells in cell_means(np.array([value, saturation, warmth, *cv2.split(square.lab / 100)[1:]]), 8):
@@ -52,6 +54,7 @@ def emphasis(square: Picture) -> Iterator[float]:
 
 
 def harmony(square: Picture) -> Iterator[float]:
+    """The most colour in one 90-degree arc of hues, and in two opposite 60-degree arcs; 0 for a grey picture."""
     hue, saturation, value = (plane.ravel() for plane in hsv(square))
     wheel = shares(np.bincount((hue * 36).astype(int), saturation * value, 36))
 
@@ -63,6 +66,7 @@ def harmony(square: Picture) -> Iterator[float]:
 
 
 def variety(square: Picture) -> Iterator[float]:
+    """The shares of the named colours, how many cover over 1%, and the histograms of hue, saturation and value."""
     yield from colour_shares(square)
     yield float(np.sum(colour_shares(square) > 0.01))
     for plane in hsv(square):
@@ -70,6 +74,7 @@ def variety(square: Picture) -> Iterator[float]:
 
 
 def gradation(square: Picture) -> Iterator[float]:
+    """For each Lab plane: how much it changes, how much of that runs one way, and their ratio."""
     for plane in cv2.split(square.lab / 100):
         slopes = gradient(plane)
         change = blurred(np.abs(slopes).sum(axis=0), 3)

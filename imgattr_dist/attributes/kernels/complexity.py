@@ -44,10 +44,12 @@ def average(levels: Bytes, circular: bool) -> tuple[float, float]:
 
 
 def jpeg_errors(levels: Bytes) -> list[float]:
+    """At each of `JPEG_QUALITIES`, the error in grey levels times the coded bytes a pixel."""
     return [_compression_error(_jpeg_code(levels, quality), levels) for quality in JPEG_QUALITIES.values()]
 
 
 def fractal_errors(levels: Bytes) -> list[float]:
+    """As `jpeg_errors`, at each depth of the fractal coder."""
     return [_compression_error(code, levels) for code in fractal_codes(levels)]
 
 
@@ -69,7 +71,8 @@ def size_fit(levels: Bytes, circular: bool) -> tuple[float, float]:
 
 def box_counting_fit(levels: Bytes) -> tuple[float, float]:
     """The fractal dimension of what lies above the mean: log occupied boxes against log (1 / side)."""
-    boxes, occupied = levels > int(levels.mean()), []
+    boxes = levels > int(levels.mean())
+    occupied = []
     for _ in _BOX_SIDES:
         occupied.append(np.count_nonzero(boxes))
         boxes = boxes[::2] | boxes[1::2]

@@ -26,7 +26,8 @@ def blur(grey: Bytes) -> float:
     inner = _without_borders(grey)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].astype(np.float32)
     if min(inner.shape) < _CELL + 4:
         return 0.0
-    fine, coarse = cv2.GaussianBlur(inner, (5, 5), 0.7), cv2.GaussianBlur(cv2.pyrDown(inner), (9, 9), 1.41)
+    fine = cv2.GaussianBlur(inner, (5, 5), 0.7)
+    coarse = cv2.GaussianBlur(cv2.pyrDown(inner), (9, 9), 1.41)
     slopes = np.array([(_steepest(fine, *way, _CELL), _steepest(coarse, *way, _CELL // 2) / 2) for way in _DIRECTIONS])
     # Stripes and horizons have no edge in one direction, which says nothing of their focus.
     counted = slopes[:, 1] > max(slopes[:, 1].max() / 4, 0.1)

@@ -23,6 +23,7 @@ def difference(plane: Plane | Bytes, axis: int) -> Plane:
 
 
 def gradient(plane: Plane | Bytes) -> tuple[Plane, Plane]:
+    """The central differences to the right and downward."""
     return difference(plane, axis=1), difference(plane, axis=0)
 
 

@@ -20,6 +20,7 @@ def levels_at(plane: Bytes, *shares: float) -> NDArray[np.floating]:
 
 
 def local_range(grey: Bytes, side: int) -> Bytes:
+    """The brightest less the darkest level in the square of this `side` around each pixel."""
     return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
 
 
@@ -36,6 +37,7 @@ def one_ink(grey: Bytes, of_backdrop: Bytes) -> float:
 
 
 def white_outline(picture: Picture) -> float:
+    """The share of the outermost pixels that are white in all three channels."""
     return float(np.mean(_outline(picture.rgb).min(1) >= _WHITE))
 
 
@@ -45,7 +47,8 @@ def _outline(pixels: Bytes) -> Bytes:
 
 def backdrop(picture: Picture, tonal_range: float) -> tuple[Bytes, float]:
     """The pixels that have the outline's usual colour, and their share of the outline."""
-    colour, margin = np.median(_outline(picture.rgb), axis=0), max(3, 10 * tonal_range)
+    colour = np.median(_outline(picture.rgb), axis=0)
+    margin = max(3, 10 * tonal_range)
     alike = cv2.inRange(picture.rgb, colour - margin, colour + margin)
     return alike, float(np.mean(_outline(alike) > 0))
 
@@ -55,12 +58,13 @@ def burnt_out(picture: Picture, brightest: Bytes, of_backdrop: Bytes, outline: f
 
     `of_backdrop` and `outline` are what `backdrop` gives.
     """
-    grey, (red, green, blue) = picture.grey_bytes, picture.planes
+    grey = picture.grey_bytes
+    red, green, blue = picture.planes
     clipped = (brightest >= _CLIPPED) & (grey >= _PALE)
     if not clipped.any():
         return 0.0
     flat = local_range(grey, 3) <= 1
-    if _share(flat & (grey > _BLACK), ~clipped) > 0.2:
+    if _share_among(flat & (grey > _BLACK), ~clipped) > 0.2:
         return 0.0
     # One clipped channel counts half, as a blue sky or a red flower has that.
     middle = cv2.max(cv2.min(red, green), cv2.min(cv2.max(red, green), blue))
@@ -69,16 +73,17 @@ def burnt_out(picture: Picture, brightest: Bytes, of_backdrop: Bytes, outline: f
     # Burning eats into everything, where a white sky ends at the skyline.
     cells = [max(1, side // _CELL) for side in grey.shape[::-1]]
     by_cell = cv2.resize(clipped.astype(np.float32), cells, interpolation=cv2.INTER_AREA)
-    burnt = min(amount, _share(by_cell > 0.05, by_cell < 0.95))
+    burnt = min(amount, _share_among(by_cell > 0.05, by_cell < 0.95))
     if outline < 0.5 or np.median(_outline(grey)) < _PALE:
         return burnt
     # A white or pastel backdrop proves nothing, so the subject must be clipped, and by more than skin's red.
-    return min(burnt, _share(twice_clipped & ~flat, of_backdrop == 0) * (8 if outline < 0.9 else 2.5))
+    of_subject = _share_among(twice_clipped & ~flat, of_backdrop == 0)
+    return min(burnt, of_subject * (8 if outline < 0.9 else 2.5))
 
 
 def share_of(chosen: NDArray[np.bool_]) -> float:
     return int(np.count_nonzero(chosen)) / chosen.size
 
 
-def _share(chosen: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
+def _share_among(chosen: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
     return int(np.count_nonzero(chosen & among)) / max(1, int(np.count_nonzero(among)))

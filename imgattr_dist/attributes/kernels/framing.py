@@ -27,7 +27,9 @@ def without_margins(rgb: Bytes) -> tuple[Bytes, bool]:
         return inner, False
     # A photo ends in straight lines, which JPEG smears by a few pixels.
     ends = subject[box][[3, -4]] if inner.shape[1] == rgb.shape[1] else subject[box][:, [3, -4]]
-    return (inner[3:-3, 3:-3], True) if inner.size < rgb.size and ends.mean() > 0.7 else (inner, False)
+    if inner.size < rgb.size and ends.mean() > 0.7:
+        return inner[3:-3, 3:-3], True
+    return inner, False
 
 
 def missing_share(rgb: Bytes) -> float:

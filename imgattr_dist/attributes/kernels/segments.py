@@ -78,7 +78,8 @@ def _merge(
             if a == b:
                 continue
             step, small = np.float32(steps[link]), min(size[a], size[b]) < min_size
-            if small if sweep else step < min(limit[a], limit[b]):
+            joins = small if sweep else step < min(limit[a], limit[b])
+            if joins:
                 large, other = (a, b) if size[a] >= size[b] else (b, a)
                 parent[other] = large
                 size[large] += size[other]

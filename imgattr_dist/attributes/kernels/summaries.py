@@ -8,6 +8,7 @@ from imgattr_dist.compiled import Bytes, Integers, Plane, compiled
 
 
 def mean_and_sd(plane: NDArray) -> tuple[float, float]:
+    """The deviation is the population's."""
     mean, sd = cv2.meanStdDev(plane)
     return mean.item(), sd.item()
 

@@ -32,6 +32,7 @@ def hsv_detail(picture: Picture) -> list[Detail]:
 
 
 def detail(plane: Plane) -> Detail:
+    """Over `LEVELS` halvings, with mirrored borders; all 0 for a flat plane."""
     sizes = []
     for _ in range(LEVELS):
         plane, size = _halve(plane)
