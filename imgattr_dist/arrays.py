@@ -43,7 +43,8 @@ def fences(values: Floats) -> tuple[Floats, Floats]:
     """Three quartile ranges beyond the quartiles, but never so tight as to cut off more than the last few rows."""
     ordered = np.sort(values, axis=0)
     few = min(max(1, len(values) // 100), 20, (len(values) - 1) // 2)
-    lower, upper = ordered[len(values) // 4], ordered[3 * len(values) // 4]
+    lower = ordered[len(values) // 4]
+    upper = ordered[3 * len(values) // 4]
     reach = 3 * (upper - lower)
     return np.minimum(ordered[few], lower - reach), np.maximum(ordered[-1 - few], upper + reach)
 

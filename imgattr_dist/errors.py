@@ -10,6 +10,7 @@ class JobError(RuntimeError):
 
 
 def message_of(error: BaseException) -> str:
+    """What to tell the user. An error that is not one of ours keeps the name of its type."""
     if isinstance(error, InputError | JobError):
         return str(error)
     if isinstance(error, KeyboardInterrupt):

@@ -1,4 +1,4 @@
-"""Names as users give them: in lists, and in whatever letter case or Unicode form."""
+"""Names as users give them, in whatever letter case or Unicode form, and as messages list and count them."""
 
 import difflib
 import unicodedata
@@ -21,9 +21,19 @@ def listed(names: Sequence[str], joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """As in "1 image" and "1,200 images"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """As in "a, b, ...", where the dots stand for any beyond the first `most`."""
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+
+
 def choices(wrong: str, known: Iterable[str]) -> str:
     """The end of a message about a name that does not exist."""
     names = list(known)
     guess = difflib.get_close_matches(wrong, names, n=1)
-    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
-    return f"did you mean {guess[0]!r}? There are: {listed}" if guess else f"there are: {listed}"
+    shown = first_few(names, 30)
+    return f"did you mean {guess[0]!r}? There are: {shown}" if guess else f"there are: {shown}"

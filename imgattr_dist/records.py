@@ -17,8 +17,12 @@ class FlatRecord(Record):
     def _flattened(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         flat: dict[str, Any] = {}
         for name, value in dump(self).items():
-            suffix = {"metrics": "", "deviations": "_sd"}.get(name)
-            flat |= {name: value} if suffix is None else {key + suffix: item for key, item in value.items()}
+            if name == "metrics":
+                flat |= value
+            elif name == "deviations":
+                flat |= {f"{key}_sd": item for key, item in value.items()}
+            else:
+                flat[name] = value
         return flat
 
 

@@ -14,7 +14,9 @@ ONE_THREAD_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "O
 class _Cap:
     """The limits are the whole process's, so only the last thread to leave lifts them."""
 
-    lock, holders, lifting = threading.Lock(), 0, ExitStack()
+    lock = threading.Lock()
+    holders = 0
+    lifting = ExitStack()
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from imgattr_dist.cli.terminal import Given, Output, aligned
-from imgattr_dist.names import listed
+from imgattr_dist.insights.wording import amount, difference
+from imgattr_dist.names import counted, listed
 
 if TYPE_CHECKING:
     from imgattr_dist.runs.advice import Advice
@@ -14,6 +15,8 @@ _LISTED_ATTRIBUTES = 8
 
 def show_explain(result: "Explanation", given: Given) -> Output:
     lines = [_opening(result)]
+    if result.is_blank:
+        return Output(result, [*lines, "The image is blank, so its score means little and there is no advice."])
     if result.category:
         lines.append(f"It is scored in the category “{result.category}”; the average is over all categories.")
     if result.is_typical:
@@ -27,8 +30,6 @@ def show_explain(result: "Explanation", given: Given) -> Output:
 
 
 def _opening(result: "Explanation") -> str:
-    from imgattr_dist.insights.wording import amount
-
     if not result.in_shares:
         score, average = amount(result.score), amount(result.average)
         return f"Score {score} ({result.predicted_class}); an average image scores {average}."
@@ -37,7 +38,6 @@ def _opening(result: "Explanation") -> str:
 
 
 def _by_driver(result: "Explanation") -> list[str]:
-    from imgattr_dist.insights.wording import difference
     from imgattr_dist.runs.explanation import UNNAMED
 
     if not result.advice:
@@ -49,18 +49,21 @@ def _by_driver(result: "Explanation") -> list[str]:
 
     lines = ["The figure before each driver is how far it puts this image above or below an average one."]
     for title, of_the_shot in (("What a photographer can change", True), ("What the image is of", False)):
-        items, rows = [item for item in result.advice if item.is_of_the_shot == of_the_shot], []
+        items = [item for item in result.advice if item.is_of_the_shot == of_the_shot]
+        rows = []
         for item in items:
             advice = f" {_advice(item, figure(item.gain))}." if result.better else ""
             rows.append([f"  {figure(item.contribution)}", f"{item.label}: {_standing(item)}.{advice}"])
-        lines += ["", f"{title}:", *aligned(rows)] if rows else []
+        lines += _section(title, rows)
     (rest,) = (item["contribution"] for item in result.contributions if item["attribute"] == UNNAMED)
     return [*lines, "", f"What no name covers: {figure(rest)}", "", *_closing(result)]
 
 
-def _standing(item: "Advice") -> str:
-    from imgattr_dist.insights.wording import amount
+def _section(title: str, rows: list[list[str]]) -> list[str]:
+    return ["", f"{title}:", *aligned(rows)] if rows else []
 
+
+def _standing(item: "Advice") -> str:
     if item.value is None:
         return "not measured"
     if item.is_thing:
@@ -73,17 +76,21 @@ def _standing(item: "Advice") -> str:
 
 
 def _advice(item: "Advice", gain: str) -> str:
-    from imgattr_dist.insights.wording import amount
-
-    if item.is_thing:
-        best = f"{'Shown' if item.best_low else 'Not shown'} does best"
-    else:
-        low, high = amount(item.best_low), amount(item.best_high)
-        best = "The best range is " + (
-            f"{low} to {high}" if low and high else f"{low} or more" if low else f"{high} or less"
-        )
-        best = best if low or high else "Any value does about as well"
+    best = _what_does_best(item)
     return f"{best}, which goes with {gain}" if item.gain else best
+
+
+def _what_does_best(item: "Advice") -> str:
+    if item.is_thing:
+        return f"{'Shown' if item.best_low else 'Not shown'} does best"
+    low, high = amount(item.best_low), amount(item.best_high)
+    if low and high:
+        return f"The best range is {low} to {high}"
+    if low:
+        return f"The best range is {low} or more"
+    if high:
+        return f"The best range is {high} or less"
+    return "Any value does about as well"
 
 
 def _closing(result: "Explanation") -> list[str]:
@@ -99,11 +106,12 @@ def _closing(result: "Explanation") -> list[str]:
 def _by_attribute(result: "Explanation") -> list[str]:
     lines = []
     for title, sign in (("Raises the score", 1), ("Lowers the score", -1)):
-        items, rows = [item for item in result.contributions if item["contribution"] * sign > 0], []
+        items = [item for item in result.contributions if item["contribution"] * sign > 0]
+        rows = []
         for item in items[:_LISTED_ATTRIBUTES]:
             side = "more" if item["deviations"] > 0 else "less"
             rows.append([f"  {item['contribution']:+.3g}", f"{side} {item['label']} than usual", item["attribute"]])
         if rest := [item["contribution"] for item in items[_LISTED_ATTRIBUTES:]]:
-            rows.append([f"  {sum(rest):+.3g}", f"{len(rest)} smaller ones together", ""])
-        lines += ["", f"{title}:", *aligned(rows)] if rows else []
+            rows.append([f"  {sum(rest):+.3g}", counted(len(rest), "smaller one", "smaller ones together"), ""])
+        lines += _section(title, rows)
     return [*lines, "", "This run has no drivers, and its names are unchecked. Train again for advice."]

@@ -16,7 +16,8 @@ from imgattr_dist.errors import InputError, JobError, message_of
 
 
 def run_as_program() -> None:
-    """Python's collector would spend half a second on the objects of libraries, as they load and at the exit."""
+    """Run the command in `sys.argv`, and exit with its code."""
+    # Python's collector would spend half a second on the objects of libraries, as they load and at the exit.
     gc.set_threshold(50_000)
     code = main()
     gc.freeze()

@@ -9,6 +9,7 @@ from imgattr_dist.cli.extracting import show_extract
 from imgattr_dist.cli.terminal import Given, Output, aligned
 from imgattr_dist.cli.training import change_lines
 from imgattr_dist.extraction.summary import Summary
+from imgattr_dist.names import counted
 
 if TYPE_CHECKING:
     from imgattr_dist.storage.upkeep import Collected
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LISTED_ERRORS = 200
+_LISTED_CATEGORIES = 12
 
 
 def show_job(steps: dict[str, Any], given: Given) -> Output:
@@ -25,19 +27,20 @@ def show_job(steps: dict[str, Any], given: Given) -> Output:
     lines = show_extract(Summary(**steps["extract"]), given).lines
     if "audit" in steps:
         lines += _audit_lines(steps["audit"])
-    if "train" in steps:
-        lines.append("Verdict: {verdict}, with {drivers} drivers: {path}/report.html".format(**steps["train"]))
-        if (changes := steps["train"].get("changes")) is not None:
+    if trained := steps.get("train"):
+        drivers = counted(trained["drivers"], "driver")
+        lines.append(f"Verdict: {trained['verdict']}, with {drivers}: {trained['path']}/report.html")
+        if (changes := trained.get("changes")) is not None:
             lines += change_lines([change["sentence"] for change in changes])
-    if "score" in steps:
-        lines.append("Ranked {images:,} images: {path}".format(**steps["score"]))
-    if "pick" in steps:
-        lines.append("Picked {covers:,} covers: {path}".format(**steps["pick"]))
+    if scored := steps.get("score"):
+        lines.append(f"Ranked {counted(scored['images'], 'image')}: {scored['path']}")
+    if picked := steps.get("pick"):
+        lines.append(f"Picked {counted(picked['covers'], 'cover')}: {picked['path']}")
     return Output(steps, lines)
 
 
 def show_audit(result: "Audit", given: Given) -> Output:
-    found = {"path": result.path} | result.summary.model_dump()
+    found = result.as_json()
     return Output(found, _audit_lines(found))
 
 
@@ -52,21 +55,30 @@ def _audit_lines(found: dict[str, Any]) -> list[str]:
 
 
 def show_status(state: dict[str, Any], given: Given) -> Output:
-    largest = Counter(state["categories"]).most_common(12)
-    more = f", and {len(state['categories']) - len(largest):,} more" if len(state["categories"]) > len(largest) else ""
+    images = f"{state['images']:,} in {counted(state['parts'], 'part')}"
     rows = [
         ("snapshot", f"{state['snapshot']}, of {state['created']}; kept: {', '.join(map(str, state['snapshots']))}"),
         ("path", state["path"]),
         ("source", state["source"]),
-        *([("manifest", state["manifest"])] if state["manifest"] else []),
-        ("images", "{images:,} in {parts:,} parts; {failed:,} failed; {skipped:,} other files skipped".format(**state)),
-        ("categories", ", ".join(f"{name} ({count:,})" for name, count in largest) + more),
-        *((f"family {name}", version) for name, version in state["families"].items()),
-        *([("staged", f"{state['staged_pieces']:,} pieces of an unfinished run")] if state["staged_pieces"] else []),
     ]
+    if state["manifest"]:
+        rows.append(("manifest", state["manifest"]))
+    rows.append(("images", f"{images}; {state['failed']:,} failed; {counted(state['skipped'], 'other file')} skipped"))
+    rows.append(("categories", _largest_categories(state["categories"])))
+    rows += [(f"family {name}", version) for name, version in state["families"].items()]
+    if state["staged_pieces"]:
+        rows.append(("staged", f"{counted(state['staged_pieces'], 'piece')} of an unfinished run"))
+    if not state["damaged"]:
+        return Output(state, aligned(rows))
     rows += [("DAMAGED", problem) for problem in state["damaged"][:_LISTED_ERRORS]]
-    remedy = [f"{state['remedy']}."] if state["damaged"] else []
-    return Output(state, aligned(rows) + remedy, code=int(bool(state["damaged"])))
+    return Output(state, [*aligned(rows), f"{state['remedy']}."], code=1)
+
+
+def _largest_categories(images: dict[str, int]) -> str:
+    largest = Counter(images).most_common(_LISTED_CATEGORIES)
+    named = ", ".join(f"{name} ({count:,})" for name, count in largest)
+    others = len(images) - len(largest)
+    return f"{named}, and {others:,} more" if others else named
 
 
 def show_errors(rows: list[dict[str, str]], given: Given) -> Output:
@@ -82,7 +94,9 @@ def show_rollback(result: dict[str, Any], given: Given) -> Output:
 
 
 def show_gc(result: "Collected", given: Given) -> Output:
-    removed = f"{len(result.dropped)} snapshots, {result.files:,} files, {result.bytes / 1e6:,.1f} MB"
+    removed = (
+        f"{counted(len(result.dropped), 'snapshot')}, {counted(result.files, 'file')}, {result.bytes / 1e6:,.1f} MB"
+    )
     verb = "Would remove" if given.get("dry_run") else "Removed"
     return Output(result, [f"{verb} {removed}. Kept: {', '.join(map(str, result.kept))}."])
 

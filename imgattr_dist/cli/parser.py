@@ -79,8 +79,10 @@ def build_parser() -> argparse.ArgumentParser:
     for words, command in COMMANDS.items():
         group, _, name = words.rpartition(" ")
         if group not in menus:
-            menus[group] = _add(menus[""], group, _GROUPS[group]).add_subparsers(metavar="COMMAND", required=True)
-        own = _add(menus[group], name, command.options.__doc__)
+            menus[group] = _add_command(menus[""], group, _GROUPS[group]).add_subparsers(
+                metavar="COMMAND", required=True
+            )
+        own = _add_command(menus[group], name, command.options.__doc__)
         own.set_defaults(command=command)
         own.add_argument("--json", action="store_true", help="print one JSON object instead of text")
         for python_name, option in public_options(command.options).items():
@@ -88,15 +90,15 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add(menu: Any, name: str, about: str | None) -> argparse.ArgumentParser:
+def _add_command(menu: Any, name: str, about: str | None) -> argparse.ArgumentParser:
     return menu.add_parser(name, help=about, description=about, argument_default=argparse.SUPPRESS, allow_abbrev=False)
 
 
 def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> None:
     written, flag, field, about = option
-    about = about.replace("%", "%%") + (
-        f" (default: {field.default})" if type(field.default) in (str, int, float) else ""
-    )
+    about = about.replace("%", "%%")
+    if type(field.default) in (str, int, float):
+        about += f" (default: {field.default})"
     metavar = flag.metavar or name.upper()
     if not written.startswith("--"):
         # With nargs="?", argparse would refuse an optional argument that follows an option.

@@ -31,12 +31,14 @@ def printable(text: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+    """A line for each row, with its cells padded into columns."""
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
 
 
 def duration(seconds: float) -> str:
+    """As in "12 s", "3 min 5 s" and "1 h 20 min"."""
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
@@ -45,8 +47,10 @@ def duration(seconds: float) -> str:
 
 @contextmanager
 def reporting() -> Iterator[Progress]:
+    """Send our logs to standard error within the block, and give the function that shows progress there."""
     on_terminal = sys.stderr.isatty()
-    handler, logger = _Handler(), logging.getLogger("imgattr_dist")
+    handler = _Handler()
+    logger = logging.getLogger("imgattr_dist")
     handler.setFormatter(logging.Formatter("%(message)s" if on_terminal else "%(asctime)s %(levelname)s %(message)s"))
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
@@ -69,6 +73,8 @@ class _Handler(logging.Handler):
 
 
 class _Lines:
+    """Progress for a log file: a line as a stage starts and ends, and now and then in between."""
+
     def __init__(self) -> None:
         self._started = self._last = time.monotonic()
 
@@ -78,7 +84,8 @@ class _Lines:
             self._started = self._last = now
             log.info("%s: 0 of %d", stage, total)
         elif done == total or now - self._last >= _LINE_EVERY_SECONDS:
-            self._last, rate = now, done / (now - self._started)
+            self._last = now
+            rate = done / (now - self._started)
             log.info(
                 "%s: %d of %d, %g a second, %s left",
                 stage,

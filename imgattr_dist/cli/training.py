@@ -4,6 +4,8 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from imgattr_dist.cli.terminal import Given, Output, aligned
+from imgattr_dist.insights.wording import difference, interval
+from imgattr_dist.names import counted, first_few
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,7 +20,20 @@ _ALONE = {"drivers": "drivers alone", "embedding": "embedding and ridge"}
 def show_train(run: "Run", given: Given) -> Output:
     from imgattr_dist.runs.remarks import headline_remarks
 
-    summary, shown = run.summary, run.model.target.brief_metrics
+    summary = run.summary
+    size = f"{counted(summary.images, 'image')} in {counted(summary.groups, 'group')}"
+    lines = [f"Verdict: {summary.verdict} ({size}; saved model: {summary.model})", "", *_drivers(run)]
+    if summary.changes is not None:
+        lines += [*change_lines([change.sentence for change in summary.changes]), ""]
+    for remark in headline_remarks(summary, run.model.target, run.drivers):
+        lines += [remark, ""]
+    lines += [*_metrics_table(summary, run.model.target.brief_metrics), ""]
+    lines += [f"{model.name}: {model.formula}" for model in summary.models if model.formula]
+    lines += [*_footnotes(summary), f"Report: {run.path}/report.html"]
+    return Output({"path": run.path} | run.metrics, lines)
+
+
+def _metrics_table(summary: "RunSummary", shown: tuple[str, ...]) -> list[str]:
     whole = summary.metrics
     if whole.rare_found is not None:
         shown = tuple(dict.fromkeys([*(name for name in shown if name != "accuracy"), "auc", "rare_found"]))
@@ -30,7 +45,9 @@ def show_train(run: "Run", given: Given) -> Output:
         "kl": whole.kl_of_mean,
         "rare_found": 0.1,
     }
-    rows = {"whole procedure": dict(whole)} | ({"one image alone": dict(summary.single)} if summary.single else {})
+    rows = {"whole procedure": dict(whole)}
+    if summary.single:
+        rows["one image alone"] = dict(summary.single)
     rows |= {_ALONE[name]: dict(alone) for name, alone in summary.alone.items()}
     if summary.fair_rival:
         rows |= {name: dict(metrics) for name, metrics in summary.named_baselines.items()}
@@ -38,38 +55,27 @@ def show_train(run: "Run", given: Given) -> Output:
     rows[f"each {'shared ' if summary.has_departures else ''}model, mean of the folds:"] = {}
     rows |= {f"  {model.name}": dict(model.metrics) for model in summary.models}
     table = [[name, *("" if row.get(m) is None else f"{row[m]:.3f}" for m in shown)] for name, row in rows.items()]
-    lines = [
-        "Verdict: {verdict} ({images:,} images in {groups:,} groups; saved model: {model})".format(**run.metrics),
-        "",
-        *_drivers(run),
-        *([] if summary.changes is None else [*change_lines([one.sentence for one in summary.changes]), ""]),
-        *(line for remark in headline_remarks(summary, run.model.target, run.drivers) for line in (remark, "")),
-        *aligned([["out of fold", *shown], *table]),
-        "",
-        *(f"{model.name}: {model.formula}" for model in summary.models if model.formula),
-        *_remarks(summary),
-        f"Report: {run.path}/report.html",
-    ]
-    return Output({"path": run.path} | run.metrics, lines)
+    return aligned([["out of fold", *shown], *table])
 
 
 def change_lines(sentences: list[str]) -> list[str]:
+    """What changed in the latest period, for `train` and for a job."""
     if not sentences:
         return ["No effect has clearly changed in the latest period."]
     return ["Changed in the latest period:", *(f"  {sentence}" for sentence in sentences)]
 
 
 def _drivers(run: "Run") -> list[str]:
-    from imgattr_dist.insights.wording import difference, interval
-
     if run.summary.verdict != "signal":
         return []
     if not run.drivers:
         return ["No driver: no single attribute adds enough to be named.", ""]
-    lines, in_shares = ["Drivers, each with the others held equal:"], run.model.target.in_shares
+    lines = ["Drivers, each with the others held equal:"]
+    in_shares = run.model.target.in_shares
     for rank, own in groupby(run.drivers, lambda driver: driver.rank):
         for place, driver in enumerate(own):
-            effect, ends = difference(driver.effect, in_shares), interval(driver.low, driver.high, in_shares)
+            effect = difference(driver.effect, in_shares)
+            ends = interval(driver.low, driver.high, in_shares)
             lines.append(f"{'   ' if place else f'{rank:>2}.'} {driver.sentence}")
             lines.append(f"    {driver.attribute}: {effect} (95% interval {ends})")
         if others := driver.alternative_labels:
@@ -82,10 +88,10 @@ def _drivers(run: "Run") -> list[str]:
     return [*lines, ""]
 
 
-def _remarks(summary: "RunSummary") -> list[str]:
+def _footnotes(summary: "RunSummary") -> list[str]:
     lines = []
     if outliers := summary.outliers:
-        names = ", ".join(outlier.image for outlier in outliers[:10]) + (", ..." if outliers[10:] else "")
+        names = first_few([outlier.image for outlier in outliers], 10)
         lines.append(f"Outliers dropped from training folds ({len(outliers)}): {names}")
     if summary.repeats > 1 and summary.comparison:
         differing = [f"{pair.first} and {pair.second}" for pair in summary.comparison.pairs if pair.p < 0.05]
@@ -120,16 +126,23 @@ def show_demo(demo: "Demo", given: Given) -> Output:
 
 
 def show_score(ranked: "pa.Table", given: Given) -> Output:
-    failed, unfamiliar = ranked["score"].null_count, ranked["unfamiliar"].to_pylist().count(True)
+    failed = ranked["score"].null_count
+    unfamiliar = ranked["unfamiliar"].to_pylist().count(True)
     faulty = sum(row not in ("", "unreadable") for row in ranked["faults"].to_pylist())
     data = {"path": given["out"], "scored": len(ranked) - failed, "unfamiliar": unfamiliar, "failed": failed}
-    line = "{scored:,} scored ({unfamiliar:,} unfamiliar), {failed:,} failed: {path}".format(**data)
-    return Output(data | {"faulty": faulty}, [line, *[f"Images with a fault: {faulty:,}."] * bool(faulty)])
+    lines = ["{scored:,} scored ({unfamiliar:,} unfamiliar), {failed:,} failed: {path}".format(**data)]
+    if faulty:
+        lines.append(f"Images with a fault: {faulty:,}.")
+    return Output(data | {"faulty": faulty}, lines)
 
 
 def show_pick(ranked: "pa.Table", given: Given) -> Output:
-    ranks, failed = ranked["rank"].to_pylist(), ranked["rank"].null_count
+    ranks = ranked["rank"].to_pylist()
+    failed = ranked["rank"].null_count
     faulty = sum(rank == 1 and bool(faults) for rank, faults in zip(ranks, ranked["faults"].to_pylist(), strict=True))
     data = {"path": given["out"], "covers": ranks.count(1), "images": len(ranked) - failed, "failed": failed}
-    line = "{covers:,} covers picked from {images:,} images, {failed:,} failed: {path}".format(**data)
-    return Output(data | {"faulty_covers": faulty}, [line, *[f"Covers with a fault: {faulty:,}."] * bool(faulty)])
+    picked = f"{counted(data['covers'], 'cover')} picked from {counted(data['images'], 'image')}"
+    lines = [f"{picked}, {failed:,} failed: {given['out']}"]
+    if faulty:
+        lines.append(f"Covers with a fault: {faulty:,}.")
+    return Output(data | {"faulty_covers": faulty}, lines)

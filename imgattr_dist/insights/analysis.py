@@ -63,9 +63,12 @@ def analyse(data: Dataset, options: TrainOptions) -> Analysis:
     # Folds run side by side, a thread each. The far end of a penalty path need not converge: it only has to lose.
     with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         validation = cross_validate(data, partial(choose_model, candidates=candidates, options=options), options)
-        held_out, final, rows = validation.held_out(), validation.final, Prepared.of(data, options.classes).rows
+        held_out = validation.held_out()
+        final = validation.final
+        rows = Prepared.of(data, options.classes).rows
         split = split_drivers(rows, final.effects, options.seed, is_logged=final.transform.is_logged)
-        drivers, weights = drivers_of(split.drivers, rows, final), rows.weights
+        drivers = drivers_of(split.drivers, rows, final)
+        weights = rows.weights
         curves = curves_of(split, rows, final)
         changes = [change_of(one, rows, final) for one in split.changes]
         verdict = judge(data, held_out, rows.target, weights, has_drivers=bool(drivers or changes))

@@ -24,17 +24,22 @@ class Change(Record):
 
 
 def change_of(changed: ChangedEffect, rows: Rows, final: ModelChoice) -> Change:
-    data, target, both = rows.data, rows.data.target, (changed.before, changed.after)
+    """A changed effect in the target's own units, and in a sentence."""
+    data = rows.data
+    target = rows.data.target
+    both = (changed.before, changed.after)
     # Both are taken between the same two levels: those that suit the stronger.
     stronger = max(both, key=lambda effect: abs(effect.size))
     means = [MeanTarget(effect, rows, final) for effect in both]
     before, after = (mean.at(stronger.shape.end) - mean.at(stronger.shape.start) for mean in means)
-    outcome, clause = target.outcomes[stronger.found.output], words_of(stronger, data, final)[1]
+    outcome = target.outcomes[stronger.found.output]
+    clause = words_of(stronger, data, final)[1]
     was, now = (
         f"{difference(abs(effect), target.in_shares).removeprefix('+')} {'higher' if effect > 0 else 'lower'}"
         for effect in (before, after)
     )
-    of_what, start = f"“{outcome}”" if target.in_shares else target.name, data.question.latest_start
+    of_what = f"“{outcome}”" if target.in_shares else target.name
+    start = data.question.latest_start
     return Change(
         attribute=attribute_of(stronger.found.term, data).name,
         alternatives=[other.name for other in alternatives_of(stronger, data)],

@@ -20,7 +20,9 @@ from imgattr_dist.learning.fitting.choice import ModelChoice
 
 # A driver that differs in more categories than this has curves for those where it does most.
 _CURVES_A_DRIVER = 6
-_STEPS, _MOST_DOTS, _LEAST_ROWS_A_DOT = 16, 8, 15
+_STEPS = 16
+_MOST_DOTS = 8
+_LEAST_ROWS_A_DOT = 15
 # Where only an extreme matters, this share of the images stands for it.
 EXTREME_SHARE = 0.04
 
@@ -90,8 +92,10 @@ def _most_telling(effects: Sequence[Effect]) -> list[int]:
 
 def _curve(effect: Effect, regression: Regression, position: int, residuals: Floats, final: ModelChoice) -> Curve:
     rows, term, output = regression.rows, effect.found.term, effect.found.output
-    mean, percentiles = MeanTarget(effect, rows, final), effect.fitted.percentiles
-    (named, reference), in_scope = effect.compared_levels, effect.found.scope.of(rows)
+    mean = MeanTarget(effect, rows, final)
+    percentiles = effect.fitted.percentiles
+    named, reference = effect.compared_levels
+    in_scope = effect.found.scope.of(rows)
 
     def point(level: float) -> Point:
         margin = 0 if level == reference else regression.change(position, output, reference, level).margin(INTERVAL)[0]
@@ -131,7 +135,8 @@ def _bins(effect: Effect, levels: Floats, counted: Mask) -> list[Mask]:
     """Of about equal size, with equal levels kept together."""
     if not counted.any():
         return []
-    count, extreme = int(np.clip(counted.sum() // _LEAST_ROWS_A_DOT, 2, _MOST_DOTS)), effect.shape.extreme
+    count = int(np.clip(counted.sum() // _LEAST_ROWS_A_DOT, 2, _MOST_DOTS))
+    extreme = effect.shape.extreme
     shares = list(np.arange(1, count) / count)
     if extreme is not None:
         shares.append(EXTREME_SHARE if extreme <= effect.shape.start else 1 - EXTREME_SHARE)

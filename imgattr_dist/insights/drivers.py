@@ -28,6 +28,7 @@ def drivers_of(effects_by_driver: list[list[Effect]], rows: Rows, final: ModelCh
 
 
 def attribute_of(term: Term, data: Dataset) -> Attribute:
+    """The attribute behind a term. That of a thing is labelled with its phrase."""
     if term.form != SHOWN:
         return data.attributes[term.column]
     thing = data.presence.things[term.column]
@@ -35,6 +36,7 @@ def attribute_of(term: Term, data: Dataset) -> Attribute:
 
 
 def alternatives_of(effect: Effect, data: Dataset) -> list[Attribute]:
+    """The attributes that the data cannot tell from the effect's own, less those that may not be named."""
     return [attribute_of(other, data) for other in effect.found.alternatives if may_be_named(other, data)]
 
 
@@ -42,31 +44,40 @@ class MeanTarget:
     """Its mean in an effect's scope, in its own units, if every image there were at one level of the attribute."""
 
     def __init__(self, effect: Effect, rows: Rows, final: ModelChoice) -> None:
-        found, own = effect.found, effect.found.scope.of(rows)
+        found = effect.found
+        own = found.scope.of(rows)
         part = found.scope.applied(effect.fitted.at(found.term.levels(rows.scaled, rows.shown)), rows)
         self._fitted, self._output, self._transform = effect.fitted, found.output, final.transform
-        self._rest, self._weights = (rows.target - part)[own, found.output], rows.weights[own]
+        self._rest = (rows.target - part)[own, found.output]
+        self._weights = rows.weights[own]
         self._observed = rows.data.observed[:, found.output]
         self.as_it_is = float(np.average(self._observed[own], 0, self._weights))
 
     def at(self, level: float, shift: float = 0) -> float:
+        """`shift` is added on the working scale, as for the ends of an interval."""
         moved = self._transform.own_units(self._rest + self._fitted.at(np.array([level]))[0, self._output] + shift)
         # A line can leave the target's range, and a mean cannot.
         return float(np.clip(np.average(moved, 0, self._weights), self._observed.min(), self._observed.max()))
 
 
 def _driver(rank: int, effect: Effect, rows: Rows, final: ModelChoice) -> Driver:
-    data, term, scope, mean = rows.data, effect.found.term, effect.found.scope, MeanTarget(effect, rows, final)
-    attribute, margin = attribute_of(term, data), float(effect.change.margin(INTERVAL)[0])
+    data = rows.data
+    term = effect.found.term
+    scope = effect.found.scope
+    mean = MeanTarget(effect, rows, final)
+    attribute = attribute_of(term, data)
+    margin = float(effect.change.margin(INTERVAL)[0])
     start, end = mean.at(effect.shape.start), mean.at(effect.shape.end)
     low, high = (mean.at(effect.shape.end, shift) for shift in (-margin, margin))
     shape, clause, than = words_of(effect, data, final)
     contrast = Contrast(clause, than, *map(mean.at, effect.compared_levels))
     counted = term.levels(rows.scaled, rows.shown) > 0 if shape == PRESENT else np.isfinite(data.values[:, term.column])
     images = len(set(data.images[scope.of(rows) & counted]))
-    is_amount, outcome = data.target.is_amount(data.observed), data.target.outcomes[effect.found.output]
+    is_amount = data.target.is_amount(data.observed)
+    outcome = data.target.outcomes[effect.found.output]
     said = sentence(contrast, data.target, outcome, is_amount=is_amount, images=images if shape == PRESENT else None)
-    thing, others = data.presence.things[term.column] if term.form == SHOWN else None, alternatives_of(effect, data)
+    thing = data.presence.things[term.column] if term.form == SHOWN else None
+    others = alternatives_of(effect, data)
     is_within = scope.part == ALL and (effect.is_within or data.question.is_within)
     return Driver(
         rank=rank,
@@ -92,7 +103,9 @@ def _driver(rank: int, effect: Effect, rows: Rows, final: ModelChoice) -> Driver
 
 def _qualified(said: str, label: str, effect: Effect, data: Dataset) -> str:
     """The sentence, after the words for where it holds."""
-    scope, question, noun = effect.found.scope, data.question, noun_of(data.question.sets)
+    scope = effect.found.scope
+    question = data.question
+    noun = noun_of(question.sets)
     if not effect.is_clear:
         said = f"No clear difference goes with {label}."
     elif effect.shape.extreme is not None:
@@ -124,9 +137,8 @@ def _saying_both(within: Driver, between: Driver, of_between: Effect, data: Data
         clause = words_of(of_between, data, final)[1]
         opening = f"From one {noun_of(data.question.sets)} to another, images {clause} have {change}"
     agree = within.is_clear and between.is_clear and within.effect * between.effect > 0
-    return within.model_copy(
-        update={"sentence": f"{opening}, {'and' if agree else 'but'} {_after_a_comma(within.sentence)}"}
-    )
+    both = f"{opening}, {'and' if agree else 'but'} {_after_a_comma(within.sentence)}"
+    return within.model_copy(update={"sentence": both})
 
 
 def _after_a_comma(said: str) -> str:
@@ -135,7 +147,9 @@ def _after_a_comma(said: str) -> str:
 
 def words_of(effect: Effect, data: Dataset, final: ModelChoice) -> tuple[str, str, str]:
     """The shape, the clause for the images that the sentence is about, and the words for the others."""
-    term, shape, attribute = effect.found.term, effect.shape, attribute_of(effect.found.term, data)
+    term = effect.found.term
+    shape = effect.shape
+    attribute = attribute_of(term, data)
     label = attribute.label
     if term.form == SHOWN:
         clause = data.presence.things[term.column].clause

@@ -15,7 +15,8 @@ def fifths_of(data: Dataset, held: HeldOut, weights: Floats, *, category_is_targ
     Each fifth takes its share of every category, so that a rich one is no credit to the images. Predictions are net of
     what the verdict holds equal, and a score's labels are net of the controls.
     """
-    outputs, rows = data.target.stated_outcomes, np.flatnonzero(held.counted)
+    outputs = data.target.stated_outcomes
+    rows = np.flatnonzero(held.counted)
     if len(rows) < 5:
         return {}
     baseline = Baseline(controls_for(data, held, category_is_target=category_is_target), weights)
@@ -23,7 +24,8 @@ def fifths_of(data: Dataset, held: HeldOut, weights: Floats, *, category_is_targ
     categories = np.zeros(len(rows), int) if category_is_target else codes_of(data.category_codes[rows])
     fifths = {}
     for output, own in zip(outputs, predicted[rows].T, strict=True):
-        ranked, labels = rows[np.argsort(_standing(own, categories))], held.levelled_observed[:, output]
+        ranked = rows[np.argsort(_standing(own, categories))]
+        labels = held.levelled_observed[:, output]
         means = [float(np.average(labels[fifth], 0, weights[fifth])) for fifth in np.array_split(ranked, 5)]
         fifths[data.target.outcomes[output]] = means
     return fifths
@@ -31,6 +33,7 @@ def fifths_of(data: Dataset, held: HeldOut, weights: Floats, *, category_is_targ
 
 def _standing(values: Floats, categories: Integers) -> Floats:
     """From 0 to 1 within each category. Chance settles ties, and spreads a small category over the whole range."""
-    chance, sizes = np.random.default_rng(0).random(len(values)), np.bincount(categories)
+    chance = np.random.default_rng(0).random(len(values))
+    sizes = np.bincount(categories)
     places = np.argsort(np.lexsort((chance, values, categories))) - (np.cumsum(sizes) - sizes)[categories]
     return (places + chance) / sizes[categories]

@@ -66,7 +66,8 @@ def unusual_images(values: Floats) -> int:
 
 def slopes_of(data: Dataset, final: ModelChoice, weights: Floats) -> list[Slope]:
     """Of every attribute that may be named and can be tested, with Benjamini and Hochberg's `q` over them all."""
-    named, measures = data.presence.named, data.measures & [follows_its_name(a.name) for a in data.attributes]
+    named = data.presence.named
+    measures = data.measures & [follows_its_name(a.name) for a in data.attributes]
     columns = [
         column
         for column, attribute in enumerate(data.attributes)
@@ -78,7 +79,8 @@ def slopes_of(data: Dataset, final: ModelChoice, weights: Floats) -> list[Slope]
     q_values = false_discovery_control([p for *_, p in tests]) if tests else []
     slopes = []
     for (index, outcome, figures, _), q in zip(tests, q_values, strict=True):
-        column, (effect, low, high) = columns[index], (units * figures).tolist()
+        column = columns[index]
+        effect, low, high = (units * figures).tolist()
         slopes.append(Slope(data.attributes[column], column, outcome, effect, low, high, float(q)))
     return slopes
 
@@ -90,13 +92,16 @@ def findings_of(slopes: list[Slope], data: Dataset, final: ModelChoice, weights:
         return []
     columns = sorted({slope.column for slope in slopes})
     sample = _sample(data, final, Baseline(data.held_equal, weights), weights, columns)
-    values, spreads = sample.values, sample.values.std(0)
+    values = sample.values
+    spreads = values.std(0)
     values /= np.where(spreads > 1e-3, spreads, np.inf).astype(values.dtype)
-    shares, found = _selected_shares(sample, seed), sorted({columns.index(slope.column) for slope in passed})
+    shares = _selected_shares(sample, seed)
+    found = sorted({columns.index(slope.column) for slope in passed})
     with np.errstate(invalid="ignore", divide="ignore"):
         sampled = values[sample_rows(len(data), 20_000, seed)][:, found]
         correlations = np.atleast_2d(np.nan_to_num(np.corrcoef(sampled.T)))
-    clusters, outcomes = _clusters(correlations), [data.target.outcomes[one] for one in data.target.stated_outcomes]
+    clusters = _clusters(correlations)
+    outcomes = [data.target.outcomes[one] for one in data.target.stated_outcomes]
     leads: dict[tuple[int, int], tuple[int, int]] = {}
     findings = []
     for slope in passed:
@@ -119,7 +124,8 @@ def _sentence(slope: Slope, data: Dataset) -> str:
 def _sample(data: Dataset, final: ModelChoice, baseline: Baseline, weights: Floats, columns: list[int]) -> Sample:
     """Some attributes, standardised or as 0 and 1, and the stated outcomes, less category and the controls."""
     values = final.scaler.transform(data.values).take(columns, axis=1)
-    named, shown = data.presence.named, data.shown.tocsc()
+    named = data.presence.named
+    shown = data.shown.tocsc()
     for index, column in enumerate(columns):
         if (position := named.get(data.attributes[column].name)) is not None:
             values[:, index] = shown[:, [position]].toarray()[:, 0] > 0
@@ -134,7 +140,8 @@ def _tests(sample: Sample, data: Dataset, baseline: Baseline) -> Iterator[tuple[
         for start in range(0, sample.values.shape[1], _BLOCK_COLUMNS):
             block = sample.values[:, start : start + _BLOCK_COLUMNS]
             slopes = group_robust_slopes(block, target, sample.weights, sample.groups, baseline.parameters, inflation)
-            margins, p_values = slopes.margin(INTERVAL), slopes.p
+            margins = slopes.margin(INTERVAL)
+            p_values = slopes.p
             for i in np.flatnonzero(np.isfinite(margins) & (slopes.freedom >= _LEAST_GROUPS)).tolist():
                 figures = slopes.slope[i] + margins[i] * np.array([0, -1, 1])
                 yield start + i, data.target.outcomes[output], figures, p_values[i]
@@ -142,7 +149,8 @@ def _tests(sample: Sample, data: Dataset, baseline: Baseline) -> Iterator[tuple[
 
 def _selected_shares(sample: Sample, seed: int) -> Floats:
     """How often the Lasso keeps each attribute on a random half of the groups, at a penalty that keeps out noise."""
-    random, count = np.random.default_rng(seed), sample.groups.max() + 1
+    random = np.random.default_rng(seed)
+    count = sample.groups.max() + 1
     rows = min(len(sample) / 2, _RESAMPLE_ROWS)
     # Half the size that the largest chance correlation reaches.
     penalty = float(sample.target.std(0).mean()) * np.sqrt(2 * np.log(sample.values.shape[1] + 1) / rows) / 2

@@ -39,9 +39,11 @@ def results_of(analysis: Analysis) -> list[Result]:
     stated = dict.fromkeys(slopes, NO_EVIDENCE) | {finding.attribute.name: FINDING for finding in analysis.findings}
     stated |= dict.fromkeys(ranks, ALTERNATIVE) | dict.fromkeys(leads, DRIVER)
     discovered = [thing.attribute for thing in things.values() if thing.attribute.family == DISCOVERED]
-    between, results = {driver.rank for driver in analysis.drivers if driver.scope == BETWEEN}, []
+    between = {driver.rank for driver in analysis.drivers if driver.scope == BETWEEN}
+    results = []
     for column, attribute in enumerate([*data.attributes, *discovered]):
-        name, thing = attribute.name, things.get(attribute.name)
+        name = attribute.name
+        thing = things.get(attribute.name)
         result = stated.get(name) or (_of_thing(thing) if thing else _of_column(analysis, column))
         # Without a signal, one attribute's small q would only mislead.
         slope = slopes.get(name) if analysis.verdict.is_signal else None

@@ -38,6 +38,7 @@ class Arm(NamedTuple):
 
 
 def content_gain(without: Analysis, with_content: Analysis) -> ContentGain:
+    """Compare the two halves of a study, which share their folds."""
     gains, overall = [], []
     for repeat in range(without.options.repeats):
         before, after = (analysis.validation.held_out(repeat) for analysis in (without, with_content))
@@ -51,9 +52,11 @@ def content_gain(without: Analysis, with_content: Analysis) -> ContentGain:
 def noise_check(analysis: Analysis) -> NoiseCheck:
     """Add columns of pure noise, rank all columns by LassoNet importance, and count the real ones at the top."""
     data, final, seed = analysis.data, analysis.final, analysis.options.seed
-    random, real = np.random.default_rng(seed), len(data.attributes)
+    random = np.random.default_rng(seed)
+    real = len(data.attributes)
     noise = random.standard_normal((len(data), NOISE_COLUMNS), np.float32)
-    values, target = np.hstack([final.scaler.transform(data.values), noise]), final.transform.working(data.observed)
+    values = np.hstack([final.scaler.transform(data.values), noise])
+    target = final.transform.working(data.observed)
     with one_thread():
         network = LassoNet(random_state=seed).fit(values, target, analysis.sample_weights, data.groups)
     # Shuffled first, so that ties favour neither side.

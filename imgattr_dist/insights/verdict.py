@@ -69,9 +69,12 @@ def _test(
     working: Floats, predicted: Floats, controls: Controls, weights: Floats, data: Dataset
 ) -> tuple[float, float]:
     """The one-sided p, and the partial correlation."""
-    baseline, outputs, groups = Baseline(controls, weights), working.shape[1], codes_of(data.groups)
+    baseline = Baseline(controls, weights)
+    outputs = working.shape[1]
+    groups = codes_of(data.groups)
     truth, guess = (baseline.residuals(array / (array.std() or 1)).ravel() for array in (working, predicted))
-    row_weights, absorbed = np.repeat(weights, outputs), baseline.parameters * outputs
+    row_weights = np.repeat(weights, outputs)
+    absorbed = baseline.parameters * outputs
     slopes = group_robust_slopes(
         guess[:, None], truth, row_weights, np.repeat(groups, outputs), absorbed, baseline.inflation(groups)
     )

@@ -3,9 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from imgattr_dist.learning.data.targets import Target
+from imgattr_dist.names import counted
+
+if TYPE_CHECKING:  # `imgattr --help` loads this module.
+    from imgattr_dist.learning.data.targets import Target
 
 # Beyond this ratio of two levels, a percentage says more about the smaller one's error than about the effect.
 _MOST_RATIO = 3
@@ -44,9 +47,11 @@ def exact(value: float) -> str:
 
 def levels(values: Sequence[float], in_shares: bool) -> list[str]:
     """Where the target stands, with as many digits as it takes to tell the lowest from the highest."""
-    size, gap = max(map(abs, values)), max(values) - min(values)
+    size = max(map(abs, values))
+    gap = max(values) - min(values)
     if in_shares:
-        return [f"{value:.{int(size < 0.1 or gap < 0.02)}%}" for value in values]
+        decimals = 1 if size < 0.1 or gap < 0.02 else 0
+        return [f"{value:.{decimals}%}" for value in values]
     more = int(math.log10(min(max(size / (3 * gap), 1), 1e5))) if gap else 0
     return [amount(value, digits=3 + more) for value in values]
 
@@ -60,13 +65,9 @@ def difference(value: float, in_shares: bool, digits: int = 2) -> str:
 
 def interval(low: float, high: float, in_shares: bool) -> str:
     """With as many digits as it takes to tell its ends apart."""
-    digits = 2 + int(math.log10(1 + min(max(abs(low), abs(high)) / (high - low or math.inf), 100)))
+    size_in_widths = max(abs(low), abs(high)) / (high - low or math.inf)
+    digits = 2 + int(math.log10(1 + min(size_in_widths, 100)))
     return f"{difference(low, in_shares, digits).removesuffix(' points')} to {difference(high, in_shares, digits)}"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """As in "1 image" and "1,200 images"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def capitalised(text: str) -> str:
@@ -79,13 +80,14 @@ def noun_of(column: str | None) -> str:
     return re.sub(r"([ _][Ii]|(?<=[a-z])I)[Dd]$", "", column or "group").replace("_", " ")
 
 
-def sentence(contrast: Contrast, target: Target, outcome: str, *, is_amount: bool, images: int | None) -> str:
-    """`images` counts those spoken of."""
+def sentence(contrast: Contrast, target: "Target", outcome: str, *, is_amount: bool, images: int | None) -> str:
+    """A driver's sentence. The size is a percentage if the target `is_amount`; `images` counts those spoken of."""
     clause, than, theirs, others = contrast
     size = amount(abs(theirs - others), digits=2)
     if is_amount and 0 < theirs < _MOST_RATIO * others:
         size = f"{abs(theirs / others - 1):.0%}"
     remark = " against ".join(levels([theirs, others], target.in_shares))
-    remark += "" if images is None else f"; {images:,} images"
+    if images is not None:
+        remark += f"; {counted(images, 'image')}"
     comparison = target.comparison("higher" if theirs > others else "lower", size, outcome)
     return f"Images {clause} {comparison}{than} ({remark})."

@@ -50,11 +50,12 @@ def public_options(declaration: Any) -> dict[str, Option]:
     options = {}
     for field in fields(declaration):
         flag = next(_flags_in(field.type), Flag())
+        if flag is PYTHON_ONLY:
+            continue
         positional = field.default is MISSING and not field.kw_only
         written = flag.name or (field.name if positional else f"--{field.name.replace('_', '-')}")
         helps = (_docstrings(owner.__module__).get((owner.__name__, field.name)) for owner in declaration.__mro__[:-1])
-        if flag is not PYTHON_ONLY:
-            options[field.name] = Option(written, flag, field, next(filter(None, helps), ""))
+        options[field.name] = Option(written, flag, field, next(filter(None, helps), ""))
     return options
 
 
@@ -72,7 +73,10 @@ def _docstrings(module: str) -> dict[tuple[str, str], str]:
 
 def _flags_in(*hints: Any) -> Iterator[Flag]:
     for hint in hints:
-        yield from [hint] if isinstance(hint, Flag) else _flags_in(*get_args(hint))
+        if isinstance(hint, Flag):
+            yield hint
+        else:
+            yield from _flags_in(*get_args(hint))
 
 
 def checked(name: str, annotation: Any, value: Any, **settings: Any) -> Any:
@@ -99,7 +103,8 @@ def command(
     ... def gc(options: GcOptions) -> Collected: ...
     >>> gc("store", keep=7)
     """
-    signature, public = inspect.signature(declaration), public_options(declaration)
+    signature = inspect.signature(declaration)
+    public = public_options(declaration)
 
     def decorate(function: Callable[[Declared], Result]) -> Callable[Arguments, Result]:
         @wraps(function)

@@ -55,6 +55,7 @@ def share(number: float) -> float:
 
 
 def folder_names(categories: Sequence[str]) -> list[str]:
+    """Categories as folders below IMAGES: each once, and with no slash at its end."""
     names = list(dict.fromkeys(name.rstrip("/") for name in categories))
     for name in names:
         if {"", ".", ".."} & set(name.split("/")):
@@ -79,6 +80,8 @@ def _expression(pattern: str) -> str:
 
 
 def one_of(what: str, *known: str) -> Check:
+    """Accepts only the `known` names. `what` says in the message what they are names of."""
+
     def check(name: str) -> str:
         if name not in known:
             raise InputError(f"there is no {what} {name!r}; {choices(name, known)}")
@@ -88,14 +91,15 @@ def one_of(what: str, *known: str) -> Check:
 
 
 def _location_or(other: str = "", is_other: Callable[[Any], bool] = lambda value: False) -> Check:
+    """Accepts a location, and from Python also what `is_other`. `other` names that in the message."""
+
     def check(value: Any, info: Any) -> Any:
         if isinstance(value, str | os.PathLike):
             # A job file passes a function that finds a path beside the file.
             return info.context(value) if info.context else value
         if info.context or not is_other(value):
-            raise ValueError(
-                f"must be a path or an s3:// URL{'' if info.context else other}, not {type(value).__name__}"
-            )
+            also = "" if info.context else other
+            raise ValueError(f"must be a path or an s3:// URL{also}, not {type(value).__name__}")
         return value
 
     return Check(check, "Plain")

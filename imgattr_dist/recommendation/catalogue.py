@@ -49,7 +49,8 @@ def measured_features(
 ) -> tuple[list[str], Floats]:
     """The images that were measured or are named in `also`, in order, and their features."""
     images: list[str] = []
-    features, named = [np.empty((0, space.axes.shape[1]), np.float32)], pa.array(also, pa.string())
+    features = [np.empty((0, space.axes.shape[1]), np.float32)]
+    named = pa.array(also, pa.string())
     for names, values in scan_values(snapshot, attributes):
         kept = ~np.isnan(values).all(1) | pc.is_in(names, named).to_numpy()
         images += names.filter(kept).to_pylist()
@@ -59,4 +60,5 @@ def measured_features(
 
 
 def places_in(row_of: dict[str, int], images: Sequence[str]) -> Integers:
+    """Each image's row, or -1 where it has none."""
     return np.array([row_of.get(image, -1) for image in images], np.int64)

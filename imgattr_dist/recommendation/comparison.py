@@ -65,7 +65,8 @@ def _search(
 
 def _as_served(factors: Factors, known: Events) -> ItemScores:
     """New users get the popular items."""
-    sales, buyers = known.sales().astype(np.float32), known.buyers()
+    sales = known.sales().astype(np.float32)
+    buyers = known.buyers()
     return lambda users, times: np.where(buyers[users, None], factors.scores(users, times), sales)
 
 
@@ -73,7 +74,8 @@ def _untrained(split: Split, seed: int) -> dict[str, ItemScores]:
     def same_for_all(sales: Integers) -> ItemScores:
         return lambda users, times: np.tile(sales.astype(np.float32), (len(users), 1))
 
-    known, random = split.test.known, np.random.default_rng(seed)
+    known = split.test.known
+    random = np.random.default_rng(seed)
     scorers = {
         POPULAR: same_for_all(known.sales()),
         "random": lambda users, times: random.random((len(users), known.shape[1]), np.float32),

@@ -40,12 +40,15 @@ class Events:
         return replace(self, users=self.users[chosen], items=self.items[chosen], times=times)
 
     def by_user(self) -> sparse.csr_array:
+        """A matrix of users by items, with 1 for each purchase."""
         return sparse.csr_array((np.ones(len(self), np.float32), (self.users, self.items)), self.shape)
 
     def buyers(self) -> Mask:
+        """Which users have a purchase here."""
         return np.bincount(self.users, minlength=self.shape[0]) > 0
 
     def sales(self) -> Integers:
+        """How many users bought each item."""
         return np.bincount(self.items, minlength=self.shape[1])
 
 
@@ -56,9 +59,11 @@ def read_events(
     required = [options.user_column, options.key, *filter(None, [options.time_column])]
     sheet = read_sheet(options.events, required, [TIME])
     times = _times(sheet, options.time_column or TIME)
-    names, joined = _user_ids(sheet, options.user_column), join_keys(sheet, options.key, images, source)
+    names = _user_ids(sheet, options.user_column)
+    joined = join_keys(sheet, options.key, images, source)
     items = joined.image_of_rows()
-    kept, left_out = items >= 0, list(joined.left_out)
+    kept = items >= 0
+    left_out = list(joined.left_out)
 
     def drop(reason: str, dropped: Mask) -> None:
         left_out.extend(sheet.left_out(reason, kept & dropped))
@@ -94,7 +99,10 @@ def _user_ids(sheet: Sheet, column: str) -> Texts:
     for name in names.distinct:
         if (other := first_spelling.setdefault(folded(name), name)) != name:
             variants.append(f"{name!r} and {other!r}")
-    for found in LeftOut.of("user IDs differ from another only in spelling, and count as other users", variants):
+    reason = "user IDs differ from another only in spelling, and count as other users"
+    if len(variants) == 1:
+        reason = "user ID differs from another only in spelling, and counts as another user"
+    for found in LeftOut.of(reason, variants):
         log.warning("%s", found)
     return names
 

@@ -29,7 +29,8 @@ class Side(Portable, tag="factor side"):
 
     @classmethod
     def of(cls, factors: Floats, tastes: Floats, item_factors: Floats, features: Floats, sold: Mask) -> "Side":
-        known, usual = features[sold], item_factors[sold].mean(0)
+        known = features[sold]
+        usual = item_factors[sold].mean(0)
         # Rows have a norm near 1, so this ridge shrinks a guess as if from as many blank items as there are features.
         guess = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ (item_factors[sold] - usual))
         side = cls(factors, tastes, item_factors, usual, guess.astype(np.float32))
@@ -37,7 +38,8 @@ class Side(Portable, tag="factor side"):
 
     def for_items(self, places: Integers, features: Floats) -> "Side":
         """For another list of items, given the place of each in this one, or -1."""
-        item_factors, new = self.item_factors[places], places < 0
+        item_factors = self.item_factors[places]
+        new = places < 0
         item_factors[new] = self.usual + features[new] @ self.guess
         return replace(self, item_factors=item_factors)
 

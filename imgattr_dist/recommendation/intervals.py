@@ -21,6 +21,10 @@ class Intervals(Portable, tag="intervals"):
     end: float
     trained: Integers
 
+    def __post_init__(self) -> None:
+        if not len(self.trained):  # Only a damaged run has none.
+            raise ValueError("it has no trained interval")
+
     @classmethod
     def of(cls, kind: str, times: Floats) -> "Intervals":
         return cls(kind, float(times.max()), np.unique(_numbers(kind, times.max(), times)))
@@ -34,7 +38,8 @@ class Intervals(Portable, tag="intervals"):
 def kinds_for(times: Floats) -> list[str]:
     """The kinds of interval that these times are long enough to tell apart, the safest first."""
     days = np.ptp(times) / DAY
-    return [kind for kind in (SEASON, *_DAYS) if kind == "week" or days > 2 * _DAYS.get(kind, _DAYS["month"])]
+    lengths = {SEASON: _DAYS["month"]} | _DAYS
+    return [kind for kind, length in lengths.items() if kind == "week" or days > 2 * length]
 
 
 def _numbers(kind: str, end: float, times: Floats) -> Integers:

@@ -35,18 +35,21 @@ def leanings(model: Recommender, attributes: Sequence[Attribute], users: Integer
 
     The model's own weights would mislead: attributes that go together split a weight, or take opposite ones.
     """
-    features, sold = model.factors.features, np.flatnonzero(model.sales)
+    features = model.factors.features
+    sold = np.flatnonzero(model.sales)
     if len(sold) < 2:
         yield from ([] for _ in users)
         return
     sample = features[sold[sample_rows(len(sold), 20_000, seed=0)]]
-    centre, covariance = sample.mean(0), np.atleast_2d(np.cov(sample.T))
+    centre = sample.mean(0)
+    covariance = np.atleast_2d(np.cov(sample.T))
     with_attributes = model.space.attributes(covariance)
     deviations = np.sqrt(model.space.attributes(with_attributes.T).diagonal().clip(0))
     deviations[deviations < 1e-3] = np.inf
     bar = -ndtri(_LEVEL / 2 / len(attributes))
     for user in users:
-        (taste,), own = model.factors.liking.image_tastes(user[None]), features[model.owned[[user]].indices]
+        (taste,) = model.factors.liking.image_tastes(user[None])
+        own = features[model.owned[[user]].indices]
         leans = taste @ with_attributes / deviations / (np.sqrt(max(taste @ covariance @ taste, 0)) or np.inf)
         evidence = model.space.attributes((own - centre).sum(0)) / deviations / np.sqrt(len(own) or 1)
         clear = evidence * np.sign(leans) > bar

@@ -13,7 +13,8 @@ class Negatives:
     """Draws among the items sold in training: not the user's own and, where possible, not sold in that interval."""
 
     def __init__(self, events: Events, intervals: Integers | None) -> None:
-        self._pool, self._width = np.unique(events.items), events.shape[1]
+        self._pool = np.unique(events.items)
+        self._width = events.shape[1]
         self._owned = np.unique(events.users * self._width + events.items)
         # Whoever bought everything has nothing to rank below.
         self.usable = np.flatnonzero(np.bincount(events.users)[events.users] < len(self._pool))
@@ -26,14 +27,17 @@ class Negatives:
 
     def draw(self, random: np.random.Generator) -> Integers:
         """A row of items for each purchase in `usable`."""
-        drawn, wanted, draws = np.empty(len(self._users), np.int64), np.arange(len(self._users)), 0
+        drawn = np.empty(len(self._users), np.int64)
+        wanted = np.arange(len(self._users))
+        draws = 0
         while len(wanted):
             drawn[wanted] = items = self._pool[random.integers(len(self._pool), size=len(wanted))]
             rejected = _among(self._users[wanted] * self._width + items, self._owned)
             if draws < _STRICT_DRAWS:
                 strict = self._strict[wanted]
                 rejected[strict] |= _among(self._intervals[wanted[strict]] * self._width + items[strict], self._current)
-            wanted, draws = wanted[rejected], draws + 1
+            wanted = wanted[rejected]
+            draws += 1
         return drawn.reshape(-1, PER_PURCHASE)
 
 

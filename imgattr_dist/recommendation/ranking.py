@@ -28,12 +28,13 @@ class Lead(Record):
 
 
 def blocks(rows: int, items: int) -> Iterator[slice]:
-    """So that memory is never users times items."""
+    """Slices of the rows to score at once, so that memory is never users times items."""
     size = max(8, _SCORES_AT_ONCE // items)
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
 def unowned(scores: Floats, owned: sparse.csr_array) -> Floats:
+    """Changes `scores` in place, so that what a user already has comes last."""
     scores[owned.nonzero()] = -np.inf
     return scores
 
@@ -68,16 +69,19 @@ class Ranked:
 
 def rank(scorer: ItemScores, trial: Trial) -> Ranked:
     """One list for each user and week, without the items that the user is known to have."""
-    held, owned = trial.held, trial.known.by_user()
+    held = trial.held
+    owned = trial.known.by_user()
     times = np.zeros(len(held)) if held.times is None else held.times
     pairs, lists, sought = np.unique(
         np.column_stack([held.users, times // (7 * DAY)]), axis=0, return_inverse=True, return_counts=True
     )
-    users, when = pairs[:, 0].astype(np.int64), np.bincount(lists, times) / sought
+    users = pairs[:, 0].astype(np.int64)
+    when = np.bincount(lists, times) / sought
     # Ties fall in a fixed random order: file names often tell an item's age.
     order = np.random.default_rng(0).permutation(trial.candidates)
     places = np.argsort(order)[np.searchsorted(trial.candidates, held.items)]
-    ranks, deepest = np.full(len(held), max(CUTOFFS) + 1), min(max(CUTOFFS), len(order))
+    ranks = np.full(len(held), max(CUTOFFS) + 1)
+    deepest = min(max(CUTOFFS), len(order))
     by_list = np.argsort(lists, kind="stable")
     starts = np.append(0, np.cumsum(sought))
     for block in blocks(len(users), held.shape[1]):
@@ -97,8 +101,10 @@ def best_first(scores: Floats, count: int) -> Integers:
 
 def lead(first: Ranked, second: Ranked, *, new_items: bool) -> Lead:
     """The difference in NDCG@10, with a 95% bootstrap interval over users and, if they are a sample too, items."""
-    random, differences = np.random.default_rng(0), first.gains(10) - second.gains(10)
-    sampled = [np.unique(codes, return_inverse=True)[1] for codes in (first.users, first.items)[: 1 + new_items]]
+    random = np.random.default_rng(0)
+    differences = first.gains(10) - second.gains(10)
+    resampled = [first.users, first.items] if new_items else [first.users]
+    sampled = [np.unique(codes, return_inverse=True)[1] for codes in resampled]
     estimates = []
     for _ in range(_RESAMPLES):
         weights = np.prod([random.exponential(size=codes.max() + 1)[codes] for codes in sampled], axis=0)

@@ -53,7 +53,8 @@ class Recommender(Portable, tag="recommender"):
         before = places_in(sold, images)
         after = np.full(len(self.images), -1)
         after[before[before >= 0]] = np.flatnonzero(before >= 0)
-        kept, factors = after[self.bought] >= 0, self.factors.for_items(before, features)
+        kept = after[self.bought] >= 0
+        factors = self.factors.for_items(before, features)
         return replace(self, images=images, buyers=self.buyers[kept], bought=after[self.bought[kept]], factors=factors)
 
     def lists(self, users: Integers, time: float | None, count: int, *, only_new: bool = False) -> Iterator[list[Pick]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from imgattr_dist.arrays import Integers
 from imgattr_dist.errors import InputError
+from imgattr_dist.names import counted
 from imgattr_dist.recommendation.events import Events
 
 _FEWEST_EVENTS = 30
@@ -35,12 +36,13 @@ class Split:
 def split_events(events: Events, kind: str, seed: int) -> Split:
     """`kind` is time, random or items. Raises `InputError` if a part would be useless."""
     if len(events) < _FEWEST_EVENTS:
-        problem = f"{len(events)} purchases are too few to learn from and test on"
+        problem = f"{counted(len(events), 'purchase is', 'purchases are')} too few to learn from and test on"
         raise InputError(f"{problem}; {_FEWEST_EVENTS} is the least")
     parts = _parts(events, kind, np.random.default_rng(seed))
 
     def trial(part: int) -> Trial:
-        known, held = events.rows(parts < part), events.rows(parts == part)
+        known = events.rows(parts < part)
+        held = events.rows(parts == part)
         if not len(known) or not len(held):
             what = "times" if kind == "time" else "images"
             raise InputError(f"the purchases have too few distinct {what} for --split {kind}: use --split random")

@@ -50,7 +50,8 @@ class RecommenderSummary(Record):
 
 def summarise_recommender(model: Recommender, split: Split, **known: Any) -> RecommenderSummary:
     """Counts what was learned from and tested on. `known` are the summary's other fields."""
-    test, users = split.test.held, split.test.held.buyers()
+    test = split.test.held
+    users = test.buyers()
     return RecommenderSummary(
         split=split.kind,
         events=len(model.bought),

@@ -1,5 +1,6 @@
 """Bayesian personalised ranking. One loop fits DCFA, DCF, VBPR and matrix factorisation."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,12 +14,16 @@ from imgattr_dist.recommendation.factors import NEUTRAL, Factors, Side
 from imgattr_dist.recommendation.intervals import Intervals
 from imgattr_dist.recommendation.negatives import PER_PURCHASE, Negatives
 
-_USER_FACTORS, _TIME_FACTORS, _PROJECTED = 32, 16, 32
+_USER_FACTORS = 32
+_TIME_FACTORS = 16
+_PROJECTED = 32
 # A user's row, or a time's, is taken once for a purchase but used against each of its negatives.
 _OF_USERS, _OF_TIMES = ("user_factors", "user_tastes"), ("time_factors", "time_tastes")
 _OF_ITEMS = ("item_factors", "item_time_factors")
 _STEP = 0.1
-_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 128, 1024, 16
+_SMALLEST_BATCH = 128
+_LARGEST_BATCH = 1024
+_BATCHES = 16
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,8 @@ def ranking_gradients(rows: dict[str, Floats], features: Floats, coupling: float
     """
     tastes = rows["user_tastes"] @ rows["projection"] if "projection" in rows else rows["user_tastes"]
     liking = _scores(rows["item_factors"], rows["user_factors"]) + _scores(features, tastes)
-    by_liking, gradients = _misranking_slopes(liking), {}
+    by_liking = _misranking_slopes(liking)
+    gradients = {}
     if "time_factors" in rows:
         timing = _scores(rows["item_time_factors"], rows["time_factors"]) + _scores(features, rows["time_tastes"])
         timing += NEUTRAL
@@ -78,14 +84,16 @@ class Index:
     def __init__(self, rows: Integers) -> None:
         self.rows = rows
         self.distinct, places, uses = np.unique(rows.ravel(), return_inverse=True, return_counts=True)
-        self.adds_up, self.uses = flags_of(places).T.astype(np.float32), uses[:, None].astype(np.float32)
+        self.adds_up = flags_of(places).T.astype(np.float32)
+        self.uses = uses[:, None].astype(np.float32)
 
 
 class Table:
     """Parameters, trained by Adagrad with one step size a row. A batch costs the same however many rows there are."""
 
     def __init__(self, values: Floats) -> None:
-        self.values, self._squares = values.astype(np.float32), np.full((len(values), 1), 0.1, np.float32)
+        self.values = values.astype(np.float32)
+        self._squares = np.full((len(values), 1), 0.1, np.float32)
 
     def descend(self, index: Index, gradients: Floats, penalty: float) -> None:
         """A row is penalised each time it is used, so one penalty suits histories of any length."""
@@ -99,12 +107,17 @@ class Training:
     """A model in training. Give it `features` with no columns to leave the images out."""
 
     def __init__(self, events: Events, features: Floats, settings: Hyperparameters, seed: int) -> None:
-        self._features, self._settings, self._random = features, settings, np.random.default_rng(seed)
-        self._events, self._intervals, self._when = events, None, None
+        self._features = features
+        self._settings = settings
+        self._random = np.random.default_rng(seed)
+        self._events = events
+        self._intervals = None
+        self._when = None
         if settings.interval and events.times is not None:
             self._intervals = Intervals.of(settings.interval, events.times)
             self._when = self._intervals.rows(events.times)
-        self._negatives, self._tables = Negatives(events, self._when), self._start()
+        self._negatives = Negatives(events, self._when)
+        self._tables = self._start()
 
     def run_epoch(self) -> None:
         features, settings = self._features, self._settings
@@ -120,7 +133,9 @@ class Training:
                     table.descend(indexes[name], gradients[name], settings.penalty * uses)
 
     def factors(self) -> Factors:
-        arrays, sold = {name: t.values.copy() for name, t in self._tables.items()}, self._events.sales() > 0
+        """The model as it stands now. Further epochs do not change it."""
+        arrays = {name: t.values.copy() for name, t in self._tables.items()}
+        sold = self._events.sales() > 0
         tastes = arrays["user_tastes"] @ arrays["projection"] if "projection" in arrays else arrays["user_tastes"]
         liking = Side.of(arrays["user_factors"], tastes, arrays["item_factors"], self._features, sold)
         if not self._intervals:
@@ -135,17 +150,16 @@ class Training:
             """Scores must start above 0: two negative ones multiply to a high one."""
             return self._random.random((rows, columns), np.float32) / columns**0.5
 
-        (users, items), width = self._events.shape, self._features.shape[1]
+        users, items = self._events.shape
+        width = self._features.shape[1]
         start = {"user_factors": positive(users, _USER_FACTORS), "item_factors": positive(items, _USER_FACTORS)}
         start["user_tastes"] = np.zeros((users, _PROJECTED if self._settings.projected else width))
         if self._settings.projected:
             start["projection"] = self._random.normal(0, _PROJECTED**-0.5, (_PROJECTED, width))
         if self._intervals:
             count = len(self._intervals.trained)
-            start |= {
-                "time_factors": positive(count, _TIME_FACTORS),
-                "item_time_factors": positive(items, _TIME_FACTORS),
-            }
+            start["time_factors"] = positive(count, _TIME_FACTORS)
+            start["item_time_factors"] = positive(items, _TIME_FACTORS)
             start["time_tastes"] = np.zeros((count, width))
         return {name: Table(values) for name, values in start.items()}
 
@@ -157,7 +171,10 @@ class Training:
         samples = np.column_stack([events.users[usable], when[usable], events.items[usable], drawn])
         size = min(max(_SMALLEST_BATCH, len(samples) // _BATCHES), _LARGEST_BATCH)
         every = Index(np.arange(_PROJECTED))
-        for batch in np.array_split(samples[self._random.permutation(len(samples))], -(-len(samples) // size)):
-            users, times, items = Index(batch[:, 0]), Index(batch[:, 1]), Index(batch[:, 2:])
+        shuffled = samples[self._random.permutation(len(samples))]
+        for batch in np.array_split(shuffled, math.ceil(len(samples) / size)):
+            users = Index(batch[:, 0])
+            times = Index(batch[:, 1])
+            items = Index(batch[:, 2:])
             sides = {_OF_USERS: users, _OF_TIMES: times, _OF_ITEMS: items, ("projection",): every}
             yield {name: index for names, index in sides.items() for name in names}

@@ -14,7 +14,9 @@ from imgattr_dist.recommendation.ranking import CUTOFFS, rank
 from imgattr_dist.recommendation.splits import Trial
 from imgattr_dist.recommendation.training import Hyperparameters, Training
 
-_EPOCHS_A_CHECK, _MOST_EPOCHS, _UNTUNED_EPOCHS = 2, 100, 20
+_EPOCHS_A_CHECK = 2
+_MOST_EPOCHS = 100
+_UNTUNED_EPOCHS = 20
 _PATIENCE_EPOCHS = 6
 # Smaller gains are noise: no reason to train on, or to leave a setting.
 _GAIN, _STANDARD_ERRORS = 1.01, 2
@@ -49,7 +51,8 @@ def tune(trial: Trial, features: Floats, start: Hyperparameters, choices: dict[s
     for setting, values in choices.items():
         for value in values:
             rival = tried(replace(best.settings, **{setting: value}))
-            best = rival if _is_clear(rival.qualities - best.qualities) else best
+            if _is_clear(rival.qualities - best.qualities):
+                best = rival
     return best
 
 
@@ -58,16 +61,21 @@ def _is_clear(gains: Floats) -> bool:
 
 
 def _stopped_early(trial: Trial, features: Floats, settings: Hyperparameters, seed: int) -> Tuned:
-    training, users = Training(trial.known, features, settings, seed), codes_of(trial.held.users)
-    best, highest, last_gain = Tuned(settings, 0), 0.0, 0
+    training = Training(trial.known, features, settings, seed)
+    users = codes_of(trial.held.users)
+    best = Tuned(settings, 0)
+    highest = 0.0
+    last_gain = 0
     for epoch in range(1, _MOST_EPOCHS + 1):
         training.run_epoch()
         if epoch % _EPOCHS_A_CHECK == 0:
             ranked = rank(training.factors().scores, trial)
             qualities = sums_by(users, np.mean([ranked.gains(cutoff) for cutoff in CUTOFFS], axis=0))
-            last_gain = epoch if qualities.mean() > highest * _GAIN else last_gain
+            if qualities.mean() > highest * _GAIN:
+                last_gain = epoch
             if qualities.mean() >= highest:
-                best, highest = Tuned(settings, epoch, qualities), qualities.mean()
+                best = Tuned(settings, epoch, qualities)
+                highest = qualities.mean()
             if epoch - last_gain >= _PATIENCE_EPOCHS:
                 break
     return best

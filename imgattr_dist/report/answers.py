@@ -6,22 +6,25 @@ import numpy as np
 
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import category_in_words, words_of
-from imgattr_dist.insights.wording import amount, capitalised, counted, exact, levels, noun_of
+from imgattr_dist.insights.wording import amount, capitalised, exact, levels, noun_of
 from imgattr_dist.learning.data.targets import Classes, Distribution
 from imgattr_dist.learning.drivers.scopes import BETWEEN, WITHIN
-from imgattr_dist.names import listed
+from imgattr_dist.names import counted, listed
 from imgattr_dist.report.page import Answer
 from imgattr_dist.runs.remarks import picks_remark
 from imgattr_dist.runs.summary import RunSummary
 
 _NO_PROOF = "A link does not prove that a change helps, so test it first."
-_MOST_OUTCOMES, _MOST_CLAUSES = 8, 3
+_MOST_OUTCOMES = 8
+_MOST_CLAUSES = 3
 # With fewer groups than this on one side, hardly any driver can pass its test.
 _FEW_GROUPS = 20
-_CLEAR_GAIN, _TELLS_SOMETHING = 0.05, 0.05
+_CLEAR_GAIN = 0.05
+_TELLS_SOMETHING = 0.05
 
 
 def answers_of(analysis: Analysis, summary: RunSummary) -> list[Answer]:
+    """Whether the images matter, how much, and what to do. A study opens with its own question."""
     answers = [_do_they_matter(analysis, summary)]
     if analysis.verdict.model_predicts:
         answers.append(Answer("How much?", "", _how_much(analysis, summary)))
@@ -59,6 +62,7 @@ def shown_fifths(analysis: Analysis, summary: RunSummary) -> list[float]:
 
 
 def why_no_driver(analysis: Analysis) -> str:
+    """The likeliest reason that a run has none."""
     data, target = analysis.data, analysis.data.target
     if analysis.verdict.category_is_target:
         problem = "All images in a folder have the same label, so no attribute can be told apart from the folder."
@@ -78,7 +82,9 @@ def why_no_driver(analysis: Analysis) -> str:
 
 
 def _do_they_matter(analysis: Analysis, summary: RunSummary) -> Answer:
-    question, subject, known = "Do the images matter?", analysis.data.target.subject, listed(summary.accounted_for)
+    question = "Do the images matter?"
+    subject = analysis.data.target.subject
+    known = listed(summary.accounted_for)
     if analysis.verdict.model_predicts:
         beyond = f", beyond what {known} can tell" if known else ""
         return Answer(question, "Yes.", [f"What is visible in them predicts {subject} better than chance{beyond}."])
@@ -92,12 +98,14 @@ def _do_they_matter(analysis: Analysis, summary: RunSummary) -> Answer:
 
 
 def _how_much(analysis: Analysis, summary: RunSummary) -> list[str]:
-    target, said = analysis.data.target, []
+    target = analysis.data.target
+    said = []
     if len(target.outcomes) > 2:
         guessing = f"always guessing the commonest gets {summary.metrics.chance:.0%}"
         said.append(f"Of the images, {summary.metrics.accuracy:.0%} {target.rightly_classed}; {guessing}.")
     if fifths := shown_fifths(analysis, summary):
-        outcome, known = target.outcomes[leading_outcome(analysis)], listed(summary.accounted_for)
+        outcome = target.outcomes[leading_outcome(analysis)]
+        known = listed(summary.accounted_for)
         lowest, *_, highest = levels(fifths, target.in_shares)
         top = "the fifth of the images that the model ranked highest"
         equal = f", comparing images of the same {known}" if known else ""
@@ -114,12 +122,15 @@ def _how_much(analysis: Analysis, summary: RunSummary) -> list[str]:
 
 
 def _what_to_do(analysis: Analysis) -> list[str]:
-    verdict, data, said = analysis.verdict, analysis.data, _photo_advice(analysis)
+    verdict = analysis.verdict
+    data = analysis.data
+    said = _photo_advice(analysis)
     if analysis.changes:
         said.append(f"Some links have changed since {data.question.latest_start}, so check again soon.")
     if not verdict.model_predicts:
         return [*said, "Do not choose images by the model's scores. More labelled images may yet show a weak link."]
-    use, of_one = "sort" if data.target.merit is None else "rank", f"those of one {noun_of(data.question.sets)}"
+    use = "sort" if data.target.merit is None else "rank"
+    of_one = f"those of one {noun_of(data.question.sets)}"
     if verdict.picks_by_chance:
         return [*said, f"Use the model to {use} new images, but not to choose among {of_one}."]
     if data.sets is None or data.wins is not None:
@@ -131,7 +142,8 @@ def _what_to_do(analysis: Analysis) -> list[str]:
 
 def _photo_advice(analysis: Analysis) -> list[str]:
     """It takes no side, as a sheet does not say whether more is better: it may count sales, or returns."""
-    target, links = analysis.data.target, []
+    target = analysis.data.target
+    links = []
     if not analysis.drivers:
         return []
     if len(target.outcomes) > 2:
@@ -148,7 +160,8 @@ def _photo_advice(analysis: Analysis) -> list[str]:
 
 def _clauses(analysis: Analysis, *, do_better: bool) -> list[str]:
     """From the drivers that a photographer can change. Each follows the word "images", and says where it holds."""
-    question, categories = analysis.data.question, dict[str, list[str]]()
+    question = analysis.data.question
+    categories = dict[str, list[str]]()
     for driver, effect, curve in zip(analysis.drivers, analysis.effects, analysis.curves, strict=True):
         is_advice = driver.is_of_the_shot and driver.is_clear and driver.scope != BETWEEN
         if not (is_advice and curve and curve.named_do_better == do_better):
@@ -162,7 +175,8 @@ def _clauses(analysis: Analysis, *, do_better: bool) -> list[str]:
 
 def _does_content_help(analysis: Analysis, summary: RunSummary) -> Answer:
     assert summary.study and summary.content_gain
-    (without, with_content), gain = (arm.metrics for arm in summary.study.values()), summary.content_gain
+    without, with_content = (arm.metrics for arm in summary.study.values())
+    gain = summary.content_gain
     rightly = analysis.data.target.rightly_classed.format(classes=analysis.options.classes)
     said = [
         f"Without content attributes, such as faces and objects, {without.accuracy:.1%} of the images {rightly}.",

@@ -9,11 +9,14 @@ from imgattr_dist.arrays import Integers, Mask, flags_of
 from imgattr_dist.auditing.catalogue import Catalogue
 from imgattr_dist.auditing.faults import FAULTS
 from imgattr_dist.auditing.summary import AuditSummary
-from imgattr_dist.insights.wording import counted
+from imgattr_dist.names import counted
 from imgattr_dist.report.page import Answer, Card, render
 from imgattr_dist.storage.store import Snapshot
 
-_PICTURES_A_FAULT, _GROUPS, _COPIES_A_GROUP, _CATEGORIES = 24, 16, 6, 50
+_PICTURES_A_FAULT = 24
+_GROUPS = 16
+_COPIES_A_GROUP = 6
+_CATEGORIES = 50
 
 
 class Group(NamedTuple):
@@ -73,7 +76,8 @@ def _worst(catalogue: Catalogue, fault: str, is_new: Mask) -> list[Card]:
     _, first, counts = np.unique(catalogue.keepers[rows], return_index=True, return_counts=True)
     cards = []
     for place in np.argsort(first)[:_PICTURES_A_FAULT]:
-        row, others = rows[first[place]], counts[place] - 1
+        row = rows[first[place]]
+        others = counts[place] - 1
         words = catalogue.reasons(row, fault) + (f", in {others + 1:,} copies" if others else "")
         cards.append(_card(catalogue, row, words, "New" if is_new[row] else ""))
     return cards
@@ -81,7 +85,8 @@ def _worst(catalogue: Catalogue, fault: str, is_new: Mask) -> list[Card]:
 
 def _group(catalogue: Catalogue, number: int) -> Group:
     members: Integers = np.flatnonzero(catalogue.groups == number)
-    keeper, is_placeholder = catalogue.keepers[members[0]], bool(catalogue.is_placeholder[members[0]])
+    keeper = catalogue.keepers[members[0]]
+    is_placeholder = bool(catalogue.is_placeholder[members[0]])
     cards = []
     for row in [keeper, *members[members != keeper][: _COPIES_A_GROUP - 1]]:
         words = ", ".join([_size(catalogue, row), *_faults(catalogue, row)])
@@ -107,9 +112,10 @@ def _size(catalogue: Catalogue, row: int) -> str:
 
 def _by_category(catalogue: Catalogue) -> list[CategoryRow]:
     """Those with the most faulty images first."""
-    names, faults = catalogue.facts["category"].combine_chunks().dictionary_encode(), catalogue.inspection.faults
-    counted = np.column_stack([np.ones(len(faults), bool), faults.any(1), faults, catalogue.is_spare])
-    sums = (flags_of(names.indices.to_numpy()).T @ counted).astype(int).tolist()
+    names = catalogue.facts["category"].combine_chunks().dictionary_encode()
+    faults = catalogue.inspection.faults
+    marks = np.column_stack([np.ones(len(faults), bool), faults.any(1), faults, catalogue.is_spare])
+    sums = (flags_of(names.indices.to_numpy()).T @ marks).astype(int).tolist()
     rows = [
         CategoryRow(name, images, faulty, by_fault, spare)
         for name, (images, faulty, *by_fault, spare) in zip(names.dictionary.to_pylist(), sums, strict=True)

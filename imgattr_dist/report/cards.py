@@ -14,14 +14,16 @@ class Cards:
     """Makes the card of any row of a run's dataset, with the label and prediction that predictions.csv has."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self._data, self.labels = analysis.data, ImageLabels.of(analysis)
+        self._data = analysis.data
+        self.labels = ImageLabels.of(analysis)
         self._random = np.random.default_rng(0)
         self.is_listed: Mask = np.zeros(len(self._data), bool)
         self.is_listed[self.labels.first_rows] = True
 
     def of(self, row: int, output: int | None = None, *facts: tuple[str, str]) -> Card:
         """Where there are several outcomes, it tells of that at `output`, or else of the likeliest."""
-        label, predicted = self.label(self.labels.observed[row], output), self._prediction(row, output)
+        label = self.label(self.labels.observed[row], output)
+        predicted = self._prediction(row, output)
         return Card(self._data.images[row], label, [("Label", label), ("Predicted", predicted), *facts])
 
     def label(self, values: Floats, output: int | None) -> str:

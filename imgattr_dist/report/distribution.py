@@ -13,7 +13,9 @@ from imgattr_dist.learning.validation.metrics import divergence
 from imgattr_dist.report.cards import Cards
 from imgattr_dist.report.page import Card
 
-_EXAMPLES, _SOURCES, _BARS = 8, 4, 10
+_EXAMPLES = 8
+_SOURCES = 4
+_BARS = 10
 # Of the examples, every other one is rebuilt.
 _REBUILT = slice(1, None, 2)
 
@@ -44,7 +46,8 @@ def distribution_examples(analysis: Analysis, cards: Cards) -> Examples:
     """Empty for other kinds of target."""
     if not isinstance(analysis.data.target, Distribution):
         return Examples()
-    rows, sparse = _from_best_to_worst(analysis, cards), analysis.final.candidates.get("sparse")
+    rows = _from_best_to_worst(analysis, cards)
+    sparse = analysis.final.candidates.get("sparse")
     held_out = [_example(analysis, cards, row, cards.labels.predicted[row]) for row in rows]
     if not sparse or not isinstance(sparse.predictor, Mixture):
         return Examples(held_out)
@@ -53,13 +56,15 @@ def distribution_examples(analysis: Analysis, cards: Cards) -> Examples:
 
 def _from_best_to_worst(analysis: Analysis, cards: Cards) -> Integers:
     """Evenly spaced in rank of error, so that they flatter nothing, and each from another group."""
-    rows, labels = np.unique(analysis.data.groups, return_index=True)[1], cards.labels
+    rows = np.unique(analysis.data.groups, return_index=True)[1]
+    labels = cards.labels
     ranked = rows[np.argsort(divergence(labels.observed[rows], labels.predicted[rows]), kind="stable")]
     return np.array([part[len(part) // 2] for part in np.array_split(ranked, min(_EXAMPLES, len(ranked)))])
 
 
 def _example(analysis: Analysis, cards: Cards, row: int, predicted: Floats) -> Example:
-    voted, outcomes = cards.labels.observed[row], analysis.data.target.outcomes
+    voted = cards.labels.observed[row]
+    outcomes = analysis.data.target.outcomes
     largest = np.sort(np.argsort(-np.maximum(voted, predicted), kind="stable")[:_BARS])
     card = cards.of(row)._replace(caption=f"Divergence {places(divergence(voted[None], predicted[None])[0])}")
     return Example(card, [(outcomes[outcome], voted[outcome], predicted[outcome]) for outcome in largest])
@@ -72,7 +77,8 @@ def _rebuilt(analysis: Analysis, cards: Cards, row: int, mixture: Mixture) -> Ex
     others = others[sample_rows(len(others), len(mixture.rows), analysis.options.seed)]
     mixture = replace(mixture, rows=scaler.transform(data.values[others]), shares=data.observed[others])
     (nearest,), (weights,) = mixture.sources(scaler.transform(data.values[[row]]))
-    sources, count = others[nearest], int(np.count_nonzero(weights))
+    sources = others[nearest]
+    count = int(np.count_nonzero(weights))
     heaviest = np.argsort(-weights, kind="stable")[: min(_SOURCES, count)]
     return replace(
         _example(analysis, cards, row, weights @ data.observed[sources]),

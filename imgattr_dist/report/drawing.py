@@ -40,7 +40,8 @@ def drawing(width: float = 4.8, height: float = 3.6) -> Iterator[Drawing]:
 
     # The browser draws the text, so glyphs that matplotlib's font lacks are no loss.
     with rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
-        figure, file = Figure((width, height), layout="constrained"), io.BytesIO()
+        figure = Figure((width, height), layout="constrained")
+        file = io.BytesIO()
         result = Drawing(figure.subplots())
         yield result
         figure.savefig(file, format="svg", dpi=150, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

@@ -38,6 +38,8 @@ class Told(NamedTuple):
 
 
 class ShownDriver(NamedTuple):
+    """All the `records` of one rank. `lead` is the first of them."""
+
     lead: Driver
     description: str
     records: list[Told]
@@ -54,7 +56,8 @@ def shown_drivers(analysis: Analysis, cards: Cards) -> list[ShownDriver]:
 
 
 def _shown(analysis: Analysis, places: list[int], cards: Cards, *, is_pictured: bool) -> ShownDriver:
-    data, found = analysis.data, analysis.effects[places[0]].found
+    data = analysis.data
+    found = analysis.effects[places[0]].found
     labels = data.observed[:, found.output]
     # A long tail would flatten every plot.
     spread = labels.std() if data.has_answers else labels.clip(*np.percentile(labels, [5, 95])).std()
@@ -71,7 +74,9 @@ def _shown(analysis: Analysis, places: list[int], cards: Cards, *, is_pictured: 
 
 
 def _told(analysis: Analysis, place: int, axis: Axis) -> Told:
-    driver, effect, curve = analysis.drivers[place], analysis.effects[place], analysis.curves[place]
+    driver = analysis.drivers[place]
+    effect = analysis.effects[place]
+    curve = analysis.curves[place]
     gap: Gap | None = Gap(driver.effect, driver.low, driver.high)
     if effect.shape.extreme is not None:
         # Its sentence is of the very end, which the driver's own figures stop short of.

@@ -22,7 +22,8 @@ from imgattr_dist.learning.drivers.terms import SHOWN
 from imgattr_dist.report.cards import Cards
 from imgattr_dist.report.page import Card, Strip
 
-_FITTING, _EXCEPTIONS = 4, 2
+_FITTING = 4
+_EXCEPTIONS = 2
 # The share of the images that stands for one end of an attribute.
 _END = 0.2
 # In deviations of the labels. A label any nearer the average would show nothing either way.
@@ -59,13 +60,15 @@ def sides_of(driver: Driver, effect: Effect, curve: Curve, data: Dataset) -> tup
     """The images that its sentence is about, and those that they are compared with."""
     term = effect.found.term
     attribute = attribute_of(term, data)
-    label, values = attribute.label, data.amounts(attribute)
+    label = attribute.label
+    values = data.amounts(attribute)
     inside = curve.in_scope & ~np.isnan(values)
     if (has := curve.has_it) is not None:
         # The largest box of a kind is easier to see than the greatest number of them.
         area = [one for one in data.attributes if one.name == attribute.name.replace("_count", "_area")]
         clarity = data.amounts(area[0]) if area else values
-        words, other = f"with {label} above that level", "with no more than that"
+        words = f"with {label} above that level"
+        other = "with no more than that"
         if driver.shape == PRESENT:
             words, other = ("that show it", "that do not") if term.form == SHOWN else (f"with {label}", "with none")
         return Side(words, words, inside & has, clarity), Side(other, other, inside & ~has, -values)
@@ -85,9 +88,11 @@ def sides_of(driver: Driver, effect: Effect, curve: Curve, data: Dataset) -> tup
         named = end(*most, values, EXTREME_SHARE) if is_most else end(*least, -values, EXTREME_SHARE)
         others = around(curve.reference.value)
     elif driver.shape in (PEAK, VALLEY) or effect.shape.is_local:
-        named, others = around(curve.named.value), around(curve.reference.value)._replace(in_a_pair="further from it")
+        named = around(curve.named.value)
+        others = around(curve.reference.value)._replace(in_a_pair="further from it")
     else:
-        named, others = end(*most, values), end(*least, -values)
+        named = end(*most, values)
+        others = end(*least, -values)
     # Where many images have one value, both ends can reach it.
     if (named.members & ~others.members).any():
         return named._replace(members=named.members & ~others.members), others
@@ -98,35 +103,46 @@ class Witnesses:
     """Picks the pictures for one record of a driver, by the attribute and the label alone, and not by any model."""
 
     def __init__(self, analysis: Analysis, place: int, cards: Cards) -> None:
-        driver, effect, curve = analysis.drivers[place], analysis.effects[place], analysis.curves[place]
+        driver = analysis.drivers[place]
+        effect = analysis.effects[place]
+        curve = analysis.curves[place]
         assert curve
         data, weights = analysis.data, analysis.sample_weights
         self._data, self._driver, self._cards, self._output = data, driver, cards, effect.found.output
-        self._sign, self._sides = 1 if curve.named_do_better else -1, sides_of(driver, effect, curve, data)
-        self._effect, self._is_latest = effect, bool(effect.found.scope.is_latest)
+        self._sign = 1 if curve.named_do_better else -1
+        self._sides = sides_of(driver, effect, curve, data)
+        self._effect = effect
+        self._is_latest = bool(effect.found.scope.is_latest)
         self._values = data.amounts(attribute_of(effect.found.term, data))
         self._observed = data.observed if self._is_latest else cards.labels.observed
         self._inside = curve.in_scope & (self._is_latest or cards.is_listed) & ~np.isnan(self._values)
         # A rate from a handful of impressions is an extreme by chance.
         self._is_sure = weights >= np.quantile(weights, 0.3)
         self._is_within = driver.scope == WITHIN and data.wins is None
-        self._peers, self._noun = data.category_codes, "category"
+        self._peers = data.category_codes
+        self._noun = "category"
         if self._is_within:
             peers = data.groups if data.sets is None or effect.is_within else data.sets
-            self._peers, self._noun = codes_of(peers), noun_of(data.question.sets)
+            self._peers = codes_of(peers)
+            self._noun = noun_of(data.question.sets)
 
     def evidence(self) -> Evidence:
+        """In pairs from one set where there are many small sets, and otherwise against the average."""
         sizes = np.bincount(self._peers[self._inside])
         sizes = sizes[sizes > 1]
         is_paired = self._is_within and len(sizes) >= _LEAST_SETS and np.median(sizes) <= _MOST_IN_A_SET
         return self._in_pairs() if is_paired and self._effect.shape.extreme is None else self._against_the_average()
 
     def _against_the_average(self) -> Evidence:
-        inside, target, leads = self._inside, self._data.target, np.zeros(len(self._data))
-        labels, weights = self._observed[inside][:, [self._output]], self._data.weights
+        inside = self._inside
+        target = self._data.target
+        leads = np.zeros(len(self._data))
+        labels = self._observed[inside][:, [self._output]]
+        weights = self._data.weights
         peers = codes_of(self._peers[inside])
         if isinstance(target, Classes):
-            leads[inside], aim = labels[:, 0] - 0.5, f"are “{self._driver.outcome}”"
+            leads[inside] = labels[:, 0] - 0.5
+            aim = f"are “{self._driver.outcome}”"
         else:
             leads[inside] = centred(labels, peers, None if weights is None else weights[inside])[:, 0]
             average = f"their {self._noun}'s average" if peers.any() else "average"
@@ -143,7 +159,8 @@ class Witnesses:
         signed = list(zip(self._sides, (self._sign, -self._sign), strict=True))
         fitting = [strip(side, sign, _FITTING) for side, sign in signed]
         exceptions = [strip(side, -sign, _EXCEPTIONS) for side, sign in signed]
-        (named, others), (theirs, rest) = self._sides, (leads[side.members & inside] > 0 for side in self._sides)
+        named, others = self._sides
+        theirs, rest = (leads[side.members & inside] > 0 for side in self._sides)
         if not len(theirs) or not len(rest):
             return Evidence(self._driver, fitting, exceptions, "")
         count = f"Of the {len(theirs):,} images {named.words}, {theirs.mean():.0%} {aim}."
@@ -154,7 +171,8 @@ class Witnesses:
         named, others = self._sides
         is_either_or = self._effect.found.term.is_either_or
         clarity = np.where(named.members, named.clarity, -np.inf) if is_either_or else named.clarity
-        firsts, seconds = self._highest_of_each_set(clarity), self._highest_of_each_set(-clarity)
+        firsts = self._highest_of_each_set(clarity)
+        seconds = self._highest_of_each_set(-clarity)
         gaps = named.clarity[firsts] - named.clarity[seconds]
         gains = self._observed[firsts, self._output] - self._observed[seconds, self._output]
         differ = named.members[firsts] & others.members[seconds] if is_either_or else gaps > 0
@@ -171,13 +189,16 @@ class Witnesses:
                 for side, rows, own in ((named, firsts, sign), (others, seconds, -sign))
             ]
 
-        target, outcome, fits = self._data.target, self._driver.outcome, (self._sign * gains > 0).mean()
+        target = self._data.target
+        outcome = self._driver.outcome
+        fits = (self._sign * gains > 0).mean()
         result = f"has the {'higher' if self._sign > 0 else 'lower'} {target.measure(outcome)}"
         if isinstance(target, Classes):
             result = f"is {'the' if self._sign > 0 else 'not the'} “{outcome}” one"
         winner = named.in_a_pair.replace("that show it", "that shows it")
         count = f"In {fits:.0%} of {len(gains):,} such pairs, the image {winner} {result}."
-        fitting, exceptions = strips(self._sign, _FITTING), strips(-self._sign, _EXCEPTIONS)
+        fitting = strips(self._sign, _FITTING)
+        exceptions = strips(-self._sign, _EXCEPTIONS)
         return Evidence(self._driver, fitting, exceptions, count + self._caveat(self._sign * (fits - 0.5)), self._noun)
 
     def _highest_of_each_set(self, values: Floats) -> Integers:
@@ -197,7 +218,8 @@ class Witnesses:
         return f"{capitalised(words)}; {result}"
 
     def _card(self, row: int) -> Card:
-        label, value = self._driver.label, self._values[row]
+        label = self._driver.label
+        value = self._values[row]
         said = exact(value)
         if self._effect.found.term.form == SHOWN:
             said = "yes" if self._sides[0].members[row] else "no"

@@ -15,7 +15,8 @@ from imgattr_dist.report.answers import leading_outcome
 from imgattr_dist.report.cards import Cards
 from imgattr_dist.report.page import Card, Strip
 
-_STRIP, _MISSES = 4, 8
+_STRIP = 4
+_MISSES = 8
 # More pictures than this would leave less of the page's size to the drivers'.
 _PICTURED_FINDINGS, _PICTURED_PHRASES = 6, 8
 
@@ -45,7 +46,8 @@ def clusters_of(analysis: Analysis, cards: Cards) -> list[Cluster]:
 
 
 def _ends(analysis: Analysis, finding: Finding, cards: Cards) -> list[Strip]:
-    amounts, output = analysis.data.amounts(finding.attribute), analysis.data.target.outcomes.index(finding.outcome)
+    amounts = analysis.data.amounts(finding.attribute)
+    output = analysis.data.target.outcomes.index(finding.outcome)
     strips = []
     for words, sign in zip(("With it", "Without it") if finding.is_thing else ("Most", "Least"), (1, -1), strict=True):
         values = sign * amounts
@@ -57,11 +59,13 @@ def _ends(analysis: Analysis, finding: Finding, cards: Cards) -> list[Strip]:
 
 def phrases_of(analysis: Analysis, results: list[Result], cards: Cards) -> list[Phrase]:
     """The user's own, with the images that fit each best, so that they can see how it was understood."""
-    data, phrases = analysis.data, list[Phrase]()
+    data = analysis.data
+    phrases = list[Phrase]()
     for result in (result for result in results if result.attribute.family == CUSTOM):
         strip = None
         if len(phrases) < _PICTURED_PHRASES:
-            amounts, is_shown = data.amounts(result.attribute), result.attribute.name in data.presence.named
+            amounts = data.amounts(result.attribute)
+            is_shown = result.attribute.name in data.presence.named
             rows = cards.highest(amounts, _STRIP, cards.is_listed & (amounts > 0) if is_shown else None)
             caption = "Those that show it most clearly" if is_shown else "The nearest, which may not show it"
             strip = Strip(caption, [cards.of(row) for row in rows])
@@ -71,8 +75,10 @@ def phrases_of(analysis: Analysis, results: list[Result], cards: Cards) -> list[
 
 def ranked_ends(analysis: Analysis, cards: Cards) -> list[Strip]:
     """What the model thought best and worst of the images that it had not seen, whatever their labels."""
-    target, output = analysis.data.target, leading_outcome(analysis)
-    predicted, of_what = cards.labels.predicted[:, output], target.measure(target.outcomes[output])
+    target = analysis.data.target
+    output = leading_outcome(analysis)
+    predicted = cards.labels.predicted[:, output]
+    of_what = target.measure(target.outcomes[output])
     strips = []
     for end, sign in (("Highest", 1), ("Lowest", -1)):
         own = [cards.of(row, output) for row in cards.highest(sign * predicted, _STRIP)]

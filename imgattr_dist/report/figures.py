@@ -96,12 +96,14 @@ def _importances(analysis: Analysis) -> Floats:
         return selectors["lassonet"].feature_importances_ * selectors["lassonet"].get_support()
     if "lasso" in selectors:
         return np.abs(selectors["lasso"].predictor_.weights).sum(1)
-    columns, effects = [f.column for f in analysis.findings], [abs(f.effect) for f in analysis.findings]
+    columns = [f.column for f in analysis.findings]
+    effects = [abs(f.effect) for f in analysis.findings]
     return np.bincount(np.array(columns, int), effects, len(analysis.data.attributes)).astype(float)
 
 
 def _family_shares(analysis: Analysis) -> Drawing | None:
-    importances, family_of = _importances(analysis), np.array([a.family for a in analysis.data.attributes])
+    importances = _importances(analysis)
+    family_of = np.array([a.family for a in analysis.data.attributes])
     if not importances.any():
         return None
     families = list(dict.fromkeys(family_of.tolist()))
@@ -119,9 +121,11 @@ def _family_shares(analysis: Analysis) -> Drawing | None:
 
 
 def _heat_map(analysis: Analysis) -> Drawing | None:
-    data, final = analysis.data.rows(sample_rows(len(analysis.data), 20_000, 0)), analysis.final
+    data = analysis.data.rows(sample_rows(len(analysis.data), 20_000, 0))
+    final = analysis.final
     outcome = leading_outcome(analysis)
-    values, working = final.scaler.transform(data.values), final.transform.working(data.observed)[:, outcome]
+    values = final.scaler.transform(data.values)
+    working = final.transform.working(data.observed)[:, outcome]
     strength = np.array([abs(pearson(column, working)) for column in values.T])
     strength *= data.measures  # A concept's cosine is not what its name says.
     columns = [column for column in np.argsort(-strength)[:_HEAT_MAP_ATTRIBUTES] if strength[column]]

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from imgattr_dist.insights.wording import amount, counted, difference, interval, levels, noun_of, places
-from imgattr_dist.names import listed
+from imgattr_dist.insights.wording import amount, difference, interval, levels, noun_of, places
+from imgattr_dist.names import counted, listed
 from imgattr_dist.report.thumbnails import Thumbnails, load_thumbnails
 from imgattr_dist.storage.store import Snapshot
 from imgattr_dist.version import __version__
@@ -39,6 +39,7 @@ class Strip(NamedTuple):
 
 
 def probability(value: float) -> str:
+    """A p or q value, to three decimals."""
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 

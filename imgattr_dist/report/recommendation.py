@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgattr_dist.insights.wording import counted, places
+from imgattr_dist.insights.wording import places
 from imgattr_dist.learning.data.attributes import Attribute
+from imgattr_dist.names import counted
 from imgattr_dist.recommendation.leanings import Leaning, leanings
 from imgattr_dist.recommendation.ranking import CUTOFFS
 from imgattr_dist.recommendation.recommender import Pick, Recommender
@@ -15,7 +16,9 @@ from imgattr_dist.report.drawing import BLUE, GREY, Drawing, drawing
 from imgattr_dist.report.page import Answer, Card, Strip, render
 from imgattr_dist.storage.store import Snapshot
 
-_USERS, _STRIP, _POPULAR = 6, 4, 6
+_USERS = 6
+_STRIP = 4
+_POPULAR = 6
 _UNTESTED = "No test user had bought before, so the models could not be compared: try --split random."
 _UNTUNED = "No validation user had bought before, so the settings are the defaults."
 _TITLES = {
@@ -75,8 +78,14 @@ def headlines(summary: RecommenderSummary) -> list[str]:
     def figures(name: str) -> str:
         return "{difference:+.3f}, 95% interval {low:+.3f} to {high:+.3f}".format(**dict(leads[name]))
 
-    standing = base, ahead, behind = _Standing.of(summary)
-    outcome = "DCFA beats" if base in ahead else "DCFA loses to" if base in behind else "No evidence that DCFA beats"
+    standing = _Standing.of(summary)
+    base = standing.base
+    if base in standing.ahead:
+        outcome = "DCFA beats"
+    elif base in standing.behind:
+        outcome = "DCFA loses to"
+    else:
+        outcome = "No evidence that DCFA beats"
     helped = "The images help" if standing.images_help else "No evidence that the images help"
     return [
         f"{outcome} {standing.base_words} (NDCG@10 {figures(base)}).",
@@ -108,7 +117,8 @@ def recommendation_report(
 def _answers(summary: RecommenderSummary) -> list[Answer]:
     if not summary.returning_test_users:
         return [Answer("Are the recommendations good?", "It could not be tested.", [_UNTESTED])]
-    standing = base, ahead, behind = _Standing.of(summary)
+    standing = _Standing.of(summary)
+    base, ahead, behind = standing
     recalls = {model.name: model.metrics["recall@10"] for model in summary.models}
     found = {name: f"{recall:.1%}" for name, recall in recalls.items()}
     short = "Yes." if base in ahead else "No." if base in behind else "There is no evidence that it is."
@@ -123,7 +133,8 @@ def _answers(summary: RecommenderSummary) -> list[Answer]:
     if base in ahead and "recent" in recalls and "recent" not in ahead:
         rates += f" But it is not clearly better than what sold most lately, which found {found['recent']}."
     if standing.images_help:
-        helped, without = "Yes.", f"The same model without them found {found['dcf']}."
+        helped = "Yes."
+        without = f"The same model without them found {found['dcf']}."
     else:
         blind = max("dcf", "mf", key=recalls.__getitem__)
         helped = "There is no evidence that they do."
@@ -140,7 +151,8 @@ def _examples(model: Recommender, attributes: Sequence[Attribute]) -> list[_User
     order = np.argsort(-np.bincount(model.buyers), kind="stable")
     users = order[np.unique(np.linspace(0, len(order) // 2, _USERS).astype(int))]
     lists = (model.lists(users, None, _STRIP, only_new=only_new) for only_new in (False, True))
-    sales, examples = dict(zip(model.images, model.sales.tolist(), strict=True)), []
+    sales = dict(zip(model.images, model.sales.tolist(), strict=True))
+    examples = []
 
     def card(image: str, *facts: tuple[str, str]) -> Card:
         return Card(image, facts=[("Purchases by all users", f"{sales[image]:,}"), *facts])

@@ -37,7 +37,10 @@ def data_url(content: bytes, media_type: str) -> str:
 
 def load_thumbnails(snapshot: Snapshot, uses: Counter[str]) -> Thumbnails:
     """As large as a page allows that shows each image this many times. It is still worth having without some."""
-    source, hashes, files, replaced = snapshot.commit.images, _stored_hashes(snapshot, uses), {}, set()
+    source = snapshot.commit.images
+    hashes = _stored_hashes(snapshot, uses)
+    files = {}
+    replaced = set()
     for image, data in read_images(source, sorted(uses)):
         if hashes.get(image) not in (None, hashlib.sha256(data).hexdigest()):
             replaced.add(image)

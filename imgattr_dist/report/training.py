@@ -38,7 +38,9 @@ def training_files(
     analysis: Analysis, summary: RunSummary, snapshot: Snapshot, arms: Sequence[Arm]
 ) -> dict[str, bytes]:
     """report.html and, for a study, the figures of its `arms`, by their names in the run folder."""
-    data, cards, results = analysis.data, Cards(analysis), results_of(analysis)
+    data = analysis.data
+    cards = Cards(analysis)
+    results = results_of(analysis)
     arm_figures = {arm.name: draw_figures(arm.analysis) for arm in arms}
     page = render(
         "training.html",
@@ -79,7 +81,9 @@ def _most_telling_first(result: Result) -> tuple[int, int, float]:
 
 def _by_class(analysis: Analysis) -> list[ClassRow]:
     """The largest first."""
-    held, names, rows = analysis.held_out, analysis.data.target.outcomes, []
+    held = analysis.held_out
+    names = analysis.data.target.outcomes
+    rows = []
     for place, count in Counter(held.observed_class[held.counted].tolist()).most_common():
         called = held.predicted_class[held.counted & (held.observed_class == place)]
         wrong = called[called != place]

@@ -53,22 +53,26 @@ class Adviser:
 
     def advice(self, driver: Driver, fitted: FittedTerm, level: float, values: Floats) -> Advice:
         """`level` is the image's on the driver's term, and `values` are its attributes as measured."""
-        term, part = fitted.term, float(fitted.at(np.array([level]))[0, self.output])
+        term = fitted.term
+        part = float(fitted.at(np.array([level]))[0, self.output])
         measured = level if term.form == SHOWN else float(values[term.column])
         best, low, high = self._best_side(fitted) if term.is_either_or else self._best_range(fitted, level)
         gain = 0.0 if low <= level <= high or np.isnan(measured) else max(best - self.sign * part, 0)
-        ends: list[float | None] = [float(low == 1)] * 2
-        if driver.shape != PRESENT:
+        is_thing = driver.shape == PRESENT
+        if is_thing:
+            ends: list[float | None] = [float(low == 1)] * 2
+        else:
             limits = (term.knots[0] if term.is_either_or and np.isfinite(end) else end for end in (low, high))
             ends = [self.scaler.restored(term.column, limit) if np.isfinite(limit) else None for limit in limits]
+        value = level if is_thing else measured
         has_rank = not term.is_either_or and not np.isnan(measured)
         return Advice(
             rank=driver.rank,
             attribute=driver.attribute,
             label=driver.label,
             is_of_the_shot=driver.is_of_the_shot,
-            is_thing=driver.shape == PRESENT,
-            value=None if np.isnan(measured) else level if driver.shape == PRESENT else measured,
+            is_thing=is_thing,
+            value=None if np.isnan(measured) else value,
             percentile=min(int(np.searchsorted(fitted.percentiles, level)), 100) if has_rank else None,
             contribution=self._change(self.average, part),
             best_low=ends[0],
@@ -82,7 +86,8 @@ class Adviser:
 
     def _best_range(self, fitted: FittedTerm, level: float) -> tuple[float, float, float]:
         """The best height among usual images, and the ends of a range that does about as well or better."""
-        levels, heights = fitted.percentiles, self.sign * fitted.at(fitted.percentiles)[:, self.output]
+        levels = fitted.percentiles
+        heights = self.sign * fitted.at(levels)[:, self.output]
         best = heights[LOW : HIGH + 1].max()
         is_good = heights >= best - _NEARLY_BEST * np.ptp(heights[LOWEST : HIGHEST + 1])
         # A valley has two such ranges, and the nearer is the one to advise.

@@ -53,6 +53,7 @@ class Chooser:
         self._sign = -1 if better == "lower" else 1
 
     def scored(self, rows: pa.Table) -> Photos:
+        """What `ranked` needs to know of these rows of an attribute table."""
         model, inspector = self._model, self._screen.inspector
         scores = model.pipeline.predict_within(model.inputs_of(model.values_of(rows), rows))[:, self._output]
         inspection = inspector.inspect(rows)
@@ -68,24 +69,29 @@ class Chooser:
 
     def strays(self, memberships: Sequence[tuple[str, str]], photos: Photos) -> dict[str, str]:
         """The photos that were scored in another category than their set's, such as a new upload, with the set's."""
-        known, members = self._model.pipeline.categories, defaultdict[str, list[str]](list)
+        known = self._model.pipeline.categories
+        members = defaultdict[str, list[str]](list)
         if known is None or not self._model.pipeline.uses_categories:
             return {}
         category_of = dict(zip(photos.images, photos.categories, strict=True))
         for name, image in memberships:
-            members[name] += [image] if image in category_of else []
-        of_sets = ((images, known.commonest(map(category_of.__getitem__, images))) for images in members.values())
-        return {image: own for images, own in of_sets for image in images if own and category_of[image] != own}
+            images = members[name]
+            if image in category_of:
+                images.append(image)
+        strays: dict[str, str] = {}
+        for images in members.values():
+            if commonest := known.commonest(category_of[image] for image in images):
+                strays |= {image: commonest for image in images if category_of[image] != commonest}
+        return strays
 
     def ranked(self, memberships: Sequence[tuple[str, str]], photos: Photos) -> pa.Table:
         """A row for each (set, image) among the `photos`. Sets are in order of name, with the best first."""
-        row_of, inspector = {image: row for row, image in enumerate(photos.images)}, self._screen.inspector
+        row_of = {image: row for row, image in enumerate(photos.images)}
+        inspector = self._screen.inspector
         members = sorted(pair for pair in memberships if pair[1] in row_of)
         names = pa.array([name for name, _ in members], pa.string())
-        rows, sets = (
-            np.array([row_of[image] for _, image in members], int),
-            names.dictionary_encode().indices.to_numpy(),
-        )
+        rows = np.array([row_of[image] for _, image in members], int)
+        sets = names.dictionary_encode().indices.to_numpy()
         _, starts, sizes = np.unique(sets, return_index=True, return_counts=True)
 
         each = Inspection(photos.readings, photos.unreadable, inspector.thresholds)
@@ -94,7 +100,8 @@ class Chooser:
         if inspector.sees_quality:
             faults |= faults_beside_twins(photos.evidence, rows, starts, inspector.thresholds)
         order = np.lexsort([-self._sign * scores, self._screen.tiers(faults), np.isnan(scores), sets])
-        faults, scores, unscored = faults[order], scores[order], np.isnan(scores[order])
+        faults, scores = faults[order], scores[order]
+        unscored = np.isnan(scores)
         return pa.table(
             {
                 "set": names,

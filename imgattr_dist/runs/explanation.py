@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from imgattr_dist.arrays import Floats
-from imgattr_dist.auditing.faults import FAULTS
+from imgattr_dist.auditing.faults import BLANK, FAULTS
 from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.learning.drivers.scopes import BETWEEN, OTHER_CATEGORIES
 from imgattr_dist.learning.drivers.terms import SHOWN, FittedTerm
@@ -34,7 +34,8 @@ class Contribution(TypedDict):
 @dataclass(frozen=True)
 class Explanation:
     """`average` is the score of an average image. The `contributions` sum to the rest, largest first: one for each
-    driver, and `unnamed` for all that no driver covers. `advice` has the drivers in their own order.
+    driver, and `unnamed` for all that no driver covers. `advice` has the drivers in their own order, or is
+    empty for a blank image.
 
     For classes or shares, the score is the share of `outcome`. `better` is "higher" or "lower", or None where nobody
     has said which class is best. `is_typical` marks a long-tailed target, whose scores lie below its means.
@@ -56,10 +57,15 @@ class Explanation:
     category: str | None
     faults: list[str]
 
+    @property
+    def is_blank(self) -> bool:
+        return BLANK in self.faults
+
 
 def explanation_of(model: Model, screen: Screen, row: pa.Table, best: str | None = None) -> Explanation:
     """For one row of an attribute table. `best` names the class or share to explain, or is "low" or "high"."""
-    values, transform = model.values_of(row), model.pipeline.outcome
+    values = model.values_of(row)
+    transform = model.pipeline.outcome
     (predicted,) = model.predict_values(values, row)
     wanted, way = model.target.aim(best)
     output, better = (int(predicted.argmax()), None) if wanted is None else (wanted, way)
@@ -69,9 +75,12 @@ def explanation_of(model: Model, screen: Screen, row: pa.Table, best: str | None
     if model.pipeline.drivers is None:
         average, contributions = _by_attribute(model, values, output)
     else:
-        inputs, intercept = model.inputs_of(values, row), model.pipeline.drivers.intercept
-        average, told = float(transform.own_units(intercept)[output]), _own_drivers(model, inputs.categories[0])
-        sign, working = -1 if better == "lower" else 1, transform.working(predicted)[output]
+        inputs = model.inputs_of(values, row)
+        intercept = model.pipeline.drivers.intercept
+        average = float(transform.own_units(intercept)[output])
+        told = _own_drivers(model, inputs.categories[0])
+        sign = -1 if better == "lower" else 1
+        working = transform.working(predicted)[output]
         adviser = Adviser(model.pipeline.scaler, transform, output, sign, intercept[output], working)
         advice = [
             adviser.advice(driver, fitted, float(fitted.term.levels(inputs.scaled, inputs.shown)[0]), values[0])
@@ -80,6 +89,8 @@ def explanation_of(model: Model, screen: Screen, row: pa.Table, best: str | None
         contributions = _by_driver(model, values, advice, [fitted for _, fitted in told], score - average)
     contributions.sort(key=lambda item: -abs(item["contribution"]))
     faults = screen.inspector.inspect(row).faults
+    if faults[0, FAULTS.index(BLANK)]:  # No change to its light or colour would make it a photo.
+        advice = []
     return Explanation(
         score=score,
         predicted_class=transform.classes[transform.class_of(predicted[None])[0]],
@@ -100,7 +111,8 @@ def explanation_of(model: Model, screen: Screen, row: pa.Table, best: str | None
 def _own_drivers(model: Model, category: str | None) -> list[tuple[Driver, FittedTerm]]:
     """Those that hold for an image of this category. What sets groups apart says nothing of changing one photo."""
     assert model.pipeline.drivers
-    listed, own = {folded(driver.category or "") for driver in model.card.drivers}, folded(category or OTHER_CATEGORIES)
+    listed = {folded(driver.category or "") for driver in model.card.drivers}
+    own = folded(category or OTHER_CATEGORIES)
     fitting = ("", own if own in listed else OTHER_CATEGORIES)
     return [
         (driver, fitted)
@@ -112,7 +124,8 @@ def _own_drivers(model: Model, category: str | None) -> list[tuple[Driver, Fitte
 def _by_driver(
     model: Model, values: Floats, advice: list[Advice], terms: list[FittedTerm], total: float
 ) -> list[Contribution]:
-    (distances,), contributions = model.pipeline.scaler.transform(values, fenced=False).tolist(), []
+    (distances,) = model.pipeline.scaler.transform(values, fenced=False).tolist()
+    contributions = []
     for one, fitted in zip(advice, terms, strict=True):
         value = np.nan if one.value is None else one.value
         if fitted.term.form == SHOWN:
@@ -130,7 +143,11 @@ def _by_attribute(model: Model, values: Floats, output: int) -> tuple[float, lis
     average, shares = shapley_values(pipeline, pipeline.scaler.transform(values)[0], output)
     (distances,) = pipeline.scaler.transform(values, fenced=False).tolist()
     parts = zip(model.card.attributes, values[0].tolist(), distances, shares.tolist(), strict=True)
-    return average, [_contribution(a.name, a.label, *figures) for a, *figures in parts if figures[-1]]
+    return average, [
+        _contribution(attribute.name, attribute.label, value, distance, share)
+        for attribute, value, distance, share in parts
+        if share
+    ]
 
 
 def _contribution(attribute: str, label: str, value: float, deviations: float, share: float) -> Contribution:

@@ -13,7 +13,7 @@ from imgattr_dist.arrays import Floats, Mask
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
 from imgattr_dist.auditing.faults import Inspector
-from imgattr_dist.auditing.likeness import has_known_embedding
+from imgattr_dist.auditing.likeness import known_encoder
 from imgattr_dist.errors import InputError
 from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.learning.data.attributes import (
@@ -82,8 +82,10 @@ class Model:
 
     @classmethod
     def of(cls, analysis: "Analysis", snapshot: Snapshot) -> "Model":
+        """The model to save: the analysis's final choice, with only the families and side models that it uses."""
         data, final, verdict = analysis.data, analysis.final, analysis.verdict
-        attributes, things = len(data.attributes), data.shown.shape[1]
+        attributes = len(data.attributes)
+        things = data.shown.shape[1]
         # A model of interest points neither uses drivers nor is explained by them.
         effects = [] if data.interest_block.any() else analysis.effects
         told = DriverModel([effect.fitted for effect in effects], final.side.drivers.intercept)
@@ -106,11 +108,10 @@ class Model:
         familiarity = Familiarity.fit(final.scaler.transform(data.values, fenced=False), columns, data.groups, seed=0)
         families = snapshot.commit.families
         for family in reversed(families):
-            names |= set(family.reads) if family.name in names else set()
-        thresholds, sees_watermarks = (
-            analysis.options.thresholds,
-            data.learns_from_embeddings and has_known_embedding(families),
-        )
+            if family.name in names:
+                names.update(family.reads)
+        thresholds = analysis.options.thresholds
+        sees_watermarks = data.learns_from_embeddings and known_encoder(families) is not None
         card = ModelCard(
             target=data.target.name,
             kind=data.target.kind,
@@ -151,7 +152,8 @@ class Model:
         model = cls(ModelCard.model_validate(card), pipeline)
         row = pa.table({"image": [""]})
         values = model.values_of(row)
-        predicted, transform = model.predict_values(values, row), pipeline.outcome
+        predicted = model.predict_values(values, row)
+        transform = pipeline.outcome
         model.unfamiliar(values)
         inputs = model.inputs_of(values, row)
         for other in (
@@ -222,6 +224,7 @@ class Model:
         return values
 
     def embeddings_of(self, table: pa.Table) -> Floats:
+        """A row for each of the table's, with no columns if the model has no use for them."""
         if not (self.pipeline.lexicon or self.pipeline.reads_embeddings):
             return np.empty((len(table), 0))
         return embeddings_of(table, self._embedding_length)
@@ -235,7 +238,8 @@ class Model:
         >>> load_model("run").predict(measure("photo.jpg"))
         array([4.61])
         """
-        table, known = self._as_table(rows), self.pipeline.categories
+        table = self._as_table(rows)
+        known = self.pipeline.categories
         if known and "category" in table.column_names:
             names = pa.array(map(known.spelled, table["category"].cast(pa.string()).to_pylist()), pa.string())
             table = table.drop_columns("category").append_column("category", names)
@@ -273,6 +277,7 @@ class Model:
             raise InputError(f"the model needs the column {missing[0]!r}")
 
     def can_score(self, table: pa.Table) -> Mask:
+        """Which rows were measured with all of the model's families."""
         return is_measured(table, [family.name for family in self.card.families])
 
     def predict_values(self, values: Floats, table: pa.Table) -> Floats:
@@ -280,19 +285,20 @@ class Model:
         return self.pipeline.predict(self.inputs_of(values, table))
 
     def inputs_of(self, values: Floats, table: pa.Table) -> Inputs:
-        embeddings, pipeline = self.embeddings_of(table), self.pipeline
-        named = (
-            table["category"].cast(pa.string()).to_pylist() if "category" in table.column_names else [None] * len(table)
-        )
-        return Inputs(
-            pipeline.scaler.transform(values), embeddings, pipeline.shown(embeddings), np.array(named, object)
-        )
+        """All that the pipeline reads of a `table`, given its `values`."""
+        embeddings = self.embeddings_of(table)
+        pipeline = self.pipeline
+        categories = np.full(len(table), None, object)
+        if "category" in table.column_names:
+            categories = np.array(table["category"].cast(pa.string()).to_pylist(), object)
+        return Inputs(pipeline.scaler.transform(values), embeddings, pipeline.shown(embeddings), categories)
 
     def screen(self, families: Sequence[Family | StoredFamily], thresholds: Mapping[str, float]) -> Screen:
         """For rows that hold these families. `thresholds` are laid over the run's own."""
         return Screen(Inspector(families, {**self.card.thresholds, **thresholds}), self.card.familiar_faults)
 
     def unfamiliar(self, values: Floats) -> Mask:
+        """Which rows of `values` are unlike the training images."""
         return self.pipeline.familiarity.unfamiliar(self.pipeline.scaler.transform(values, fenced=False))
 
 

@@ -59,6 +59,7 @@ class Pipeline(Portable, tag="parameters"):
         return [own.by_category for own in departures if own.by_category]
 
     def shown(self, embeddings: Floats) -> Sparse:
+        """The things of the lexicon that each image shows."""
         return self.lexicon.shown(embeddings) if self.lexicon else sparse.csr_array((len(embeddings), 0))
 
     def predict(self, inputs: Inputs) -> Floats:
@@ -81,9 +82,8 @@ class Pipeline(Portable, tag="parameters"):
         return self.outcome.own_units(self.pooled.finished(means) if self.pooled else means)
 
     def _shared(self, inputs: Inputs) -> Floats:
-        return self.predictor.predict(
-            self.side.widened(inputs.scaled, inputs.embeddings, inputs.shown) if self.side else inputs.scaled
-        )
+        values = self.side.widened(inputs.scaled, inputs.embeddings, inputs.shown) if self.side else inputs.scaled
+        return self.predictor.predict(values)
 
     def _single(self, inputs: Inputs) -> Floats:
         return self.departures.applied(self._shared(inputs), inputs, in_shares=self.outcome.scale is None)

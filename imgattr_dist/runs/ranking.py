@@ -18,25 +18,20 @@ from imgattr_dist.storage.parts import NOT_MEASURED, OK
 
 log = logging.getLogger(__name__)
 
+_OWN_COLUMNS = {"image", "score", "class", "unfamiliar", "status", "category", "faults"}
+
 
 class Ranker:
     """Scores rows with a model, and lists them best first. For classes or shares, `best` names the class to lead."""
 
     def __init__(self, model: Model, screen: Screen, best: str | None, clicks: Clicks | None) -> None:
-        self.model, self.screen, self.clicks, target = model, screen, clicks, model.target
-        self.classes, self.by_best = target.outcomes if target.in_shares else [], best is not None
+        self.model, self.screen, self.clicks = model, screen, clicks
+        target = model.target
+        self.classes = target.outcomes if target.in_shares else []
+        self.by_best = best is not None
         praised = target.best_outcome(best)
         self.first = _leading_class(self.classes, praised, said=self.by_best) if self.classes else None
-        taken = {
-            "image",
-            "score",
-            "class",
-            "unfamiliar",
-            "status",
-            "category",
-            "faults",
-            *(["points"] if clicks else []),
-        }
+        taken = _OWN_COLUMNS | {"points"} if clicks else _OWN_COLUMNS
         self.share_columns = {name: f"{name}_share" if name in taken else name for name in self.classes}
 
     def scored(self, rows: pa.Table) -> pa.Table:
@@ -46,7 +41,9 @@ class Ranker:
 
     def scored_together(self, batches: Iterable[pa.Table], bag_of: Mapping[str, str]) -> pa.Table:
         """The same, where each image gets the one score of all the readable images in its bag."""
-        facts, parts, pipeline = [], [], self.model.pipeline
+        facts = []
+        parts = []
+        pipeline = self.model.pipeline
         for rows in batches:
             values = self.model.values_of(rows, self.clicks)
             facts.append(self._facts(rows, values))
@@ -55,13 +52,13 @@ class Ranker:
             return pa.table({})
         whole = pa.concat_tables(facts)
         pairs = zip(whole["image"].to_pylist(), whole["unfamiliar"].is_valid().to_pylist(), strict=True)
-        bags = codes_of_names(
-            np.array([bag_of.get(image, "") if is_usable else "" for image, is_usable in pairs], object)
-        )
+        names = [bag_of.get(image, "") if is_usable else "" for image, is_usable in pairs]
+        bags = codes_of_names(np.array(names, object))
         return self._table(whole, pipeline.predict_bags(np.concatenate(parts), bags))
 
     def _facts(self, rows: pa.Table, values: Floats) -> pa.Table:
-        unusable, faults = ~self.model.can_score(rows), self.screen.inspector.inspect(rows).faults
+        unusable = ~self.model.can_score(rows)
+        faults = self.screen.inspector.inspect(rows).faults
         unfamiliar = self.model.unfamiliar(values) | self.screen.unfamiliar(faults)
         columns = {
             "image": rows["image"],
@@ -73,7 +70,8 @@ class Ranker:
         return pa.table(columns | {"category": rows["category"], "faults": named(faults)})
 
     def _table(self, facts: pa.Table, predicted: Floats) -> pa.Table:
-        transform, unusable = self.model.pipeline.outcome, facts["unfamiliar"].is_null().to_numpy()
+        transform = self.model.pipeline.outcome
+        unusable = facts["unfamiliar"].is_null().to_numpy()
         scores = predicted[:, self.first] if self.by_best else predicted.max(1)
         classes = np.array(transform.classes, object)[transform.class_of(predicted)]
         table = facts.add_column(1, "score", pa.array(scores, pa.float64(), mask=unusable))

@@ -13,7 +13,9 @@ from imgattr_dist.runs.summary import Forwards, RunSummary
 
 
 def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driver]) -> list[str]:
-    question, remarks = summary.question, []
+    """All that apply to a run, in the order in which they are shown."""
+    question = summary.question
+    remarks = []
     if summary.tells_picks and summary.within:
         remarks.append(picks_remark(summary.within, target))
     if any(driver.scope == BETWEEN for driver in drivers):
@@ -39,15 +41,14 @@ def headline_remarks(summary: RunSummary, target: Target, drivers: Sequence[Driv
 
 
 def picks_remark(picks: Picks, target: Target) -> str:
+    """How often the model picks the best image of a set, and what that gains."""
     if picks.column == VOTE:
         won = f"the model's pick won {picks.best_picked:.0%}"
         return f"Of {picks.sets:,} votes between two unseen images, {won}; chance is 50%."
     rate = f"{picks.best_picked:.0%} of the time ({picks.sets:,} tried; chance is {picks.chance:.0%})"
     aim = f"most “{picks.outcome}”" if target.in_shares else f"the highest {target.name}"
-    said, gain = (
-        f"Among the unseen images of one {noun_of(picks.column)}, the model picks the one with {aim} {rate}.",
-        picks.gain or 0,
-    )
+    said = f"Among the unseen images of one {noun_of(picks.column)}, the model picks the one with {aim} {rate}."
+    gain = picks.gain or 0
     if target.in_shares:
         return f"{said} That is {difference(gain, in_shares=True)} on a random pick."
     size = amount(abs(gain), digits=2) if picks.lift is None else f"{abs(picks.lift):.0%}"
@@ -57,7 +58,8 @@ def picks_remark(picks: Picks, target: Target) -> str:
 def _of_latest(latest: Forwards) -> str:
     opening = f"Trained before {latest.start} and tested on unseen images, the model"
     if latest.within and latest.earlier_within:
-        now, before = f"{latest.within.best_picked:.0%}", f"{latest.earlier_within.best_picked:.0%}"
+        now = f"{latest.within.best_picked:.0%}"
+        before = f"{latest.earlier_within.best_picked:.0%}"
         return f"{opening} picks the best {now} of the time since then, against {before} before."
     name, words = _main_measure(latest.metrics)
     now, before = (

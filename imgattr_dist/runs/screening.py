@@ -31,6 +31,7 @@ class Screen(NamedTuple):
     familiar: Collection[str] | None
 
     def unfamiliar(self, faults: Mask) -> Mask:
+        """Which images have a fault that is not familiar."""
         familiar = FAULTS if self.familiar is None else self.familiar
         return faults[:, [fault not in familiar for fault in FAULTS]].sum(1) > 0
 
@@ -43,7 +44,8 @@ class Screen(NamedTuple):
 
 def familiar_faults(snapshot: Snapshot, images: Collection[str], thresholds: Mapping[str, float]) -> list[str]:
     """Those that enough of the training `images` have."""
-    inspector, wanted = Inspector(snapshot.commit.families, thresholds), sorted(set(images))
+    inspector = Inspector(snapshot.commit.families, thresholds)
+    wanted = sorted(set(images))
     counts = np.zeros(len(FAULTS))
     for rows in snapshot.rows_of(set(wanted), inspector.columns):
         counts += inspector.inspect(rows).faults.sum(0)

@@ -15,7 +15,8 @@ def shapley_values(pipeline: Pipeline, scaled: Floats, output: int) -> tuple[flo
     difference.
     """
     used = np.flatnonzero(pipeline.predictor.used(len(scaled)))
-    random, shares = np.random.default_rng(0), np.zeros(len(scaled))
+    random = np.random.default_rng(0)
+    shares = np.zeros(len(scaled))
     orders = [random.permutation(used) for _ in range(_ORDERINGS)]
     for order in [*orders, *(order[::-1] for order in orders)]:
         steps = np.zeros((len(used) + 1, len(scaled)), np.float32)

@@ -161,7 +161,8 @@ class RunSummary(FlatRecord):
     @property
     def drivers_miss_most(self) -> bool:
         """Whether the drivers alone get less than half as far from chance as the images do in the whole model."""
-        whole, alone = max(0, _gain(self.metrics)), max(0, _gain(self.alone[DRIVERS]))
+        whole = max(0, _gain(self.metrics))
+        alone = max(0, _gain(self.alone[DRIVERS]))
         of_category = max(0, _gain(self.baselines[BY_CATEGORY])) if BY_CATEGORY in self.baselines else 0
         return alone**2 < (whole**2 - of_category**2) / 4
 
@@ -238,7 +239,8 @@ def _baselines(analysis: Analysis) -> list[str]:
 
 def _rarer_class(analysis: Analysis) -> str:
     """In words for a sentence."""
-    data, rarer = analysis.data, np.bincount(analysis.held_out.observed_class).argmin()
+    data = analysis.data
+    rarer = np.bincount(analysis.held_out.observed_class).argmin()
     if data.target.in_shares:
         return f"“{data.target.outcomes[rarer]}”"
     return f"{'high' if rarer else 'low'} {data.target.name}"
@@ -281,20 +283,19 @@ def _metrics(data: Dataset, held_out: HeldOut, rows: Integers | None = None) -> 
         metrics |= Metrics(kl_of_mean=divergence(observed, held_out.mean[rows]).mean())
     if metrics.pearson is not None and data.weights is not None:
         metrics |= Metrics(weighted_pearson=pearson(observed[:, 0], predicted[:, 0], data.weights[rows]))
-    if (
-        held_out.observed_class.max() == 1
-        and len(shares) == 2
-        and 0 < shares.min() <= _RARE
-        and (data.has_answers or not data.compared)
-    ):
+    has_rare_class = held_out.observed_class.max() == 1 and len(shares) == 2 and 0 < shares.min() <= _RARE
+    if has_rare_class and (data.has_answers or not data.compared):
         rare = shares.argmin()
         metrics |= rare_metrics(classes == rare, predicted[:, -1] * (1 if rare else -1))
     return metrics
 
 
 def _categories(analysis: Analysis) -> list[CategorySummary]:
-    data, codes, summaries = analysis.data, codes_of(analysis.data.categories), []
-    for rows in filter(len, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])):
+    data = analysis.data
+    codes = codes_of(analysis.data.categories)
+    summaries = []
+    rows_by_category = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    for rows in filter(len, rows_by_category):
         images = len(set(data.images[rows]))
         metrics = _metrics(data, analysis.held_out, rows) if images >= _MIN_CATEGORY_IMAGES else Metrics()
         summaries.append(CategorySummary(category=data.categories[rows[0]], images=images, metrics=metrics))
@@ -302,9 +303,11 @@ def _categories(analysis: Analysis) -> list[CategorySummary]:
 
 
 def _models(analysis: Analysis) -> list[ModelSummary]:
-    folds, summaries = analysis.validation.every_fold, []
+    folds = analysis.validation.every_fold
+    summaries = []
     for name, fitted in analysis.final.candidates.items():
-        by_fold, estimator = [fold.metrics[name] for fold in folds], fitted.estimator
+        by_fold = [fold.metrics[name] for fold in folds]
+        estimator = fitted.estimator
         remarks: dict[str, Any] = {}
         if estimator and estimator.max_rows and estimator.max_rows < len(analysis.data):
             remarks["subsampled_to"] = estimator.max_rows
@@ -327,12 +330,14 @@ def _models(analysis: Analysis) -> list[ModelSummary]:
 
 def _outliers(analysis: Analysis) -> list[Outlier]:
     counts = Counter(image for fold in analysis.validation.every_fold for image in fold.dropped)
-    final, folds = analysis.final.dropped, analysis.options.repeats * (analysis.options.folds - 1)
+    final = analysis.final.dropped
+    folds = analysis.options.repeats * (analysis.options.folds - 1)
     images = sorted({*counts, *final}, key=lambda image: (-counts[image], image))
     return [Outlier(image=image, share=counts[image] / folds, in_saved_model=image not in final) for image in images]
 
 
 def _arm(arm: Arm) -> ArmSummary:
-    whole, attributes = _headline(arm.analysis), len(arm.analysis.data.attributes)
+    whole = _headline(arm.analysis)
+    attributes = len(arm.analysis.data.attributes)
     metrics = Metrics(pearson=whole.pearson, spearman=whole.spearman, accuracy=whole.accuracy, chance=whole.chance)
     return ArmSummary(attributes=attributes, metrics=metrics, models=_models(arm.analysis), noise_check=arm.noise_check)

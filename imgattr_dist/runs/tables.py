@@ -38,9 +38,13 @@ class ImageLabels(NamedTuple):
 
 def run_tables(analysis: Analysis, summary: RunSummary) -> dict[str, bytes]:
     """Each file's content, by its name."""
-    files = {"predictions.csv": _predictions(analysis), "findings.csv": _findings(analysis)}
-    files |= {"drivers.csv": _drivers(analysis), "curves.csv": _curves(analysis)}
-    files["attributes.csv"] = _attributes(analysis)
+    files = {
+        "predictions.csv": _predictions(analysis),
+        "findings.csv": _findings(analysis),
+        "drivers.csv": _drivers(analysis),
+        "curves.csv": _curves(analysis),
+        "attributes.csv": _attributes(analysis),
+    }
     if "lasso+ols" in analysis.final.candidates:
         files["coefficients.csv"] = _coefficients(analysis)
     if analysis.data.latest is not None:
@@ -52,7 +56,8 @@ def run_tables(analysis: Analysis, summary: RunSummary) -> dict[str, bytes]:
 
 def _predictions(analysis: Analysis) -> Iterator[list[Any]]:
     data, held_out, target = analysis.data, analysis.held_out, analysis.data.target
-    classes, outcomes = analysis.final.transform.classes, target.outcomes if target.in_shares else []
+    classes = analysis.final.transform.classes
+    outcomes = target.outcomes if target.in_shares else []
     shares = [f"{side}_{outcome}" for side in ("observed", "predicted") for outcome in outcomes]
     last = ["group", *(["predicted_within"] if data.sets is not None else [])]
     yield ["image", "fold", "observed", "predicted", "observed_class", "predicted_class", *shares, *last]
@@ -61,7 +66,8 @@ def _predictions(analysis: Analysis) -> Iterator[list[Any]]:
     for row in first_rows:
         cells = [data.images[row], held_out.fold[row], target.as_label(observed[row]), target.as_label(predicted[row])]
         cells += [classes[held_out.observed_class[row]], classes[held_out.predicted_class[row]]]
-        cells += [*observed[row], *predicted[row]] if shares else []
+        if shares:
+            cells += [*observed[row], *predicted[row]]
         cells.append(data.group_names[row])
         if data.sets is not None:
             cells.append(target.as_label(within[row]) if target.merit is None else float(within[row, target.merit]))

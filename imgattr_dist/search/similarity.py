@@ -19,7 +19,8 @@ from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.parts import half_vectors
 from imgattr_dist.storage.store import Snapshot
 
-_SAMPLED_PARTS, _SAMPLED_ROWS = 16, 10_000
+_SAMPLED_PARTS = 16
+_SAMPLED_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def intersection(grid: StoredFamily, query: Mapping[str, Any], clicks: Sequence[
     cells = np.array([query[name] for name in names.flat], np.float32).reshape(names.shape)
     wanted = (_click_weights(clicks, math.isqrt(len(names))) @ cells).astype(np.float32)
     # A bin that is empty in the query adds nothing, so it is never read.
-    names, wanted = names[:, wanted > 0], wanted[wanted > 0]
+    names = names[:, wanted > 0]
+    wanted = wanted[wanted > 0]
 
     def score(table: pa.Table) -> Floats:
         shared = np.zeros((1 if whole else len(names), len(table)), np.float32)
@@ -73,7 +75,8 @@ def closeness(snapshot: Snapshot, families: Sequence[StoredFamily], query: Mappi
 
 
 def _click_weights(clicks: Sequence[Point], size: int) -> Floats:
-    counts, (x, y) = np.zeros((1, size * size, RANKS)), np.array(clicks, float).reshape(-1, 2).T
+    x, y = np.array(clicks, float).reshape(-1, 2).T
+    counts = np.zeros((1, size * size, RANKS))
     counts[0, cell_of(x, y, size), np.arange(len(clicks))] = 1
     return cell_weights(counts, RANK_WEIGHTS)[0]
 
@@ -84,7 +87,8 @@ def _by_column(table: pa.Table, names: Sequence[str]) -> Floats:
 
 def _sample(snapshot: Snapshot, names: Sequence[str]) -> Floats:
     """Some rows from all over the table, or all of a small one."""
-    parts, share = snapshot.commit.parts, 1.0
+    parts = snapshot.commit.parts
+    share = 1.0
     if snapshot.commit.rows > _SAMPLED_ROWS:
         starts = np.cumsum([0, *(part.rows for part in parts)])
         steps = np.linspace(0, starts[-1] - 1, _SAMPLED_PARTS)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # The next audit reads this, and not the CSV, which people sort, edit and save again.
 _RECORD = "audit.parquet"
+_ROWS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Audit:
     summary: AuditSummary
     table: pa.Table
 
+    def as_json(self) -> dict[str, Any]:
+        """What `audit --json` prints, and a job's summary holds."""
+        return {"path": self.path} | self.summary.model_dump()
+
 
 @command(AuditOptions)
 def audit(options: AuditOptions) -> Audit:
@@ -39,18 +45,20 @@ def audit(options: AuditOptions) -> Audit:
     >>> audit("store", "audit").summary.faults["blurred"]
     12
     """
-    snapshot, folder = Store(options.store).current().of_categories(options.categories), connect(options.out)
+    snapshot = Store(options.store).current().of_categories(options.categories)
+    folder = connect(options.out)
     last = _last_audit(folder)
     catalogue = audit_table(snapshot, options.thresholds, options.progress)
     new = new_faults(catalogue, last)
-    summary, table = summarise(catalogue, new, snapshot, is_first=last is None), catalogue.table(new)
+    summary = summarise(catalogue, new, snapshot, is_first=last is None)
+    table = catalogue.table(new)
     for caution in summary.cautions:
         log.warning("%s", caution)
 
     folder.write("audit.html", audit_page(catalogue, summary, new, snapshot))
     with writing(f"{folder.url}/audit.csv") as file:
-        for start in range(0, len(table), 2**16):
-            file.write(table_csv_bytes(table.slice(start, 2**16), header=not start))
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            file.write(table_csv_bytes(table.slice(start, _ROWS_AT_ONCE), header=not start))
     # Last, so that faults stay new until an audit has told of them.
     with writing(f"{folder.url}/{_RECORD}") as file:
         pq.write_table(table, file)

@@ -56,7 +56,9 @@ def demo(options: DemoOptions) -> Demo:
         raise InputError(f"{options.out} already holds something else: give the demo a new or empty folder")
     folder.mkdir(parents=True, exist_ok=True)
     marker.write_text(f"{NOTE}\n")
-    crops, store, progress = make_images(folder / "images"), folder / "store", options.progress
+    crops = make_images(folder / "images")
+    store = folder / "store"
+    progress = options.progress
     extract(folder / "images", store, families="pixel,composition,quality", engine="dask", progress=progress)
     (folder / "labels.csv").write_bytes(csv_bytes(_labels(store, crops)))
     run = train(
@@ -78,9 +80,11 @@ def _labels(store: Path, crops: dict[str, str], seed: int = 0) -> list[Sequence[
 
 def make_images(folder: Path, seed: int = 0) -> dict[str, str]:
     """Write edited crops of a few photos, and give each image's crop."""
-    random, crops = np.random.default_rng(seed), {}
+    random = np.random.default_rng(seed)
+    crops = {}
     for name in _PHOTOS:
-        photo, category = Image.open(Path(skimage.data.__file__).parent / name).convert("RGB"), Path(name).stem
+        photo = Image.open(Path(skimage.data.__file__).parent / name).convert("RGB")
+        category = Path(name).stem
         (folder / category).mkdir(parents=True, exist_ok=True)
         for number in range(_CROPS):
             crop = _crop(photo, random)

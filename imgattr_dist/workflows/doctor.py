@@ -17,6 +17,7 @@ from imgattr_dist.attributes.registry import build_families, expand_aliases
 from imgattr_dist.engines import local_workers
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.imaging.formats import UnreadableImage
+from imgattr_dist.names import counted
 from imgattr_dist.options import DoctorOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.runs.folder import RunFolder
@@ -62,9 +63,8 @@ def _workers() -> str:
 def _spark() -> str:
     if not find_spec("pyspark"):
         return 'not installed; only --engine spark needs it: pip install ".[spark]"'
-    java = shutil.which(
-        "java", path=os.path.join(os.environ["JAVA_HOME"], "bin") if "JAVA_HOME" in os.environ else None
-    )
+    folder = os.path.join(os.environ["JAVA_HOME"], "bin") if "JAVA_HOME" in os.environ else None
+    java = shutil.which("java", path=folder)
     return f"installed, with {java}" if java else "installed, but --engine spark also needs Java 17 or later"
 
 
@@ -76,14 +76,15 @@ def _gpu() -> str:
 def _family(name: str) -> str:
     file = io.BytesIO()
     Image.radial_gradient("L").save(file, "PNG")
-    return f"measured {len(measure(file.getvalue(), [name]))} columns of a test image"
+    values = measure(file.getvalue(), [name])
+    return f"measured {counted(len(values), 'column')} of a test image"
 
 
 def _location(location: Location) -> str:
     store = Store(location)
     if commit := store.latest():
         if damaged := list(check_parts(store.objects, commit, Effort.ALL).damaged.values()):
-            more = f" (and {len(damaged) - 1:,} more parts)" if damaged[1:] else ""
+            more = f" (and {counted(len(damaged) - 1, 'more part')})" if damaged[1:] else ""
             raise JobError(f"{damaged[0]}{more}. {Snapshot(store.objects, commit).remedy}")
         store.check_exclusive_create()
         return f"{store.url} is a whole, writable store at snapshot {commit.number}, and commits there are safe"
@@ -99,7 +100,8 @@ def _run_folder(url: str, purpose: str) -> str:
     from imgattr_dist.workflows.recommend import load_recommender
     from imgattr_dist.workflows.scoring_inputs import load_model
 
-    (load_model if purpose == "train" else load_recommender)(url)
+    load = load_model if purpose == "train" else load_recommender
+    load(url)
     foreign = RunFolder(url).foreign_files()
     if foreign:
         raise JobError(f"in {url}, these are missing, changed or another model's: {', '.join(foreign)}")

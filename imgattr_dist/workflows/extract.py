@@ -23,7 +23,8 @@ def extract(options: ExtractOptions) -> Summary:
     637
     """
     # With a manifest, nobody need be allowed to list the images.
-    images = (open_objects if options.manifest else connect)(options.images, options.access)
+    open_images = open_objects if options.manifest else connect
+    images = open_images(options.images, options.access)
     return run_extraction(images, Store(options.store), options)
 
 

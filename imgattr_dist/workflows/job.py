@@ -30,7 +30,8 @@ from imgattr_dist.workflows.extract import extract
 from imgattr_dist.workflows.operate import gc
 from imgattr_dist.workflows.pick import pick
 from imgattr_dist.workflows.score import score
-from imgattr_dist.workflows.train import train
+from imgattr_dist.workflows.scoring_facts import read_sheet_of
+from imgattr_dist.workflows.train import Run, train
 
 _SECTIONS = ("compute", "extract", "audit", "train", "score", "pick", "gc")
 # Options that a command can do without, and a job cannot.
@@ -71,18 +72,19 @@ class _JobFile:
 
     def read(self, name: str, declaration: type[Declared], fixed: dict[str, Any], **defaults: Any) -> Declared:
         """The options in a section. The job itself sets the `fixed` ones, so the section may not."""
-        prefix, options = f"{name}." if name else "", public_options(declaration)
+        prefix = f"{name}." if name else ""
+        options = public_options(declaration)
         given: dict[str, Any] = {}
         problems = []
         for written, value in self.sections.get(name, {}).items():
-            key, where = written.replace("-", "_"), f"{prefix}{written}:"
+            key = written.replace("-", "_")
+            where = f"{prefix}{written}:"
             try:
                 if key in given:
                     raise InputError(f"{where} is given twice")
                 if key in fixed or key not in options:
-                    raise InputError(
-                        f"{where} there is no such setting; {choices(key, (n for n in options if n not in fixed))}"
-                    )
+                    allowed = [option for option in options if option not in fixed]
+                    raise InputError(f"{where} there is no such setting; {choices(key, allowed)}")
                 given[key] = None  # Wrong is not missing.
                 given[key] = checked(where, options[key].field.type, value, strict=True, context=self._beside_the_file)
             except InputError as error:
@@ -104,7 +106,8 @@ class _JobFile:
 def read_job(location: Location, *, dry_run: bool = False) -> Job:
     """Check a whole job file, and give each step's options."""
     file = _JobFile(location)
-    top, compute = file.read("", _TopLevel, {}), vars(file.read("compute", ComputeOptions, {}))
+    top = file.read("", _TopLevel, {})
+    compute = vars(file.read("compute", ComputeOptions, {}))
     places = {"images": top.images, "store": top.store}
     extracting = file.read("extract", ExtractOptions, places | compute | {"dry_run": dry_run})
     auditing = training = tidying = None
@@ -117,6 +120,7 @@ def read_job(location: Location, *, dry_run: bool = False) -> Job:
         check_model_names(training.models)
 
     def applying(name: str, declaration: type[Declared]) -> Declared | None:
+        """The options of a step that applies a run, if the file has that step."""
         if name not in file.sections:
             return None
         if "run" not in file.sections[name] and not training:
@@ -143,14 +147,10 @@ def run_job(options: JobOptions) -> dict[str, Any]:
     try:
         steps["extract"] = asdict(extract(**vars(job.extract) | reports))
         if job.audit and not options.dry_run:
-            found = audit(**vars(job.audit) | reports)
-            steps["audit"] = {"path": found.path} | found.summary.model_dump()
+            steps["audit"] = audit(**vars(job.audit) | reports).as_json()
         if job.train and not options.dry_run:
-            run = train(**vars(job.train) | reports)
-            figures = {name: value for name, value in run.metrics.items() if not isinstance(value, list | dict)}
-            steps["train"] = (
-                {"path": run.path} | figures | {name: run.metrics[name] for name in _NESTED if name in run.metrics}
-            )
+            _check_later_sheets(job, job.train.run)
+            steps["train"] = _brief_metrics(train(**vars(job.train) | reports))
         if job.score and not options.dry_run:
             ranked = score(**vars(job.score) | reports)
             steps["score"] = {"path": job.score.out, "images": len(ranked), "failed": ranked["score"].null_count}
@@ -169,3 +169,20 @@ def run_job(options: JobOptions) -> dict[str, Any]:
             with writing(job.summary) as file:
                 file.write(json_bytes(steps))
     return steps
+
+
+def _check_later_sheets(job: Job, run: Location) -> None:
+    """Training is long, so a sheet that would stop `score` or `pick` after it is refused before it."""
+    scores = job.score.out if job.score else None
+    for step, sets in ((job.score, None), (job.pick, job.pick.within if job.pick else None)):
+        if step is None or step.sheet is None:
+            continue
+        is_yet_to_be_written = step.sheet == scores or str(step.sheet).startswith(f"{run}/")
+        if not is_yet_to_be_written:
+            read_sheet_of(step, sets)
+
+
+def _brief_metrics(run: Run) -> dict[str, Any]:
+    figures = {name: value for name, value in run.metrics.items() if not isinstance(value, list | dict)}
+    nested = {name: run.metrics[name] for name in _NESTED if name in run.metrics}
+    return {"path": run.path} | figures | nested

@@ -18,7 +18,8 @@ def status(options: StatusOptions) -> dict[str, Any]:
     """The current snapshot, from its commit file and a listing. `damaged` has a sentence for each bad part."""
     opened = Store(options.store)
     snapshot = opened.current()
-    commit, categories = snapshot.commit, Counter[str]()
+    commit = snapshot.commit
+    categories = Counter[str]()
     for part in commit.parts:
         categories[part.category] += part.rows
     damaged = list(check_parts(opened.objects, commit, Effort.QUICK).damaged.values())
@@ -47,7 +48,8 @@ def status(options: StatusOptions) -> dict[str, Any]:
 def errors(options: ErrorsOptions) -> list[dict[str, str]]:
     """The rows of images that could not be read: `image`, `status` and `error`."""
     snapshot = Store(options.store).current()
-    parts, rows = [part for part in snapshot.commit.parts if part.failed or part.kept], []
+    parts = [part for part in snapshot.commit.parts if part.failed or part.kept]
+    rows = []
     for table in snapshot.scan(["image", "status", "error"], parts):
         rows += table.filter(pc.not_equal(table["status"], OK)).to_pylist()
         for row in table.filter(is_kept(table)).to_pylist():

@@ -11,14 +11,8 @@ from imgattr_dist.options.fields import command
 from imgattr_dist.runs.covers import Chooser, Photos
 from imgattr_dist.sheets.sheet import LeftOut
 from imgattr_dist.workflows.score import write_ranking
-from imgattr_dist.workflows.scoring_inputs import (
-    categorised,
-    find_images,
-    keys_of_images,
-    read_facts,
-    usable_model,
-    warn_of_unknown_categories,
-)
+from imgattr_dist.workflows.scoring_facts import categorised, keys_of_images, read_facts, warn_of_unknown_categories
+from imgattr_dist.workflows.scoring_inputs import find_images, usable_model
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +60,9 @@ def pick(options: PickOptions) -> pa.Table:
 def _warn_of_no_choice(memberships: list[tuple[str, str]], ranked: pa.Table) -> None:
     ranks = ranked["rank"].to_pylist()
     covered = {name for name, rank in zip(ranked["set"].to_pylist(), ranks, strict=True) if rank == 1}
-    for item in LeftOut.of(
-        "of the sets have no readable photo, and so no cover", sorted({name for name, _ in memberships} - covered)
-    ):
+    uncovered = sorted({name for name, _ in memberships} - covered)
+    subject = "set has" if len(uncovered) == 1 else "sets have"
+    for item in LeftOut.of(f"{subject} no readable photo, and so no cover", uncovered):
         log.warning("%s", item)
     if len(covered) > 1 and 2 not in ranks:
         log.warning("no set has two photos, so there was nothing to choose")

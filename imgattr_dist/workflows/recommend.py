@@ -48,6 +48,8 @@ class RecommendRun:
 
 
 class ListRow(NamedTuple):
+    """A row of the CSV that `recommend top --out` writes."""
+
     user: str
     rank: int
     image: str
@@ -66,7 +68,7 @@ class Recommendation:
 
     @property
     def rows(self) -> list[ListRow]:
-        return [ListRow(self.user, rank, c.image, c.score, c.new) for rank, c in enumerate(self.choices, 1)]
+        return [ListRow(self.user, rank, pick.image, pick.score, pick.new) for rank, pick in enumerate(self.choices, 1)]
 
 
 @command(FitRecommenderOptions)
@@ -78,8 +80,11 @@ def fit_recommender(options: FitRecommenderOptions) -> RecommendRun:
     >>> fit_recommender("store", "purchases.csv", "run").headlines[0]
     'DCFA beats the most popular images (NDCG@10 +0.041, 95% interval +0.022 to +0.060).'
     """
-    snapshot, folder = Store(options.store).current(), RunFolder(options.run)
-    used, seed, progress = _families(snapshot.commit, options.families), options.seed, options.progress
+    snapshot = Store(options.store).current()
+    folder = RunFolder(options.run)
+    used = _families(snapshot.commit, options.families)
+    seed = options.seed
+    progress = options.progress
     stocked = sorted(snapshot.read(["image"])["image"].to_pylist())
     purchases, users, left_out = read_events(options, stocked, snapshot.commit.source)
     warn_of(left_out)
@@ -89,12 +94,13 @@ def fit_recommender(options: FitRecommenderOptions) -> RecommendRun:
         log.warning("no `timestamp` column, or an empty one: time is left out (name another with --time-column)")
     purchases, images = narrowed(purchases, stocked)
     parts = split_events(purchases, options.split or ("random" if purchases.times is None else "time"), seed)
-    attributes, sold = attributes_of(used), purchases.sales() > 0
+    attributes = attributes_of(used)
+    sold = purchases.sales() > 0
     values = values_of(snapshot, attributes, images)
-    blank = [images[item] for item in np.flatnonzero(sold & np.isnan(values).all(1))]
-    if len(blank) == sold.sum():
+    unmeasured = [images[item] for item in np.flatnonzero(sold & np.isnan(values).all(1))]
+    if len(unmeasured) == sold.sum():
         raise InputError("no bought image has all the attributes: run `imgattr extract`, or name other --families")
-    left_out += LeftOut.of("bought images are not measured, so their looks are not used", blank)
+    left_out += LeftOut.of("bought images are not measured, so their looks are not used", unmeasured)
     folder.check_writable()
 
     # Only now, so that `top` never loads what only fitting needs.
@@ -168,6 +174,7 @@ def load_recommender(run: Location, store: Location | None = None) -> tuple[Reco
 
 
 def _tried_out(card: dict[str, Any], model: Recommender) -> tuple[Recommender, list[StoredFamily]]:
+    """Use each part of a saved model once, so that a damaged one fails as it is loaded."""
     families = _Card.model_validate(card).families
     last_user = np.array([len(model.users) - 1])
     list(model.lists(last_user, None, 1, only_new=False))

@@ -23,17 +23,8 @@ from imgattr_dist.storage.locations import normalise, writing
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import NOT_MEASURED, OK
 from imgattr_dist.storage.store import Store
-from imgattr_dist.workflows.scoring_inputs import (
-    Images,
-    categorised,
-    families_of,
-    find_images,
-    keys_of_images,
-    matching_snapshot,
-    read_facts,
-    usable_model,
-    warn_of_unknown_categories,
-)
+from imgattr_dist.workflows.scoring_facts import categorised, keys_of_images, read_facts, warn_of_unknown_categories
+from imgattr_dist.workflows.scoring_inputs import Images, families_of, find_images, matching_snapshot, usable_model
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +41,11 @@ def score(options: ScoreOptions) -> pa.Table:
     """
     model = usable_model(options.run)
     images = find_images(model, options)
-    screen, clicks = model.screen(images.families, options.thresholds), _clicks(model, options.points, images)
-    ranker, given = Ranker(model, screen, options.best, clicks), read_facts(options, images)
-    batches = (
-        categorised(model, rows, images.source, options.category or given.categories) for rows in images.batches(None)
-    )
+    screen = model.screen(images.families, options.thresholds)
+    ranker = Ranker(model, screen, options.best, _clicks(model, options.points, images))
+    facts = read_facts(options, images)
+    categories = options.category or facts.categories
+    batches = (categorised(model, rows, images.source, categories) for rows in images.batches(None))
     if options.key_pattern:
         scored = ranker.scored_together(batches, keys_of_images(images.names(), options.key_pattern))
     else:
@@ -68,6 +59,7 @@ def score(options: ScoreOptions) -> pa.Table:
 
 
 def write_ranking(ranked: pa.Table, out: Location | None) -> None:
+    """As CSV, unless `out` is None."""
     if out is not None:
         with writing(out) as file:
             file.write(csv_bytes([ranked.column_names]))
@@ -84,7 +76,8 @@ def explain(options: ExplainOptions) -> Explanation:
     >>> explain("run", "shoes/001.jpg").advice[0].attribute
     'light'
     """
-    model, image = usable_model(options.run), options.image
+    model = usable_model(options.run)
+    image = options.image
     if model.takes_points:
         raise InputError("a run trained with --points has no named attributes to explain a score by")
     if not isinstance(image, bytes) and (options.store or not _names_a_file(image)):

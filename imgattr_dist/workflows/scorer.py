@@ -17,7 +17,8 @@ from imgattr_dist.runs.covers import Chooser
 from imgattr_dist.runs.ranking import Ranker
 from imgattr_dist.storage.objects import Location
 from imgattr_dist.storage.parts import OK
-from imgattr_dist.workflows.scoring_inputs import categorised, families_of, usable_model, warn_of_unknown_categories
+from imgattr_dist.workflows.scoring_facts import categorised, warn_of_unknown_categories
+from imgattr_dist.workflows.scoring_inputs import families_of, usable_model
 
 
 class Scored(Record):
@@ -48,8 +49,10 @@ class Scorer:
     ) -> None:
         if workers is not None and workers < 1:
             raise InputError("workers must be at least 1")
-        self._model, self._best, self._workers = usable_model(run), best, workers or cpu_count()
-        self._model.target.aim(best)
+        self._model = usable_model(run)
+        self._best = best
+        self._workers = workers or cpu_count()
+        self._model.target.aim(best)  # Refuses a wrong `best` now, and not at the first call.
         self._families = families_of(self._model, settings or {})
         self._screen = self._model.screen(self._families, {})
         self._ranker = Ranker(self._model, self._screen, best if self._model.target.in_shares else None, None)
@@ -78,7 +81,8 @@ class Scorer:
         """The places of one listing's photos in `images`, with the cover first, less any that cannot be read."""
         if isinstance(images, bytes | str):
             raise InputError("pick takes a list of the photos' bytes")
-        chooser, images = Chooser(self._model, self._screen, self._best), list(images)
+        chooser = Chooser(self._model, self._screen, self._best)
+        images = list(images)
         if not images:
             return []
         places = np.array([f"{place:09d}" for place in range(len(images))])  # Ties go by name.
@@ -96,10 +100,8 @@ class Scorer:
         measured = self._pools[process].map(
             lambda image: next(measure_files({"": bytes(image)}, self._families)), images
         )
-        rows, known = (
-            categorised(self._model, pa.concat_tables(measured), "", category),
-            self._model.pipeline.categories,
-        )
+        rows = categorised(self._model, pa.concat_tables(measured), "", category)
+        known = self._model.pipeline.categories
         if known and not category:
             return categorised(self._model, rows, "", known.commonest(rows["category"].to_pylist()))
         warn_of_unknown_categories(self._model, rows["category"])

@@ -15,25 +15,19 @@ from imgattr_dist.attributes.registry import Settings, build_families, overridde
 from imgattr_dist.auditing.faults import Inspector
 from imgattr_dist.errors import InputError
 from imgattr_dist.extraction.compute import is_on_a_cluster
-from imgattr_dist.extraction.listing import category_of, list_images, listed_rows
+from imgattr_dist.extraction.listing import list_images, listed_rows
 from imgattr_dist.extraction.manifest import check_some_exist, read_manifest
 from imgattr_dist.extraction.scratch import open_scratch
 from imgattr_dist.extraction.unstored import measure_files, measure_listing
 from imgattr_dist.learning.data.attributes import check_versions
-from imgattr_dist.learning.data.control_columns import Levels
-from imgattr_dist.learning.data.label_columns import CATEGORY
 from imgattr_dist.options import ScoringOptions
 from imgattr_dist.options.types import Image
 from imgattr_dist.runs.folder import RunFolder
 from imgattr_dist.runs.model import Model
-from imgattr_dist.sheets.keys import drawn_keys, join_keys
-from imgattr_dist.sheets.reader import read_sheet
-from imgattr_dist.sheets.sheet import LeftOut, warn_of
-from imgattr_dist.sheets.shortlist import shortlist
 from imgattr_dist.storage.commit import StoredFamily
 from imgattr_dist.storage.locations import is_file, normalise, open_objects
 from imgattr_dist.storage.objects import Location, Source
-from imgattr_dist.storage.parts import OK, UNCATEGORISED, conform
+from imgattr_dist.storage.parts import OK, conform
 from imgattr_dist.storage.store import Snapshot, Store
 
 log = logging.getLogger(__name__)
@@ -54,13 +48,6 @@ class Images(NamedTuple):
     snapshot: Snapshot | None = None
 
 
-class SheetFacts(NamedTuple):
-    """What a sheet says of the images: their `categories`, and the (set, image) pairs of their `memberships`."""
-
-    categories: dict[str, str]
-    memberships: list[tuple[str, str]]
-
-
 def load_model(run: Location) -> Model:
     """The model in the folder that `train` wrote.
 
@@ -71,6 +58,7 @@ def load_model(run: Location) -> Model:
 
 
 def usable_model(run: Location) -> Model:
+    """`load_model`, with a warning if the run's scores may mean little."""
     model = load_model(run)
     if model.card.verdict != "signal":
         log.warning("this run's verdict is 'no evidence': its scores may mean nothing")
@@ -90,6 +78,7 @@ def families_of(model: Model, overrides: Settings) -> list[Family]:
 
 
 def matching_snapshot(model: Model, store: Store) -> Snapshot | None:
+    """The store's current snapshot, or None if it has no table. Its families' versions must be the model's."""
     if (commit := store.latest()) is None:
         return None
     remedy = "bring the store up to date with `imgattr extract`, or train again"
@@ -101,6 +90,7 @@ def matching_snapshot(model: Model, store: Store) -> Snapshot | None:
 
 
 def find_images(model: Model, options: ScoringOptions) -> Images:
+    """The images to score, whether IMAGES is a store, a folder or prefix, a file or a list of files."""
     given = options.images
     for read in (options.sheet, options.manifest):
         if options.out and isinstance(read, str | os.PathLike) and normalise(read) == normalise(options.out):
@@ -203,77 +193,3 @@ def _among(rows: pa.Table, wanted: Set[str] | None) -> pa.Table:
     if wanted is None:
         return rows
     return rows.filter(np.array([image in wanted for image in rows["image"].to_pylist()], bool))
-
-
-def read_facts(options: ScoringOptions, images: Images, sets: str | None = None) -> SheetFacts:
-    """From `--sheet`, if there is one. `sets` names its column of those; without that, it must have categories."""
-    if options.sheet is None:
-        return SheetFacts(dict(images.categories), [])
-    column = options.category_column or CATEGORY
-    needed = [*([sets] if sets else []), *([column] if options.category_column or not sets else [])]
-    sheet = read_sheet(options.sheet, [options.key, *needed], [column])
-    keys = sheet.texts(options.key).distinct
-    names = list(shortlist(images.snapshot, keys)) if images.snapshot else images.names()
-    joined = join_keys(sheet, options.key, names, images.source)
-    rows, left_out = joined.image_of_rows(), list(joined.left_out)
-
-    def pairs(of: str) -> list[tuple[str, str]]:
-        levels = Levels.of(sheet.texts(of))
-        known = (rows >= 0) & (levels.codes >= 0)
-        left_out.extend(sheet.left_out(f"rows have no {of}", (rows >= 0) & ~known) if of == sets else [])
-        distinct = dict.fromkeys(zip(levels.codes[known].tolist(), rows[known].tolist(), strict=True))
-        return [(levels.names[code], names[image]) for code, image in distinct]
-
-    categories = {image: name for name, image in pairs(column)} if sheet.has(column) else {}
-    facts = SheetFacts({**images.categories, **categories}, pairs(sets) if sets else [])
-    warn_of(left_out)
-    return facts
-
-
-def keys_of_images(images: list[str], pattern: str) -> dict[str, str]:
-    """What `--key-pattern` draws from each image that it matches."""
-    keys = {images[position]: key for position, key in drawn_keys(images, pattern) if key}
-    if images and not keys:
-        raise InputError(f"--key-pattern matches no image; they are named like {images[:2]}")
-    for item in LeftOut.of("files do not match --key-pattern", [image for image in images if image not in keys]):
-        log.warning("%s", item)
-    return keys
-
-
-def categorised(model: Model, rows: pa.Table, source: str, given: Mapping[str, str] | str | None = None) -> pa.Table:
-    """The rows with the `category` that the model should take each for. `given` is by image, or one for all."""
-    images, known, absent = rows["image"].to_pylist(), model.pipeline.categories, [None] * len(rows)
-    stored, hashes = (
-        rows[name].to_pylist() if name in rows.column_names else absent for name in ("category", "content_hash")
-    )
-    # A file that was named on its own has no IMAGES for its folders to lie below.
-    names = [
-        own or (category_of(image, model.card.category_depth) if source else UNCATEGORISED)
-        for own, image in zip(stored, images, strict=True)
-    ]
-    if known:
-        # What lies above IMAGES, such as /home, says nothing of an image.
-        folders = (
-            [source.rpartition("/")[2], *image.split("/")[:-1]] if source else image.split("/")[-2:-1]
-            for image in images
-        )
-        names = known.of_images(hashes, folders, names)
-    said = [given] * len(rows) if not isinstance(given, Mapping) else [given.get(image) for image in images]
-    names = [(known and known.spelled(own)) or own or name for own, name in zip(said, names, strict=True)]
-    rest = rows.drop_columns(["category"] if "category" in rows.column_names else [])
-    return rest.append_column("category", pa.array(names, pa.string()))
-
-
-def warn_of_unknown_categories(model: Model, categories: pa.ChunkedArray) -> None:
-    known = model.pipeline.categories
-    if not known:
-        return
-    counts = {one["values"]: one["counts"] for one in categories.value_counts().to_pylist()}
-    unknown = sum(count for name, count in counts.items() if not known.spelled(name))
-    # A category's level matters only beside images that have another.
-    is_mixed = unknown < len(categories) and model.pipeline.uses_categories
-    if unknown and (is_mixed or model.pipeline.ranks_by_category):
-        names = ", ".join(known.names[:5]) + (", ..." if known.names[5:] else "")
-        count = "an image is" if unknown == 1 else f"{unknown:,} images are"
-        problem = f"{count} in none of this run's categories ({names})"
-        log.warning("%s, so the model that all categories share is used; --category names one", problem)

@@ -16,6 +16,7 @@ from imgattr_dist.imaging.formats import MAX_BYTES
 from imgattr_dist.learning.data.attributes import GRID, choose_families, is_measured
 from imgattr_dist.learning.data.phrases import EMBEDDING, embedding_family
 from imgattr_dist.learning.data.points import RANKS
+from imgattr_dist.names import counted
 from imgattr_dist.options import SimilarOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.options.types import Point
@@ -59,9 +60,12 @@ def similar(options: SimilarOptions) -> Found:
     """
     _check_options(options)
     image, text, at = options.image, options.text, options.at
-    snapshot, url, key = Store(options.store).current(), None, None
+    snapshot = Store(options.store).current()
+    url = None
+    key = None
     if image is None:
-        by, family = "text", embedding_family(snapshot.commit, "--text", options.settings)
+        by = "text"
+        family = embedding_family(snapshot.commit, "--text", options.settings)
         (vector,) = phrase_vectors(family, [text or ""])
         similarity = cosine(vector)
     else:
@@ -69,13 +73,16 @@ def similar(options: SimilarOptions) -> Found:
         by = "clicks" if at else options.by or best_held
         families = _families(snapshot.commit, by)
         query = _find(snapshot, image)
-        key, values = query.key, _values(snapshot, query, families, options.settings)
+        key = query.key
+        values = _values(snapshot, query, families, options.settings)
         url = None if query.row else query.url
         similarity = _similarity(snapshot, by, families, values, at, options.whole)
     results, searched = best_matches(snapshot, similarity, options.top, key)
-    if (lacking := sum(part.rows - part.failed for part in snapshot.commit.parts) - searched - bool(key)) > 0:
+    readable = sum(part.rows - part.failed for part in snapshot.commit.parts)
+    lacking = readable - searched - bool(key)
+    if lacking > 0:
         remedy = f"imgattr extract IMAGES STORE --families {','.join(similarity.families)}"
-        log.warning("%d images were not searched: run `%s`", lacking, remedy)
+        log.warning("%s not searched: run `%s`", counted(lacking, "image was", "images were"), remedy)
     if options.page is not None:
         from imgattr_dist.report.similarity import matches_page
 
@@ -114,7 +121,9 @@ def _families(commit: Commit, by: str) -> list[StoredFamily]:
 
 
 def _find(snapshot: Snapshot, image: Location) -> _Query:
-    name, url, source = os.fspath(image), normalise(image), f"{snapshot.commit.source}/"
+    name = os.fspath(image)
+    url = normalise(image)
+    source = f"{snapshot.commit.source}/"
     if "://" not in name and not os.path.isabs(name) and (row := stored_row(snapshot, name)):
         return _Query(source + name, name, row)
     if "://" not in url and not os.path.exists(url):
@@ -125,9 +134,8 @@ def _find(snapshot: Snapshot, image: Location) -> _Query:
     row = stored_row(snapshot, key) if url.startswith(source) else None
     if row is None:
         return _Query(url)
-    unchanged = (
-        row["content_hash"][0].as_py() == hashlib.sha256(read_file(url, MAX_BYTES, snapshot.commit.access)).hexdigest()
-    )
+    content = read_file(url, MAX_BYTES, snapshot.commit.access)
+    unchanged = row["content_hash"][0].as_py() == hashlib.sha256(content).hexdigest()
     return _Query(url, key, row if unchanged else None)
 
 

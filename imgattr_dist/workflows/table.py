@@ -41,8 +41,12 @@ def export(options: ExportOptions) -> int:
     if normalise(out).startswith(f"{snapshot.objects.url}/snapshots/"):
         raise InputError(f"{out} lies inside a snapshot, and those never change: export to another place")
     phrases = read_phrases(options.concepts, snapshot.commit) if options.concepts else None
-    scalars = [field.name for field in snapshot.schema if field.type != pa.binary()]
-    tables = _tables(snapshot, None if suffix == "parquet" else [*scalars, *([EMBEDDING] if phrases else [])], phrases)
+    columns = None
+    if suffix == "csv":
+        columns = _scalar_columns(snapshot.schema)
+        if phrases:
+            columns.append(EMBEDDING)
+    tables = _tables(snapshot, columns, phrases)
     empty = next(tables)
     with writing(out) as file:
         if suffix == "parquet":
@@ -50,11 +54,15 @@ def export(options: ExportOptions) -> int:
                 for table in tables:
                     writer.write_table(table)
         else:
-            scalars = [field.name for field in empty.schema if field.type != pa.binary()]
+            scalars = _scalar_columns(empty.schema)
             file.write(table_csv_bytes(empty.select(scalars), header=True))
             for table in tables:
                 file.write(table_csv_bytes(table.select(scalars)))
     return snapshot.commit.rows
+
+
+def _scalar_columns(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if field.type != pa.binary()]
 
 
 def _tables(snapshot: Snapshot, columns: list[str] | None, phrases: Phrases | None) -> Iterator[pa.Table]:

@@ -58,7 +58,8 @@ def train(options: TrainOptions) -> Run:
 def prepare(options: TrainOptions) -> tuple[Snapshot, Dataset]:
     """The parts with labelled rows, and those rows, once everything that could refuse the job has been checked."""
     check_model_names(options.models)
-    snapshot, folder = Store(options.store).current(), RunFolder(options.run)
+    snapshot = Store(options.store).current()
+    folder = RunFolder(options.run)
     snapshot, data = load_dataset(snapshot, options)
     line_up_for(data, options)
     folder.check_writable()
@@ -69,7 +70,8 @@ def prepare(options: TrainOptions) -> tuple[Snapshot, Dataset]:
 def save(analysis: Analysis, snapshot: Snapshot, arms: Sequence[Arm] = ()) -> Run:
     """Write the run folder. A study has `arms`, the last of which is the `analysis`."""
     folder = RunFolder(analysis.options.run)
-    model, summary = Model.of(analysis, snapshot), summarise(analysis, snapshot.path, arms)
+    model = Model.of(analysis, snapshot)
+    summary = summarise(analysis, snapshot.path, arms)
     files = run_tables(analysis, summary) | training_files(analysis, summary, snapshot, arms)
     metrics = folder.save("train", model.card, model.pipeline, summary, files)
     if analysis.data.phrases:

@@ -147,6 +147,13 @@ def test_a_fault_that_the_model_never_saw_loses_whatever_its_score(shop, cli):
     assert "The image is dark" in cli("explain", shop / "sound", shop / "new/sku-dark.jpg")
 
 
+def test_a_blank_image_gets_no_advice(shop, cli):
+    assert explain(shop / "mixed", shop / "new/sku-good.jpg").advice
+    assert explain(shop / "mixed", shop / "new/sku-empty.jpg").advice == []
+    _, said = cli("explain", shop / "mixed", shop / "new/sku-empty.jpg").splitlines()
+    assert said.startswith("The image is blank")
+
+
 def test_a_fault_alone_makes_an_image_unfamiliar(shop):
     sound = damage.resaved(photo("coffee").crop((100, 30, 380, 270)), 88)
     answers = [explain(shop / "mixed", saved(image)) for image in (sound, damage.shrunk(sound, 150))]

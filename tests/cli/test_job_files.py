@@ -74,5 +74,19 @@ def test_a_wrong_job_file_is_refused_before_any_work(cli, folder, tmp_path, text
     assert message in error and "must-not-leak" not in error and folder.files() == []
 
 
+def test_a_wrong_sheet_for_pick_is_refused_before_training(cli, folder, tmp_path):
+    write_sheet(tmp_path / "labels.csv", image=folder.fill(40), score=range(40))
+    (tmp_path / "job.toml").write_text(f'{JOB}[pick]\nout = "covers.csv"\nsheet = "labels.csv"\nwithin = "sku"')
+    assert "no column 'sku'" in cli("run", tmp_path / "job.toml", code=2)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf", bytes(range(256))], ids=["empty", "mark", "binary"])
+def test_a_job_file_with_no_text_is_refused_in_our_words_alone(cli, tmp_path, caplog, content):
+    (tmp_path / "job.toml").write_bytes(content)
+    assert "job.toml" in cli("run", tmp_path / "job.toml", code=2)
+    assert caplog.messages == []
+
+
 def test_the_example_job_is_valid():
     assert read_job(ROOT / "jobs/nightly.toml").train.target == "score"

@@ -59,6 +59,15 @@ def test_the_cover_is_chosen_by_the_model_for_within_a_listing(shop, cli, tmp_pa
     assert by_score.filter(like="-0.png").mean() < by_score.filter(like="-2.png").mean()
 
 
+def test_one_of_a_kind_is_counted_in_the_singular(shop, cli, tmp_path, caplog):
+    one_of_each = r"(sku01-0|sku00-9)"
+    pick(shop / "run", shop / "store", key_pattern=one_of_each)
+    assert "1 set has no readable photo" in caplog.text
+    said = cli("pick", shop / "run", shop / "store", tmp_path / "covers.csv", "--key-pattern", one_of_each)
+    assert said.startswith("1 cover picked from 1 image, 1 failed")
+    assert " in 1 part;" in cli("status", shop / "store")
+
+
 def test_a_sheet_a_pattern_a_store_and_files_agree(shop):
     by_pattern = covers(pick(shop / "run", shop / "store", key_pattern=PATTERN))
     sheet = pd.read_csv(shop / "clicks.csv")[:12]

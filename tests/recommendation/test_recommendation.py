@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from imgattr_dist.errors import InputError, JobError
 from imgattr_dist.options import FitRecommenderOptions
@@ -43,23 +42,26 @@ def test_gradients_are_those_of_the_papers_loss(model):
     if model == "projected":
         shapes |= {"user_tastes": (5, 2), "projection": (2, 4)}
     rows, features = {name: random.normal(size=shape) for name, shape in shapes.items()}, random.normal(size=(5, 3, 4))
-    t, f = {name: torch.tensor(array, requires_grad=True) for name, array in rows.items()}, torch.tensor(features)
 
     def dot(items, wishes):
         return (items * wishes[:, None]).sum(2)
 
     def misranking(scores):
-        return -(scores[:, :1] - scores[:, 1:]).sigmoid().log().sum()
+        return np.logaddexp(0, scores[:, 1:] - scores[:, :1]).sum()
 
-    tastes = t["user_tastes"] @ t["projection"] if model == "projected" else t["user_tastes"]
-    B = dot(t["item_factors"], t["user_factors"]) + dot(f, tastes)
-    loss = misranking(B)
-    if model == "dynamic":
-        C = NEUTRAL + dot(t["item_time_factors"], t["time_factors"]) + dot(f, t["time_tastes"])
-        loss = misranking(B * C) + coupling * (misranking(B) + misranking(C))
-    loss.backward()
-    gradients = ranking_gradients(rows, features, coupling)
-    assert all(gradients[name] == pytest.approx(t[name].grad.numpy()) for name in shapes)
+    def loss(t):
+        tastes = t["user_tastes"] @ t["projection"] if model == "projected" else t["user_tastes"]
+        B = dot(t["item_factors"], t["user_factors"]) + dot(features, tastes)
+        if model != "dynamic":
+            return misranking(B)
+        C = NEUTRAL + dot(t["item_time_factors"], t["time_factors"]) + dot(features, t["time_tastes"])
+        return misranking(B * C) + coupling * (misranking(B) + misranking(C))
+
+    gradients, step = ranking_gradients(rows, features, coupling), 1e-5
+    for name, values in rows.items():
+        nudges = step * np.eye(values.size).reshape(-1, *values.shape)
+        rises = [loss(rows | {name: values + nudge}) - loss(rows | {name: values - nudge}) for nudge in nudges]
+        assert gradients[name].ravel() == pytest.approx(np.array(rises) / (2 * step), abs=1e-6)
 
 
 def test_repeated_rows_accumulate_and_others_rest():
@@ -161,6 +163,11 @@ def test_a_time_without_purchases_takes_the_interval_before():
     asked = START + DAY * np.array([-50.0, 0, 100, 200, 366 + 70])
     assert Intervals.of("week", times).rows(asked).tolist() == [0, 0, 1, 2, 2]
     assert Intervals.of("season", times).rows(asked).tolist() == [2, 0, 1, 2, 1]
+
+
+def test_intervals_that_a_damaged_run_has_emptied_are_refused():
+    with pytest.raises(ValueError, match="no trained interval"):
+        Intervals("season", 0.0, np.empty(0, int))
 
 
 def test_wide_attributes_are_reduced_and_a_missing_image_gets_zeros():

@@ -135,7 +135,7 @@ def test_users_who_never_return_give_no_verdict(shop, tmp_path):
         ({"user": [""] * 40}, {}, "40 rows name no user"),
         ({"user": ["1.23457E+15"] * 40}, {}, "row 2: .* in column 'user' was rounded"),
         ({"image": ["nowhere.jpg"] * 40}, {}, "no row of .* names one image"),
-        ({"user": ["a"] * 40, "image": ["0000001"] * 40}, {}, "1 purchases are too few"),
+        ({"user": ["a"] * 40, "image": ["0000001"] * 40}, {}, "1 purchase is too few"),
         ({"user": [*range(8)] * 5, "image": sorted([*range(5)] * 8)}, {"split": "random"}, "every user has the same"),
         ({"timestamp": ["2024-01-01"] * 39 + ["soon"]}, {}, "row 41: 'soon'"),
         ({"timestamp": None}, {"split": "time"}, "--split time needs a `timestamp`"),
