@@ -1,1 +1,1 @@
-"""Labels, folds, models, evaluation and findings."""
+"""Labels, folds, models, drivers and their evaluation."""

@@ -22,7 +22,8 @@ class Portable:
 
     def __init_subclass__(cls, tag: str | None = None) -> None:
         if tag:
-            cls.tag, Portable.by_tag[tag] = tag, cls
+            cls.tag = tag
+            Portable.by_tag[tag] = cls
 
 
 def _class_of(tag: str) -> type[Portable]:
@@ -39,13 +40,15 @@ def pack(thing: Portable) -> tuple[dict[str, Any], bytes]:
         if isinstance(value, Portable):
             return {"tag": value.tag} | {f.name: described(getattr(value, f.name)) for f in fields(value)}  # type: ignore[arg-type]
         if isinstance(value, np.ndarray):
-            arrays[f"a{len(arrays)}"] = value
-            return {"array": f"a{len(arrays) - 1}"}
+            name = f"a{len(arrays)}"
+            arrays[name] = value
+            return {"array": name}
         if isinstance(value, list):
             return [described(item) for item in value]
         return value.item() if isinstance(value, np.generic) else value
 
-    description, file = described(thing), io.BytesIO()
+    description = described(thing)
+    file = io.BytesIO()
     np.savez_compressed(file, allow_pickle=False, **arrays)
     return description, file.getvalue()
 

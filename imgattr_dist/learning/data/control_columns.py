@@ -37,12 +37,14 @@ class Levels(NamedTuple):
 
     @classmethod
     def of(cls, texts: Texts, is_missing: Callable[[str], bool] = is_missing_name) -> "Levels":
+        """Cells that differ only in case or spacing are one level."""
         spelling = {folded(cell): cell for cell, _ in reversed(texts.counts().most_common()) if not is_missing(cell)}
         code_of = {name: code for code, name in enumerate(sorted(spelling))}
         codes = texts.each(lambda cell: -1 if is_missing(cell) else code_of[folded(cell)], np.int32)
         return cls([spelling[name] for name in code_of], codes)
 
     def at(self, rows: Integers, missing: str = "") -> np.ndarray:
+        """The name that each of these rows has, or `missing`."""
         return np.array([*self.names, missing], object)[self.codes[rows]]
 
 
@@ -60,7 +62,10 @@ class Control(NamedTuple):
 
 
 def read_control(sheet: Sheet, name: str, target: Floats, units: Integers) -> Control:
-    """`target` has a number for each row, and rows that share a code in `units` are one piece of evidence."""
+    """A column as levels if it holds names or identifiers, and as a bent line if it holds a quantity.
+
+    `target` has a number for each row, and rows that share a code in `units` are one piece of evidence.
+    """
     is_named = _names_an_identifier(name)
     if not is_numeric(sheet, name) or (is_named and not _has_fractions(sheet.texts(name))):
         levels = Levels.of(sheet.texts(name).mapped(lambda cell: re.sub(r"^(\d+)\.0$", r"\1", cell)))
@@ -100,17 +105,19 @@ def _are_codes(known: Floats) -> bool:
 def _levels_fit_better(codes: Integers, line: Sparse, target: Floats, units: Integers) -> bool:
     """An F-test of a mean for each value against the bent line: a quantity's neighbouring values do alike."""
     cells = paired(units, codes)
-    first, ones = np.unique(cells, return_index=True)[1], np.ones(cells.max() + 1)
+    first = np.unique(cells, return_index=True)[1]
+    ones = np.ones(len(first))
     ranks = scipy.stats.rankdata(np.bincount(cells, target) / np.bincount(cells))[:, None]
     as_line = Baseline(Controls([], line[first]), ones)
     as_levels = Baseline(Controls.none(len(first)).with_factor(codes[first]), ones)
-    left_by_line, left = ((baseline.residuals(ranks) ** 2).sum() for baseline in (as_line, as_levels))
-    added, freedom = as_levels.parameters - as_line.parameters, len(first) - as_levels.parameters
+    added = as_levels.parameters - as_line.parameters
+    freedom = len(first) - as_levels.parameters
     if added < 1 or freedom < 5:
         return False
-    return bool(
-        scipy.stats.f.sf((left_by_line - left) / added / (left / freedom + 1e-9), added, freedom) < _LEVELS_FIT_BETTER
-    )
+    left_by_line = (as_line.residuals(ranks) ** 2).sum()
+    left_by_levels = (as_levels.residuals(ranks) ** 2).sum()
+    statistic = (left_by_line - left_by_levels) / added / (left_by_levels / freedom + 1e-9)
+    return bool(scipy.stats.f.sf(statistic, added, freedom) < _LEVELS_FIT_BETTER)
 
 
 def _bent_line(values: Floats) -> Sparse:

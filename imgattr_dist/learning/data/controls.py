@@ -48,18 +48,21 @@ class Baseline:
         self._controls, self._weights = controls, weights
         self._levels, self._codes = zip(*(np.unique(factor, return_inverse=True) for factor in factors), strict=True)
         self._absorbed = int(np.argmax([len(levels) for levels in self._levels]))
-        self._own = self._codes[self._absorbed]
-        self._totals = np.bincount(self._own, weights)
-        self._averaging = flags_of(self._own, weights / self._totals[self._own]).T
+        self._absorbed_codes = self._codes[self._absorbed]
+        self._totals = np.bincount(self._absorbed_codes, weights)
+        self._averaging = flags_of(self._absorbed_codes, weights / self._totals[self._absorbed_codes]).T
         others = [flags_of(codes) for place, codes in enumerate(self._codes) if place != self._absorbed]
         self._columns = sparse.hstack([*others, controls.regressors], "csr") if others else controls.regressors
         self._weighted = (sparse.diags_array(weights) @ self._columns).T
-        self._means, self._products = (self._averaging @ self._columns).tocsr(), self._weighted @ self._columns
+        self._means = (self._averaging @ self._columns).tocsr()
+        self._products = self._weighted @ self._columns
 
+        # Columns are scaled to length 1 within the absorbed levels. One that those levels explain gets a scale of 0.
         squares = self._products.diagonal()
         free = squares - self._totals @ self._means.power(2)
         self._scale = np.where(free > _TINY * squares, np.abs(free) + 1e-300, np.inf)[:, None] ** -0.5
-        self._inverse, rank = None, int(np.count_nonzero(self._scale))
+        self._inverse = None
+        rank = int(np.count_nonzero(self._scale))
         if len(squares) <= _MOST_DIRECT and rank:
             gram = self._gram_times(np.eye(len(squares)))
             self._inverse = np.linalg.pinv(gram, rtol=_TINY, hermitian=True)
@@ -68,12 +71,13 @@ class Baseline:
 
     def residuals(self, values: Floats) -> Floats:
         """(rows, columns), in the precision that they came in."""
-        left, step = np.empty(values.shape, values.dtype), max(1, _CHUNK_VALUES // len(values))
+        left = np.empty(values.shape, values.dtype)
+        step = max(1, _CHUNK_VALUES // len(values))
         for start in range(0, values.shape[1], step):
             chunk = np.ascontiguousarray(values[:, start : start + step], float)
             if self._scale.any():
                 chunk = chunk - self._columns @ self.slopes(chunk)
-            left[:, start : start + step] = chunk - (self._averaging @ chunk)[self._own]
+            left[:, start : start + step] = chunk - (self._averaging @ chunk)[self._absorbed_codes]
         return left
 
     def slopes(self, values: Floats) -> Floats:
@@ -85,7 +89,8 @@ class Baseline:
     def parts(self, values: Floats, controls: Controls) -> list[Floats]:
         """What each factor, and last the regressors, add to the mean of `values` on any rows. A new level adds 0."""
         slopes = rest = self.slopes(values)
-        shares, parts = self._weights / self._weights.sum(), []
+        shares = self._weights / self._weights.sum()
+        parts = []
         for place, factor in enumerate(controls.factors):
             levels = self._levels[place]
             if place == self._absorbed:
@@ -98,7 +103,7 @@ class Baseline:
         return [*parts, controls.regressors @ rest - shares @ (self._controls.regressors @ rest)]
 
     def predict(self, values: Floats, controls: Controls) -> Floats:
-        """`values` on other rows."""
+        """What the controls, fitted to `values`, expect of the rows that have these `controls`."""
         return self.mean(values) + sum(self.parts(values, controls))
 
     def mean(self, values: Floats) -> Floats:
@@ -114,17 +119,18 @@ class Baseline:
 
         Of a seller's two listings, the seller's mean takes up half of how they vary.
         """
-        shared = np.bincount(self._own)[self._own] > 1
-        levels = codes_of(self._own[shared])
-        spanned = np.bincount(np.unique(levels * (groups.max() + 1) + groups[shared]) // (groups.max() + 1))
+        shared = np.bincount(self._absorbed_codes)[self._absorbed_codes] > 1
+        levels = codes_of(self._absorbed_codes[shared])
+        group_count = groups.max() + 1
+        pairs = np.unique(levels * group_count + groups[shared])
+        spanned = np.bincount(pairs // group_count)  # How many groups each level has.
         lost = np.count_nonzero(spanned > 1)
         return float(spanned.sum() / (spanned.sum() - lost)) if lost else 1.0
 
     def _gram_times(self, vectors: Floats) -> Floats:
         scaled = self._scale * vectors
-        return self._scale * (
-            self._products @ scaled - self._means.T @ (self._totals[:, None] * (self._means @ scaled))
-        )
+        of_means = self._means.T @ (self._totals[:, None] * (self._means @ scaled))
+        return self._scale * (self._products @ scaled - of_means)
 
     def _iterated(self, moments: Floats) -> Floats:
         """Conjugate gradients, for all columns at once."""

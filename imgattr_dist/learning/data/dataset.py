@@ -11,20 +11,12 @@ import numpy as np
 from imgattr_dist.arrays import Floats, Integers, Mask, Sparse
 from imgattr_dist.attributes.neural.vocabulary import CONCEPTS
 from imgattr_dist.errors import InputError
-from imgattr_dist.learning.data.attributes import (
-    CUSTOM,
-    GRID,
-    POINTS,
-    Attribute,
-    block_of,
-)
+from imgattr_dist.learning.data.attributes import CUSTOM, GRID, POINTS, Attribute, block_of
 from imgattr_dist.learning.data.controls import Controls
 from imgattr_dist.learning.data.labels import Question
 from imgattr_dist.learning.data.phrases import Phrases
 from imgattr_dist.learning.data.presence import Presence
-from imgattr_dist.learning.data.sets import (
-    centred,
-)
+from imgattr_dist.learning.data.sets import centred
 from imgattr_dist.learning.data.targets import Target
 from imgattr_dist.learning.data.votes import votes_of, win_chances
 from imgattr_dist.sheets.sheet import LeftOut
@@ -117,6 +109,7 @@ class Dataset:
 
     @property
     def image_count(self) -> int:
+        """Fewer than the rows where an image has labels in several sets, categories or periods."""
         return len(set(self.images))
 
     def columns(self, chosen: Mask) -> "Dataset":

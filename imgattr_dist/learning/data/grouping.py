@@ -32,10 +32,12 @@ def group_labels(
     labels: Labels, image_of: Integers, categories: np.ndarray, groups_of_images: Callable[[Links], Integers]
 ) -> Grouping:
     """`image_of` numbers each label's image. `groups_of_images` joins linked images, and their near-duplicates."""
-    is_within, links, set_names = labels.question.is_within, list(labels.links), labels.sets
+    is_within = labels.question.is_within
+    links = list(labels.links)
     by_category = labels.group_by_category or (not is_within and _categories_are_items(labels, codes_of(categories)))
     if by_category:
         links.append((np.arange(len(categories)), codes_of(categories)))
+    set_names = labels.sets
     if set_names is None and (by_category or is_within):
         set_names = categories
     sets = None if set_names is None else codes_of_names(set_names)
@@ -44,12 +46,14 @@ def group_labels(
     links = [(image_of[rows[~is_champion[rows]]], codes[~is_champion[rows]]) for rows, codes in links]
     if sets is not None and is_within:
         links.append(small_sets(image_of[~is_champion], sets[~is_champion], 1 / MIN_GROUPS))
-    groups, champions = groups_of_images(links)[image_of], None
+    groups = groups_of_images(links)[image_of]
+    champions = None
     if sets is not None and is_champion.any():
         # Held out with all its sets, a champion would leave the others nothing to be compared with.
         group_of_set = groups.max() + 1 + np.arange(sets.max() + 1)
         group_of_set[sets[~is_champion]] = groups[~is_champion]
-        groups, champions = np.where(is_champion, group_of_set[sets], groups), np.where(is_champion, image_of, -1)
+        groups = np.where(is_champion, group_of_set[sets], groups)
+        champions = np.where(is_champion, image_of, -1)
     numbers = np.char.add("#", (groups + 1).astype(str)).astype(object)
     names = numbers if set_names is None else np.where(set_names == "", numbers, set_names)
     return Grouping(groups, names, sets, champions)
@@ -80,11 +84,11 @@ def with_sets_and_bags(data: Dataset) -> Dataset:
 
 def _with_compared_sets(data: Dataset, sets: Integers) -> Dataset:
     images = codes_of(data.images)
-    found = int(differing(data.observed, sets, images).sum())
+    differing_sets = int(differing(data.observed, sets, images).sum())
     if data.question.is_within:
-        are_large = found and len(data) >= MIN_IMAGES * found
-        if found < MIN_SETS and not are_large and data.wins is None:
-            problem = f"the target differs between the images of only {found} values of {data.question.sets!r}"
+        are_large = differing_sets and len(data) >= MIN_IMAGES * differing_sets
+        if differing_sets < MIN_SETS and not are_large and data.wins is None:
+            problem = f"the target differs between the images of only {differing_sets} values of {data.question.sets!r}"
             raise InputError(
                 f"{problem}, and --within needs {MIN_SETS}: leave it out, or name a column that they share"
             )
@@ -93,7 +97,7 @@ def _with_compared_sets(data: Dataset, sets: Integers) -> Dataset:
     at_one_time = sets if data.latest is None else paired(sets, data.latest.astype(int))
     if share_their_labels(data.observed, at_one_time, images):
         return replace(data, sets=None, bags=at_one_time)
-    if found < MIN_SETS:
+    if differing_sets < MIN_SETS:
         return replace(data, sets=None)
     # With a folder for each set, holding the category equal would hide all that sets the sets apart.
     if paired(sets, data.category_codes).max() + 1 == len(np.unique(data.category_codes)):

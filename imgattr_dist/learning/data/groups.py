@@ -47,10 +47,12 @@ def find_groups(
 
     known = components(count, certain)
     in_known_group = np.bincount(known)[known] > 1
-    limit, strictest = np.zeros(len(left), int), len(_LIKENESS) - 1
+    limit = np.zeros(len(left), int)
+    strictest = len(_LIKENESS) - 1
     groups = components(count, [*certain, (left[closeness >= 0], right[closeness >= 0])])
     # Pairs that join two groups go first, so that single images stay with their twins if they can.
-    for may_go in [in_known_group[left] & in_known_group[right]] * strictest + [True] * strictest:
+    joins_groups = in_known_group[left] & in_known_group[right]
+    for may_go in [joins_groups] * strictest + [True] * strictest:
         overgrown = _added_by_likeness(groups, known) > _LARGEST_SHARE * count
         if not overgrown.any():
             break
@@ -76,9 +78,8 @@ def _added_by_likeness(groups: Integers, known: Integers) -> Integers:
 
 def _close_hashes(hashes: np.ndarray) -> Pairs:
     """Mirrored or not. Between rows of bits, the squared distance is the number that differ."""
-    plain, mirrored = (
-        np.unpackbits(own.view(np.uint8)).reshape(-1, 64) for own in (hashes, hashes ^ np.uint64(MIRROR_MASK))
-    )
+    plain = np.unpackbits(hashes.view(np.uint8)).reshape(-1, 64)
+    mirrored = np.unpackbits((hashes ^ np.uint64(MIRROR_MASK)).view(np.uint8)).reshape(-1, 64)
     neighbours = Neighbours(plain, probes=32)
     found = [neighbours.nearest(queries, _MATCHES, _LIKENESS[0][0]) for queries in (plain, mirrored)]
     return Pairs(*map(np.concatenate, zip(*found, strict=True)))

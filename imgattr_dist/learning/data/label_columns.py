@@ -41,8 +41,9 @@ def read_columns(options: TrainOptions) -> tuple[Sheet, Columns]:
     """The sheet, and the part that each column plays. Raises `InputError` if one is missing or has two parts."""
     name = options.target or ""
     # A target with commas or a slash may be one column or several, which only the header can tell.
-    required = list(options.pairs) or [options.key, *([] if {",", "/"} & set(name) else [name])]
-    others = [name, *name_list(name), *_ratio(name), *options.controls, options.group, options.weight]
+    may_be_several = "," in name or "/" in name
+    required = list(options.pairs) or ([options.key] if may_be_several else [options.key, name])
+    others = [name, *name_list(name), *_ratio_parts(name), *options.controls, options.group, options.weight]
     others += [options.within, options.time, options.category_column or CATEGORY]
     sheet = read_sheet(options.labels, required, list(filter(None, others)))
 
@@ -91,7 +92,7 @@ def counts(sheet: Sheet, column: str) -> Floats:
     return np.fmax(values, 0)
 
 
-def _ratio(name: str) -> list[str]:
+def _ratio_parts(name: str) -> list[str]:
     return [part.strip() for part in name.split("/")]
 
 
@@ -99,7 +100,7 @@ def _target_columns(sheet: Sheet, target: str) -> tuple[list[str], str | None]:
     """With the denominator, if it is a rate."""
     if sheet.has(target):
         return [target], None
-    if len(parts := _ratio(target)) == 2 and "," not in target:
+    if len(parts := _ratio_parts(target)) == 2 and "," not in target:
         if sheet.place(parts[0]) == sheet.place(parts[1]):
             raise InputError(f"--target {target} must name two different columns")
         return parts[:1], parts[1]
@@ -135,6 +136,7 @@ def _values(sheet: Sheet, columns: Columns) -> tuple[Target, Floats | Sparse]:
     if is_numeric(sheet, name):
         return Score(name, columns.targets), read_numbers(sheet, name)[:, None]
     texts = sheet.texts(name)
+    # A dash is an empty cell, unless it is the opposite of a plus.
     signs = {"-", "\u2013"} if "+" in texts.distinct else set()
     classes, codes = Levels.of(texts, lambda cell: is_missing_class(cell) and cell not in signs)
     if len(classes) > MAX_CLASSES:

@@ -79,7 +79,8 @@ def read_labels(
     """The labels of the table's `images`, which lie in the folder or prefix `source`."""
     joined = join_keys(sheet, options.key, images, source, options.key_pattern)
     matched = joined.image_of_rows() >= 0
-    sheet, keys = sheet.rows(matched), joined.keys.codes[matched]
+    sheet = sheet.rows(matched)
+    keys = joined.keys.codes[matched]
     target, values, weights = read_target(sheet, columns)
     time = options.time or _repeated_date(sheet, columns.controls, keys)
     usable, blank = _usable_rows(sheet, weights, options, time)
@@ -89,7 +90,9 @@ def read_labels(
     sets, categories, groups = (_levels(sheet, name) for name in (columns.sets, columns.category, columns.group))
     contexts = [levels.codes for levels in (sets, categories) if levels]
     periods = periods_of(times_of(sheet, time), time) if time else None
+    # A row without a group is one piece of evidence with the other rows of its key.
     units = keys if groups is None else np.where(groups.codes < 0, -1 - keys, groups.codes)
+    # One number a row, be the target a score or shares. Only controls need it.
     scores = values @ np.arange(1, values.shape[1] + 1) if columns.controls else weights
     controls = [read_control(sheet, name, scores, units) for name in columns.controls]
     if time and periods:
@@ -142,7 +145,8 @@ def _usable_rows(sheet: Sheet, weights: Floats, options: TrainOptions, time: str
     usable = weights > 0
     if not usable.any():
         raise InputError(f"no row of {sheet.name} that names an image has a value for {options.target!r}")
-    left_out, blanks = sheet.left_out("rows have no target value, no votes or a weight of 0", ~usable), {}
+    left_out = sheet.left_out("rows have no target value, no votes or a weight of 0", ~usable)
+    blanks = {}
     if options.within and sheet.has(options.within):
         blanks[options.within] = Levels.of(sheet.texts(options.within)).codes < 0
     if time:
@@ -189,8 +193,9 @@ def _averaged(
     pool: Pool, target: Target, values: Floats | Sparse, weights: Floats, controls: list[Sparse]
 ) -> tuple[Floats, Controls]:
     """Each label's mean, and what remains to be held equal of the `controls`' columns."""
-    means, held = pool.mean(values), Controls.none(len(pool))
+    means = pool.mean(values)
     means = means if isinstance(means, np.ndarray) else means.toarray()
+    held = Controls.none(len(pool))
     if not controls:
         return means, held
     columns = sparse.hstack(controls, "csr")

@@ -64,20 +64,22 @@ class Lexicon(Portable, tag="lexicon"):
     def readings(self, embeddings: Floats) -> Iterator[Reading]:
         """A chunk of images at a time."""
         for start in range(0, max(1, len(embeddings)), _CHUNK_ROWS):
-            yield self._reading(embeddings[start : start + _CHUNK_ROWS].astype(np.float32) @ self._single.T)
+            chunk = embeddings[start : start + _CHUNK_ROWS].astype(np.float32)
+            yield self._reading(chunk @ self._float32_vectors.T)
 
     def shown(self, embeddings: Floats) -> Sparse:
+        """(images, phrases): the `strength` of all the readings."""
         return sparse.vstack([sparse.csr_array(reading.strength) for reading in self.readings(embeddings)], "csr")
 
     @cached_property
-    def _single(self) -> Floats:
+    def _float32_vectors(self) -> Floats:
         return self.vectors.astype(np.float32)
 
     @cached_property
     def _akin(self) -> Mask:
         """(listed phrases, concepts): whether they are alike, beyond what all phrases share."""
         listed = self.kinds <= Kind.THING
-        centred = self._single - self._single[listed].mean(0)
+        centred = self._float32_vectors - self._float32_vectors[listed].mean(0)
         centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9
         return centred[listed] @ centred[self.kinds == Kind.CONCEPT].T >= _AKIN
 
@@ -99,5 +101,6 @@ class Lexicon(Portable, tag="lexicon"):
         qualities = np.flatnonzero(np.isfinite(self.steps))
         beyond = (cosines[:, qualities] - self.steps[qualities]) / _CLEAR_OF_STEP
         reading.strength[:, qualities] = (1 + beyond) * (beyond >= 0)
-        reading.clearly_shown[:, qualities], reading.clearly_absent[:, qualities] = beyond >= 1, beyond <= -1
+        reading.clearly_shown[:, qualities] = beyond >= 1
+        reading.clearly_absent[:, qualities] = beyond <= -1
         return reading

@@ -70,7 +70,8 @@ def _labelled(snapshot: Snapshot, options: TrainOptions) -> tuple[Labels, list[s
         keys = (key for column in key_columns for key in sheet.texts(column).distinct)
         part_of = shortlist(snapshot, keys, options.key_pattern)
     images = list(part_of)
-    labels = (read_pairs if options.pairs else read_labels)(sheet, columns, options, images, snapshot.commit.source)
+    read = read_pairs if options.pairs else read_labels
+    labels = read(sheet, columns, options, images, snapshot.commit.source)
     files = {part_of[images[position]].file for position in np.unique(labels.images).tolist()}
     return labels, images, snapshot.narrowed(part for part in snapshot.commit.parts if part.file in files)
 
@@ -83,21 +84,24 @@ def _joined(
     phrases: Phrases | None,
     table_rows: int,
 ) -> Dataset:
-    attributes, (distinct, image_of) = attributes_of(families, phrases), np.unique(labels.images, return_inverse=True)
+    attributes = attributes_of(families, phrases)
     if not attributes:
         raise InputError("the table has no attributes to learn from: run `imgattr extract` with other --families")
+    distinct, image_of = np.unique(labels.images, return_inverse=True)
     labelled = images[distinct]
     values, embeddings, miniatures, facts = _gather(snapshot, labelled, attributes, phrases)
     needed = [family.name for family in families] + ([EMBEDDING] if phrases else [])
-    usable, statuses = is_measured(facts, needed), facts["status"].to_numpy()
+    usable = is_measured(facts, needed)
     categories = facts["category"].to_numpy()[image_of] if labels.categories is None else labels.categories
-    contents, hashes = content_numbers(facts["content_hash"].to_pylist()), facts["perceptual_hash"].to_pylist()
+    contents = content_numbers(facts["content_hash"].to_pylist())
+    hashes = facts["perceptual_hash"].to_pylist()
     same_bytes = (np.flatnonzero(contents), codes_of(contents[contents > 0]))
     grouping = group_labels(
         labels, image_of, categories, lambda links: find_groups([*links, same_bytes], hashes, embeddings, miniatures)
     )
     embeddings = embeddings if is_measured(facts, [EMBEDDING])[usable].all() else None
 
+    statuses = facts["status"].to_numpy()
     broken = statuses != OK
     unlabelled = LeftOut.of("images have no label", np.delete(images, distinct))
     left_out = [
@@ -106,6 +110,7 @@ def _joined(
         *LeftOut.of("labelled images lack a family (run extract)", labelled[~usable & ~broken]),
         *(replace(item, count=table_rows - len(distinct)) for item in unlabelled),
     ]
+    # With one label an image, a slice spares a copy of the matrix.
     each = image_of if len(image_of) > len(distinct) else slice(None)
     presence, shown = nothing_present(len(image_of))
     data = Dataset(
@@ -141,8 +146,12 @@ def _with_clicks(data: Dataset, clicks: Clicks) -> Dataset:
     if not counts.any():
         raise InputError("no labelled image has a point")
     unclicked = LeftOut.of("images have no point, so all their cells weigh the same", data.images[~counts.any(1)])
-    attributes, values = data.attributes + clicks.attributes, np.hstack([data.values, counts])
-    return replace(data, attributes=attributes, values=values, left_out=data.left_out + clicks.left_out + unclicked)
+    return replace(
+        data,
+        attributes=data.attributes + clicks.attributes,
+        values=np.hstack([data.values, counts]),
+        left_out=data.left_out + clicks.left_out + unclicked,
+    )
 
 
 def _check_learnable(data: Dataset, options: TrainOptions) -> None:
@@ -152,7 +161,8 @@ def _check_learnable(data: Dataset, options: TrainOptions) -> None:
     data.target.check(data.observed, options)
     if options.drop_outliers and data.target.in_shares:
         raise InputError("--drop-outliers needs a numeric target")
-    groups, needed = len(np.unique(data.groups)), max(MIN_GROUPS, options.folds)
+    groups = len(np.unique(data.groups))
+    needed = max(MIN_GROUPS, options.folds)
     if groups < needed:
         problem = f"too few groups: --group and near-duplicates leave {groups}"
         raise InputError(f"{problem}, and {options.folds} folds need {needed}")
@@ -169,8 +179,11 @@ def _gather(
     embeddings = np.empty((len(images), length), np.float16) if length else None
     miniatures = np.empty((len(images), MINIATURE_LENGTH), np.uint8) if MINIATURE in snapshot.schema.names else None
     row_of = {image: row for row, image in enumerate(images)}
-    columns = ["image", *facts, *(a.name for a in attributes if a.family != CUSTOM), *([EMBEDDING] if length else [])]
-    columns += [] if miniatures is None else [MINIATURE]
+    columns = ["image", *facts, *(attribute.name for attribute in attributes if attribute.family != CUSTOM)]
+    if embeddings is not None:
+        columns.append(EMBEDDING)
+    if miniatures is not None:
+        columns.append(MINIATURE)
     found = []
     for table in snapshot.scan(columns):
         rows = np.array([row_of.get(image, -1) for image in table["image"].to_pylist()])

@@ -38,9 +38,11 @@ def read_pairs(
     if not len(rows):
         raise InputError(f"no row of {sheet.name} is a vote between two different images of the table")
 
-    voted, first, places = np.unique(np.append(winners[rows], losers[rows]), True, True)
+    both_sides = np.append(winners[rows], losers[rows])
+    voted, first, places = np.unique(both_sides, return_index=True, return_inverse=True)
     wins = sparse.csr_array((weights[rows], np.split(places, 2)), (len(voted), len(voted)))
-    rows_twice, contests = np.tile(rows, 2), connected_components(wins, directed=False)[1]
+    _, contests = connected_components(wins, directed=False)
+    rows_twice = np.tile(rows, 2)
     links: list[tuple[Integers, Integers]] = []
     if columns.group and not columns.group_by_category:
         groups = Levels.of(sheet.texts(columns.group)).codes[rows_twice]

@@ -36,6 +36,7 @@ def times_of(sheet: Sheet, column: str) -> Floats:
 
 
 def periods_of(times: Floats, column: str) -> Periods:
+    """Periods of four weeks, a week or a day, or each counted value as one. Raises `InputError` if there is but one."""
     if times.max() < _LEAST_TIME:
         periods = Periods(np.unique(-times, return_inverse=True)[1], f"{column} {times.max():g}")
     else:

@@ -21,6 +21,8 @@ MAX_PHRASES = 1000
 
 @dataclass(frozen=True)
 class Phrases:
+    """The `texts`, each with a column and a row of `vectors` in the space of the table's embeddings."""
+
     texts: list[str]
     columns: list[StoredColumn]
     vectors: Floats
@@ -46,7 +48,8 @@ def read_phrases(location: Location, commit: Commit) -> Phrases:
     from imgattr_dist.attributes.concepts import phrase_column, phrase_vectors
 
     text = text_of(read_file(location, 2**20))
-    lines = [line for line in (" ".join(line.split()) for line in text.splitlines()) if line and line[0] != "#"]
+    tidied = (" ".join(line.split()) for line in text.splitlines())
+    lines = [line for line in tidied if line and not line.startswith("#")]
     if not 0 < len(lines) <= MAX_PHRASES:
         raise InputError(f"{location} has {len(lines):,} phrases; give 1 to {MAX_PHRASES:,}, one a line")
     family = embedding_family(commit, "--concepts")

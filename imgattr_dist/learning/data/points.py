@@ -54,6 +54,7 @@ class Clicks:
         ]
 
     def of(self, images: Sequence[str] | np.ndarray) -> Floats:
+        """(images, width), with zeros for an image that has no click."""
         none = np.zeros(self.width)
         return np.array([self.counts.get(image, none) for image in images], np.float32).reshape(-1, self.width)
 
@@ -67,7 +68,8 @@ def read_clicks(location: Location, images: Sequence[str], size: int, source: st
     inside = (x >= 0) & (x <= 1) & (y >= 0) & (y <= 1)
     if inside.mean() < 0.5:
         raise sheet.error(int(inside.argmin()), "x and y must be fractions of the image's width and height, not pixels")
-    rank, image_of = (order - min(1, order.min())).astype(int), joined.image_of_rows()
+    rank = (order - min(1, order.min())).astype(int)  # Some sheets count from 0.
+    image_of = joined.image_of_rows()
     used = inside & (rank < RANKS) & (image_of >= 0)
     clicked, places = np.unique(image_of[used], return_inverse=True)
     counts = np.zeros((len(clicked), size * size * RANKS))

@@ -26,9 +26,10 @@ class Pool:
         found = [images_of_key[key] for key in keys[row_of_slot].tolist()]
         slot_of_pair = np.repeat(np.arange(len(found)), list(map(len, found)))
         images = np.array([image for images in found for image in images])
-        label_of_pair = paired(images, *([] if context is None else [context[row_of_slot][slot_of_pair]]))
+        label_of_pair = codes_of(images) if context is None else paired(images, context[row_of_slot][slot_of_pair])
         first = np.unique(label_of_pair, return_index=True)[1]
-        self.images, self.first_rows = images[first], row_of_slot[slot_of_pair[first]]
+        self.images = images[first]
+        self.first_rows = row_of_slot[slot_of_pair[first]]
         self._by_label = sparse.csr_array((np.ones(len(images)), (label_of_pair, slot_of_pair)))
         self.weights = self._by_label @ self._by_slot.sum(1)
 

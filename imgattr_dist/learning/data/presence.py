@@ -86,6 +86,7 @@ def find_presence(
 
 
 def nothing_present(images: int) -> tuple[Presence, Sparse]:
+    """What `find_presence` gives where nothing can be looked for."""
     return Presence(None, {}), sparse.csr_array((images, 0), dtype=np.float32)
 
 
@@ -113,23 +114,26 @@ def _lexicon(checkpoint: Checkpoint, phrases: Phrases | None) -> Lexicon:
 def _built_in_thing(concept: Concept, kind: Kind, step: float) -> Thing:
     attribute = Attribute(family=DISCOVERED if kind == Kind.THING else CONCEPTS, **vars(concept.column))
     is_true = concept.named and (kind != Kind.QUALITY or np.isfinite(step))
-    words = (concept.phrase, clause_of(concept), concept_is_of_the_shot(concept))
-    return Thing(attribute, *words, unnamed=None if is_true else UNTRUE)
+    unnamed = None if is_true else UNTRUE
+    return Thing(attribute, concept.phrase, clause_of(concept), concept_is_of_the_shot(concept), unnamed=unnamed)
 
 
 def _own_thing(phrases: Phrases, index: int) -> Thing:
-    attribute, quoted = Attribute(family=CUSTOM, **phrases.columns[index].model_dump()), f"“{phrases.texts[index]}”"
+    attribute = Attribute(family=CUSTOM, **phrases.columns[index].model_dump())
+    quoted = f"“{phrases.texts[index]}”"
     return Thing(attribute, quoted, f"that show {quoted}", is_of_the_shot=False)
 
 
 def _counted(lexicon: Lexicon, things: dict[int, Thing], embeddings: Floats) -> tuple[Presence, Sparse]:
-    chunks, clear, absent = [], np.zeros(len(lexicon.kinds)), np.zeros(len(lexicon.kinds))
+    chunks = []
+    clear, absent = np.zeros(len(lexicon.kinds)), np.zeros(len(lexicon.kinds))
     for reading in lexicon.readings(embeddings):
         chunks.append(sparse.csr_array(reading.strength))
         clear += reading.clearly_shown.sum(0)
         absent += reading.clearly_absent.sum(0)
     shown = sparse.vstack(chunks, "csr")
-    counts, least = shown.count_nonzero(axis=0), max(MIN_SHOWING, _LEAST_SHARE * len(embeddings))
+    counts = shown.count_nonzero(axis=0)
+    least = max(MIN_SHOWING, _LEAST_SHARE * len(embeddings))
     too_few = (counts < least) | (clear < np.maximum(least, _CLEAR_SHARE * counts))
     is_common = counts > _COMMON_SHARE * len(embeddings)
     nearly_all = is_common & (absent < np.maximum(least, (len(embeddings) - counts) / 2))

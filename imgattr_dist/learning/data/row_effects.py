@@ -27,7 +27,8 @@ def added_effects(values: Floats, weights: Floats, slots: Integers, columns: Spa
 
 def multiplying_effects(values: Floats, weights: Floats, slots: Integers, columns: Sparse) -> Floats:
     """The same as factors with mean 1, by Poisson regression: December doubles a rate, be it high or low."""
-    sums, logs = np.bincount(slots, weights * values), np.zeros(len(values))
+    sums = np.bincount(slots, weights * values)
+    logs = np.zeros(len(values))
     for _ in range(_MOST_STEPS):
         factors = np.exp(logs)
         expected = factors * (sums / np.bincount(slots, weights * factors))[slots] + 1e-12 * values.max()
@@ -54,9 +55,12 @@ def unsettled(controls: Sequence[Sparse], weights: Floats, pool: Pool) -> Contro
 
 
 def _contrasts_between(columns: Sparse, weights: Floats, slots: Integers) -> Floats:
+    """The combinations of columns that vary almost only between slots."""
     shares = weights / weights.sum()
     weighted = sparse.diags_array(shares) @ columns
-    sums, centre = flags_of(slots).T @ weighted, np.outer(*[shares @ columns] * 2)
+    sums = flags_of(slots).T @ weighted
+    means = shares @ columns
+    centre = np.outer(means, means)
     between = (sums.T @ sparse.diags_array(1 / np.bincount(slots, shares)) @ sums).toarray() - centre
     total = (columns.T @ weighted).toarray() - centre
     between_shares, contrasts = linalg.eigh(between, total + 1e-10 * np.eye(len(total)))

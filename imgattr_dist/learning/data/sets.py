@@ -57,4 +57,5 @@ def share_their_labels(observed: Floats, sets: Integers, images: Integers) -> bo
 
 
 def worth_pooling(bags: Integers) -> bool:
+    """Whether enough bags hold several images for a model of bags to be learned."""
     return bool(np.count_nonzero(np.bincount(bags) > 1) >= MIN_BAGS)

@@ -23,6 +23,7 @@ class ScoreScale(Portable, tag="score scale"):
 
     @classmethod
     def fit(cls, scores: Floats, *, weighted: bool) -> "ScoreScale":
+        """`weighted` scores, such as rates, are neither logged nor fenced."""
         offset = None
         # The log of a rate from few impressions is biased downwards, which would tie the target to its weight.
         if not weighted and scores.min() >= 0 and len(np.unique(scores)) > 5:
@@ -42,6 +43,7 @@ class ScoreScale(Portable, tag="score scale"):
         return (working.clip(self.low, self.high) - self.mean) / self.deviation
 
     def inverse(self, working: Floats) -> Floats:
+        """Back to the target's units. A logged score stops one deviation above its fence, lest it explode."""
         scores = working * self.deviation + self.mean
         return scores if self.offset is None else np.exp(np.minimum(scores, self.high + self.deviation)) - self.offset
 
@@ -70,6 +72,7 @@ class TargetTransform(Portable, tag="outcome"):
         return self.scale is not None and self.scale.offset is not None
 
     def working(self, observed: Floats) -> Floats:
+        """Observed values on the working scale. Shares stay as they are."""
         return self.scale.forward(observed) if self.scale else observed
 
     def own_units(self, outputs: Floats) -> Floats:
@@ -83,10 +86,11 @@ class TargetTransform(Portable, tag="outcome"):
 def class_cuts(scores: Floats, classes: int) -> Floats:
     """Midway between two values that occur, as near the quantiles as ties allow, and no two alike."""
     levels, counts = np.unique(scores, return_counts=True)
-    below, gaps = np.cumsum(counts)[:-1] / len(scores), list((levels[:-1] + levels[1:]) / 2)
+    below = np.cumsum(counts)[:-1] / len(scores)
+    midpoints = (levels[:-1] + levels[1:]) / 2
     cuts = []
-    for share in np.arange(1, classes)[: len(gaps)] / classes:
+    for share in np.arange(1, classes)[: len(midpoints)] / classes:
         nearest = np.abs(below - share).argmin()
-        cuts.append(gaps[nearest])
+        cuts.append(midpoints[nearest])
         below[nearest] = np.inf
     return np.sort(cuts)

@@ -102,6 +102,7 @@ class Target:
         return True
 
     def fitted_transform(self, observed: Floats, classes: int, *, weighted: bool) -> TargetTransform:
+        """The working scale for these training labels. Only a score is cut into `classes`."""
         return TargetTransform(self.outcomes)
 
     def as_label(self, values: Floats) -> float | str:
@@ -124,8 +125,11 @@ class Target:
 class Score(Target):
     """A number. It is also cut into classes, for the classifiers."""
 
-    kind, in_shares, main_metric = "score", False, "r2"
-    brief_metrics, report_metrics = ("pearson", "spearman", "accuracy"), ("pearson", "spearman", "r2", "accuracy")
+    kind = "score"
+    in_shares = False
+    main_metric = "r2"
+    brief_metrics = ("pearson", "spearman", "accuracy")
+    report_metrics = ("pearson", "spearman", "r2", "accuracy")
     rightly_classed = "were put in the right one of {classes} classes, from low to high"
 
     def best_outcome(self, best: str | None = None) -> int:
@@ -168,12 +172,16 @@ class Score(Target):
 class Classes(Target):
     """One of several names. An image has 1 in the column of its class, and 0 in the others."""
 
-    kind, main_metric, rightly_classed = "classes", "balanced_accuracy", "were given the right class"
+    kind = "classes"
+    main_metric = "balanced_accuracy"
     brief_metrics = report_metrics = ("accuracy", "balanced_accuracy", "auc")
+    rightly_classed = "were given the right class"
 
     def pooled(self, means: Floats, error_at: Callable[[int, str], InputError]) -> Floats:
         most = np.isclose(means, means.max(1, keepdims=True))
-        for image in np.flatnonzero(most.sum(1) > 1)[:1]:
+        is_tied = most.sum(1) > 1
+        if is_tied.any():
+            image = int(is_tied.argmax())
             tied = " and ".join(map(repr, compress(self.outcomes, most[image])))
             raise error_at(image, f"this image is labelled {tied} equally often: settle on one")
         return most.astype(float)
@@ -196,8 +204,11 @@ class Classes(Target):
 class Distribution(Target):
     """Votes over several outcomes, as shares."""
 
-    kind, main_metric, rightly_classed = "distribution", "kl", "had their top vote predicted"
-    brief_metrics, report_metrics = ("kl", "ssd"), ("kl", "ssd", "bhattacharyya", "r2")
+    kind = "distribution"
+    main_metric = "kl"
+    brief_metrics = ("kl", "ssd")
+    report_metrics = ("kl", "ssd", "bhattacharyya", "r2")
+    rightly_classed = "had their top vote predicted"
 
     @property
     def subject(self) -> str:
@@ -213,7 +224,8 @@ class Distribution(Target):
 def _denies(name: str, other: str) -> bool:
     """As "unsold", "not sold" and "no" deny "sold"."""
     own, others = (set(re.split(r"[\W_]+", folded(text))) for text in (name, other))
-    return bool((own - others) & (_DENIAL | {prefix + word for prefix in _DENYING_PREFIXES for word in others}))
+    negated = {prefix + word for prefix in _DENYING_PREFIXES for word in others}
+    return bool((own - others) & (_DENIAL | negated))
 
 
 TARGET_OF_KIND = {target.kind: target for target in (Score, Classes, Distribution)}

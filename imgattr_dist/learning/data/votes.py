@@ -17,11 +17,13 @@ def win_chances(wins: Sparse) -> Floats:
 
     def loss(strengths: Floats) -> tuple[float, Floats]:
         leads = strengths[votes.row] - strengths[votes.col]
-        upsets, pull = votes.data * expit(-leads), strengths / _SPREAD**2
+        upsets = votes.data * expit(-leads)
+        pull = strengths / _SPREAD**2
         gradient = np.bincount(votes.col, upsets, images) - np.bincount(votes.row, upsets, images) + pull
         return pull @ strengths / 2 - votes.data @ log_expit(leads), gradient
 
-    return expit(scipy.optimize.minimize(loss, np.zeros(images), jac=True, method="L-BFGS-B").x)[:, None]
+    strengths = scipy.optimize.minimize(loss, np.zeros(images), jac=True, method="L-BFGS-B").x
+    return expit(strengths)[:, None]
 
 
 def votes_of(wins: Sparse) -> Floats:

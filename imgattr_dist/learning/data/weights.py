@@ -14,8 +14,9 @@ def precision_weights(target: Floats, weights: Floats | None) -> Floats:
     if weights is None:
         return np.ones(len(target))
     squares = ((target - np.average(target, 0, weights)) ** 2).sum(1)
-    halves = np.geomspace(weights.min() / 100, weights.max() * 10, 60)
-    variances = 1 + halves[:, None] / weights
+    # The likeliest b/a is sought on a grid.
+    ratios = np.geomspace(weights.min() / 100, weights.max() * 10, 60)
+    variances = 1 + ratios[:, None] / weights
     misfit = np.log((squares / variances).mean(1) + 1e-300) + np.log(variances).mean(1)
     precisions = 1 / variances[misfit.argmin()]
     return precisions / precisions.mean()

@@ -16,7 +16,9 @@ from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.drivers.terms import CURVE, LEAST_KNOT_GAP, LINE, SHOWN, STEP, Term, spline_basis
 
 # Quantiles of the distinct values. Many rows would take a stiff curve's misfit for another driver.
-_KNOTS, _KNOTS_OF_MANY_ROWS, _MANY_ROWS = (0, 0.25, 0.5, 0.75, 1), (0, 0.15, 0.38, 0.62, 0.85, 1), 5000
+_KNOTS = (0, 0.25, 0.5, 0.75, 1)
+_KNOTS_OF_MANY_ROWS = (0, 0.15, 0.38, 0.62, 0.85, 1)
+_MANY_ROWS = 5000
 # Where this share of the images has an attribute's lowest value, such as no face, it may also enter as a step.
 _AT_THE_FLOOR = 0.25
 _CHUNK_VALUES = 200_000
@@ -46,9 +48,11 @@ class Design:
     """The columns are each measure's line and bends, made orthonormal, and then the either-or terms, of length 1."""
 
     def __init__(self, rows: Rows, outputs: Sequence[int]) -> None:
-        self._rows, self._entered = rows, dict[int, _Entered]()
+        self._rows = rows
+        self._entered: dict[int, _Entered] = {}
         knots = _KNOTS if len(rows) < _MANY_ROWS else _KNOTS_OF_MANY_ROWS
-        self._width, self._chunk = len(knots) - 1, max(1, _CHUNK_VALUES // len(rows))
+        self._width = len(knots) - 1
+        self._chunk = max(1, _CHUNK_VALUES // len(rows))
         self.terms: list[Term] = []
         self._columns: list[Integers] = []
         # By column: how far it varies between groups. That is 1 if it ignores them, and their size if it follows them.
@@ -61,19 +65,22 @@ class Design:
         self._curve_columns = self._first[self._curves, None] + np.arange(self._width)
 
         target = rows.left(rows.target[:, outputs])
-        self._target, self.total = self._enter(target), (target**2).sum(0)
+        self._target = self._enter(target)
+        self.total = (target**2).sum(0)
         crowding = np.array(self._crowding_of_columns)
         self._crowding = np.array([crowding[columns].mean() for columns in self._columns])
 
     def _add_lines_and_curves(self, measures: Integers, quantiles: Sequence[float]) -> list[Term]:
         """Gives the steps that some measures should enter as."""
-        rows, steps = self._rows, []
+        rows = self._rows
+        steps = []
+        places = (len(rows) * np.array([0, _AT_THE_FLOOR, 0.1, 0.9])).astype(int)
         dense = np.zeros((len(measures), self._width, len(rows)), np.float32)
         for start in range(0, len(measures), self._chunk):
             columns = measures[start : start + self._chunk]
             values = rows.scaled[:, columns].astype(float)
             ordered = np.sort(values.T)
-            floor, quarter, low, high = ordered[:, (len(rows) * np.array([0, _AT_THE_FLOOR, 0.1, 0.9])).astype(int)].T
+            floor, quarter, low, high = ordered[:, places].T
             knots = np.array([_knots(own, quantiles) for own in ordered])
             bends = np.diff(knots).min(1) > LEAST_KNOT_GAP
             basis = spline_basis(values, np.where(bends[:, None], knots, quantiles))
@@ -92,7 +99,8 @@ class Design:
         return steps
 
     def _add_either_or(self, steps: list[Term]) -> None:
-        rows, terms = self._rows, list(steps)
+        rows = self._rows
+        terms = list(steps)
         showing = [np.flatnonzero(step.levels(rows.scaled, rows.shown)) for step in steps]
         for thing in rows.data.presence.named.values():
             own = slice(*rows.shown.indptr[thing : thing + 2])
@@ -102,13 +110,16 @@ class Design:
             for least in (0, *cuts):
                 terms.append(Term(thing, SHOWN, np.array([least], np.float32)))
                 showing.append(images[strengths > least])
-        ones, ends = np.concatenate([np.empty(0, int), *showing]), np.cumsum([0, *map(len, showing)])
+        ones = np.concatenate([np.empty(0, int), *showing])
+        ends = np.cumsum([0, *map(len, showing)])
         flags = sparse.csc_array((np.ones(len(ones)), ones, ends), (len(rows), len(terms)))
-        counts, (squares, of_groups) = flags.sum(0), np.zeros((2, flags.shape[1]))
+        counts = flags.sum(0)
+        squares, of_groups = np.zeros((2, flags.shape[1]))
         for start in range(0, flags.shape[1], self._chunk):
             chunk = slice(start, start + self._chunk)
             left = rows.left(flags[:, chunk].toarray(order="C"))
-            squares[chunk], of_groups[chunk] = (left**2).sum(0), (sums_by(rows.groups, left) ** 2).sum(0)
+            squares[chunk] = (left**2).sum(0)
+            of_groups[chunk] = (sums_by(rows.groups, left) ** 2).sum(0)
         kept = np.flatnonzero((np.minimum(counts, len(rows) - counts) >= MIN_SHOWING) & (squares > 1e-6 * len(rows)))
         for place, index in enumerate(kept):
             self._add(terms[index], np.array([len(self._dense) + place]))
@@ -124,23 +135,28 @@ class Design:
         products = np.vstack([self._dense @ columns.astype(np.float32), of_flags])
         return _Entered(products, sums_by(self._rows.groups, columns))
 
-    def _of(self, term: int) -> _Entered:
+    def _as_entered(self, term: int) -> _Entered:
         if term not in self._entered:
-            columns, flag = self._columns[term], self._first[term] - len(self._dense)
-            values = self._dense[columns].T if flag < 0 else self._rows.left(self._flags[:, [flag]].toarray())
+            flag = self._first[term] - len(self._dense)
+            if flag < 0:
+                values = self._dense[self._columns[term]].T
+            else:
+                values = self._rows.left(self._flags[:, [flag]].toarray())
             self._entered[term] = self._enter(values)
         return self._entered[term]
 
     def _stacked(self, terms: Sequence[int]) -> tuple[Integers, Floats, Floats]:
         """Some terms' own columns, their products with all columns, and their sums over the groups."""
         columns = np.concatenate([np.empty(0, int), *(self._columns[term] for term in terms)])
-        products = np.hstack([self._target.products[:, :0], *(self._of(term).products for term in terms)])
-        sums = np.hstack([self._target.group_sums[:, :0], *(self._of(term).group_sums for term in terms)])
+        products = np.hstack([self._target.products[:, :0], *(self._as_entered(term).products for term in terms)])
+        sums = np.hstack([self._target.group_sums[:, :0], *(self._as_entered(term).group_sums for term in terms)])
         return columns, products, sums
 
     def additions(self, entered: Sequence[int]) -> Additions:
+        """`entered` are positions in `terms`."""
         columns, products, sums = self._stacked(entered)
-        inverse, own = np.linalg.pinv(products[columns], rtol=1e-5, hermitian=True), self._target.products[columns]
+        inverse = np.linalg.pinv(products[columns], rtol=1e-5, hermitian=True)
+        own = self._target.products[columns]
         weights = inverse @ own
         left = np.maximum(self.total - (own * weights).sum(0), 1e-5 * self.total) + 1e-300
         gains, free = self._explained(self._target.products - products @ weights, products, inverse)
@@ -152,16 +168,17 @@ class Design:
     def overlaps(self, term: int, output: int) -> Floats:
         """The share of one term's fitted effect that each term could stand in for."""
         fitted = self._target.products[self._columns[term], output]
-        products = self._of(term).products @ fitted[:, None] / (np.linalg.norm(fitted) or 1)
-        return self._explained(products, products[:, :0], np.empty((0, 0)))[0][:, 0]
+        products = self._as_entered(term).products @ fitted[:, None] / (np.linalg.norm(fitted) or 1)
+        gains, _ = self._explained(products, products[:, :0], np.empty((0, 0)))
+        return gains[:, 0]
 
     def _explained(self, with_target: Floats, with_entered: Floats, inverse: Floats) -> tuple[Floats, Floats]:
         """Each term's sum of squares for each output, and its share that is free of the entered terms."""
         projected = with_entered @ inverse
         free = np.maximum(1 - (projected * with_entered).sum(1)[self._first], 1e-4)
         gains = with_target[self._first] ** 2 / free[:, None]
-        columns, identity = self._curve_columns, np.eye(self._width)
-        grams = 1.001 * identity - projected[columns] @ with_entered[columns].transpose(0, 2, 1)
+        columns = self._curve_columns
+        grams = 1.001 * np.eye(self._width) - projected[columns] @ with_entered[columns].transpose(0, 2, 1)
         gains[self._curves] = (with_target[columns] * np.linalg.solve(grams, with_target[columns])).sum(1)
         return gains, free
 

@@ -15,7 +15,7 @@ from imgattr_dist.learning.data.presence import MIN_SHOWING
 from imgattr_dist.learning.drivers.regression import Regression
 from imgattr_dist.learning.drivers.rows import Rows
 from imgattr_dist.learning.drivers.scopes import BETWEEN, Scope, compared_categories
-from imgattr_dist.learning.drivers.search import CREDIBLE, RELATED, SUREST_FIT, TWIN, Found, prior_odds
+from imgattr_dist.learning.drivers.search import RELATED, SUREST_FIT, TWIN, Found, credible_set, prior_odds
 from imgattr_dist.learning.drivers.terms import LINE, SHOWN, Term
 from imgattr_dist.learning.validation.slopes import group_robust_slopes, slopes_by_level
 
@@ -35,14 +35,16 @@ class Scan:
     """Tests every attribute against what a regression leaves. `is_logged` marks a target on a log scale."""
 
     def __init__(self, rows: Rows, *, is_logged: bool) -> None:
-        data, self._rows, self._is_logged = rows.data, rows, is_logged
+        self._rows, self._is_logged = rows, is_logged
+        data = rows.data
         terms = [Term(column, LINE) for column in np.flatnonzero(data.measures).tolist()]
         terms += [Term(thing, SHOWN, np.zeros(1, np.float32)) for thing in data.presence.named.values()]
         levels = np.empty((len(terms), len(rows)), np.float32)
         for place, term in enumerate(terms):
             levels[place] = term.levels(rows.scaled, rows.shown)
         varies = np.count_nonzero(levels != np.median(levels[:, :2000], axis=1, keepdims=True), axis=1) >= MIN_SHOWING
-        self._terms, self._levels = [term for term, kept in zip(terms, varies, strict=True) if kept], levels[varies].T
+        self._terms = [term for term, kept in zip(terms, varies, strict=True) if kept]
+        self._levels = levels[varies].T
         self._odds = np.array([prior_odds(term, data) for term in self._terms])
         places = np.empty(data.category_codes.max() + 1, int)
         for place, codes in enumerate(compared_categories(data).values()):
@@ -51,6 +53,7 @@ class Scan:
 
     @property
     def kinds(self) -> list[str]:
+        """The kinds of difference that these rows could show."""
         data = self._rows.data
         possible = {
             SETS: data.sets is not None and not data.question.is_within,
@@ -61,14 +64,19 @@ class Scan:
 
     def strongest(self, kind: str, regression: Regression, settled: Collection[int]) -> Difference:
         """`settled` are the attributes whose difference of this kind is in the regression already."""
-        attributes, outputs = np.array([term.attribute for term in self._terms]), self._rows.data.target.stated_outcomes
+        attributes = np.array([term.attribute for term in self._terms])
+        outputs = self._rows.data.target.stated_outcomes
         targets = np.column_stack([self._unexplained(kind, regression, output) for output in outputs])
         p, gains = np.ones((2, len(self._terms), len(outputs)))
         step = max(1, _CHUNK_VALUES // len(self._rows))
         for chunk in (slice(start, start + step) for start in range(0, len(self._terms), step)):
             columns = np.ascontiguousarray(self._levels[:, chunk], float)
-            tests = self._by_category if kind == CATEGORIES else self._of_two
-            p[chunk], gains[chunk] = np.stack(tests(kind, columns, targets, regression), axis=-1)
+            if kind == CATEGORIES:
+                tests = self._by_category(columns, targets, regression)
+            else:
+                scope = Scope(BETWEEN) if kind == SETS else Scope(is_latest=True)
+                tests = self._in_scope(scope, columns, targets, regression)
+            p[chunk], gains[chunk] = np.stack(tests, axis=-1)
         p[np.isin(attributes, list(settled))] = 1
 
         # Half of the chance of error goes to the drivers, as theirs are the likeliest effects to differ.
@@ -79,9 +87,8 @@ class Scan:
         is_rival = (self._overlaps(first) >= RELATED) & (p[:, output] < 1)
         is_rival[first] = True
         fit = min(stats.chi2.isf(p[first, output], 1), SUREST_FIT) * gains[:, output] / (gains[first, output] or 1)
-        lead, alternatives = self._lead_and_alternatives(
-            softmax(np.where(is_rival, np.log(self._odds) + fit / 2, -np.inf))
-        )
+        chances = softmax(np.where(is_rival, np.log(self._odds) + fit / 2, -np.inf))
+        lead, alternatives = self._lead_and_alternatives(chances)
         # A driver keeps the form that it was found in.
         known = {term.attribute: term for term in regression.terms}
         found = Found(known.get(lead.attribute, lead), outputs[output], alternatives)
@@ -89,7 +96,8 @@ class Scan:
 
     def _unexplained(self, kind: str, regression: Regression, output: int) -> Floats:
         """Less what a mere difference in level accounts for: where rates are twice as high, effects may be too."""
-        rows, data, residuals = self._rows, self._rows.data, regression.residuals[:, output]
+        rows, data = self._rows, self._rows.data
+        residuals = regression.residuals[:, output]
         if kind == SETS or not regression.terms or not data.target.is_amount(data.observed):
             return residuals
         codes = self._categories if kind == CATEGORIES else self._latest
@@ -106,11 +114,11 @@ class Scan:
         assert self._rows.data.latest is not None
         return self._rows.data.latest[self._rows.chosen].astype(int)
 
-    def _of_two(self, kind: str, columns: Floats, targets: Floats, regression: Regression) -> list[Floats]:
+    def _in_scope(self, scope: Scope, columns: Floats, targets: Floats, regression: Regression) -> list[Floats]:
         """For each target, each column's p and gain: of its part in one scope, beside the whole column."""
         rows = self._rows
-        scope = Scope(BETWEEN) if kind == SETS else Scope(is_latest=True)
-        whole, part = (regression.unexplained(rows.left(own)) for own in (columns, scope.applied(columns, rows)))
+        whole = regression.unexplained(rows.left(columns))
+        part = regression.unexplained(rows.left(scope.applied(columns, rows)))
         part -= whole * ((whole * part).sum(0) / ((whole**2).sum(0) + 1e-9 * len(rows)))
         part /= columns.std(0)
         results = []
@@ -121,9 +129,10 @@ class Scan:
             results.append(np.array([slopes.p, slopes.slope**2 * (part**2).sum(0)]))
         return results
 
-    def _by_category(self, kind: str, columns: Floats, targets: Floats, regression: Regression) -> list[Floats]:
+    def _by_category(self, columns: Floats, targets: Floats, regression: Regression) -> list[Floats]:
         """The same by Cochran's test, of whether the categories' slopes differ by more than their errors."""
-        rows, results = self._rows, []
+        rows = self._rows
+        results = []
         columns = rows.left(columns) / columns.std(0)
         lost = max(len(rows) / max(1, len(rows) - regression.absorbed), rows.inflation)
         for target in targets.T:
@@ -138,9 +147,9 @@ class Scan:
         return (own @ self._levels) ** 2 / (own @ own * len(own) * self._levels.var(0))
 
     def _lead_and_alternatives(self, chances: Floats) -> tuple[Term, list[Term]]:
-        order = np.argsort(-chances, kind="stable")
-        credible = order[: 1 + np.searchsorted(np.cumsum(chances[order]), CREDIBLE)]
-        places = dict.fromkeys([*credible.tolist(), *np.flatnonzero(self._overlaps(order[0]) >= TWIN).tolist()])
+        credible = credible_set(chances)
+        twins = np.flatnonzero(self._overlaps(credible[0]) >= TWIN)
+        places = dict.fromkeys([*credible.tolist(), *twins.tolist()])
         lead, *alternatives = (self._terms[place] for place in places)
         return lead, alternatives
 

@@ -22,7 +22,8 @@ _CONFIRMED = 0.03
 # The least effect, in deviations of what all the drivers predict and of the target itself.
 _LEAST_OF_SIGNAL, _LEAST_OF_TARGET = 0.3, 0.05
 # Bounds the search's memory, which is some five numbers for each row and measure.
-_MOST_SEARCHED_VALUES, _ROWS_FOR_KNOTS = 8_000_000, 30_000
+_MOST_SEARCHED_VALUES = 8_000_000
+_ROWS_FOR_KNOTS = 30_000
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ class FittedDrivers:
 
 
 def fit_drivers(rows: Rows, seed: int) -> FittedDrivers:
-    effects = upheld(rows, search(rows.sampled(_MOST_SEARCHED_VALUES // max(1, int(rows.data.measures.sum())), seed)))
+    """Search a sample of the rows, then keep the effects that all the rows uphold."""
+    most_rows = _MOST_SEARCHED_VALUES // max(1, int(rows.data.measures.sum()))
+    effects = upheld(rows, search(rows.sampled(most_rows, seed)))
     effects.sort(key=lambda effect: -effect.variance)
     intercept = np.average(rows.target, 0, rows.weights)
     return FittedDrivers(DriverModel([effect.fitted for effect in effects], intercept), effects)
@@ -105,9 +108,13 @@ def may_be_named(term: Term, data: Dataset) -> bool:
 
 
 def effect_of(regression: Regression, position: int, found: Found) -> Effect:
-    rows, output, fitted = regression.rows, found.output, regression.fitted(position)
-    shape, part = shape_of(regression, position, output, fitted), regression.parts[position][:, output]
-    is_whole, agrees = found.scope is EVERYWHERE, regression.agrees_alone(position, output)
+    """Of the term that is at this `position` in the regression."""
+    rows, output = regression.rows, found.output
+    fitted = regression.fitted(position)
+    shape = shape_of(regression, position, output, fitted)
+    part = regression.parts[position][:, output]
+    is_whole = found.scope is EVERYWHERE
+    agrees = regression.agrees_alone(position, output)
     return Effect(
         found=found,
         fitted=fitted,

@@ -24,7 +24,8 @@ class Regression:
         self._bases = [term.basis(levels) for term, levels in zip(terms, self.levels, strict=True)]
         scoped = [scope.applied(basis, rows) for scope, basis in zip(scopes, self._bases, strict=True)]
         self._owner = np.repeat(np.arange(len(terms)), [basis.shape[1] for basis in self._bases])
-        self._columns, self._target = rows.left(np.hstack([rows.target[:, :0], *scoped])), rows.left(rows.target)
+        self._columns = rows.left(np.hstack([rows.target[:, :0], *scoped]))
+        self._target = rows.left(rows.target)
         # A curve on a few distinct values has more columns than it can use.
         lengths = np.linalg.norm(self._columns, axis=0)
         lengths[lengths < 1e-6] = np.inf
@@ -44,8 +45,9 @@ class Regression:
 
     def fitted(self, position: int) -> FittedTerm:
         """Its mean and percentiles are those of its category, if it has one, and between sets those of the sets."""
-        weights, scope, term = self._weights[self._owner == position], self._scopes[position], self.terms[position]
-        own, levels = slice(None) if scope.category is None else scope.of(self.rows), self.levels[position]
+        term, scope, levels = self.terms[position], self._scopes[position], self.levels[position]
+        weights = self._weights[self._owner == position]
+        own = slice(None) if scope.category is None else scope.of(self.rows)
         if scope.part == BETWEEN and not term.is_either_or:
             levels = scope.applied(levels[:, None], self.rows)[:, 0]
         mean = np.average(self._bases[position][own], 0, self.rows.weights[own]) @ weights
@@ -60,6 +62,7 @@ class Regression:
         return bool(self._own_part(position, output) @ self._target[:, output] > 0)
 
     def change(self, position: int, output: int, start: float, end: float) -> Slopes:
+        """How far an output moves as the term goes from the level `start` to the level `end`."""
         at_start, at_end = self.terms[position].basis(np.array([start, end]))
         return self._slope(position, output, at_end - at_start)
 
@@ -67,9 +70,9 @@ class Regression:
         """Of the whole term. It is tested along its fitted shape, and pays for each weight that went into that."""
         columns = self._columns[:, self._owner == position]
         along = self._slope(position, output, columns.T @ self._own_part(position, output))
-        return float(
-            scipy.stats.f.sf((along.slope / along.error) ** 2 / columns.shape[1], columns.shape[1], along.freedom)[0]
-        )
+        width = columns.shape[1]
+        statistic = (along.slope / along.error) ** 2 / width
+        return float(scipy.stats.f.sf(statistic, width, along.freedom)[0])
 
     def _own_part(self, position: int, output: int) -> Floats:
         own = self._owner == position
@@ -77,12 +80,14 @@ class Regression:
 
     def _slope(self, position: int, output: int, combination: Floats) -> Slopes:
         """A combination of a term's weights, as the slope on the regressor that carries it."""
-        rows, contrast = self.rows, np.zeros(len(self._owner))
+        rows = self.rows
+        contrast = np.zeros(len(self._owner))
         contrast[self._owner == position] = combination
         influence = self._columns @ (self._inverse @ contrast)
         regressor = influence / (influence @ influence or np.inf)
         target = self.residuals[:, output] + regressor * (contrast @ self._weights[:, output])
-        size, ones = np.sqrt(np.mean(regressor**2)) or 1, np.ones(len(target))
+        size = np.sqrt(np.mean(regressor**2)) or 1
+        ones = np.ones(len(target))
         slopes = group_robust_slopes(
             regressor[:, None] / size, target, ones, rows.groups, self.absorbed - 1, rows.inflation
         )

@@ -13,7 +13,10 @@ from imgattr_dist.learning.data.dataset import Dataset
 # With this share of a group's images repeating another's label, the label is the group's and not the image's.
 _SHARED_LABELS = 0.25
 _MOST_LIKENESS = 0.9
-_MOST_LEVELS, _FEW_MORE = 60, 1.1
+# A factor with fewer levels than this can become dense columns.
+_MOST_LEVELS = 60
+# A factor varies within groups if it cuts them into this many times as many pieces.
+_FEW_MORE = 1.1
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Rows:
         return len(self.weights)
 
     def some(self, rows: Mask | Integers) -> "Rows":
+        """`rows` count among the chosen ones, and not among the dataset's."""
         chosen = np.arange(len(self.data))[self.chosen][rows]
         return Rows(self.data, self.all_scaled, self.all_targets, self.all_weights, chosen)
 
@@ -59,6 +63,7 @@ class Rows:
 
     @cached_property
     def baseline(self) -> Baseline:
+        """Category and the controls, fitted to these rows."""
         return Baseline(self.data.held_equal[self.chosen], self.weights)
 
     @cached_property
@@ -72,7 +77,8 @@ class Rows:
 
     def left(self, values: Floats) -> Floats:
         """What category and the controls leave of some columns, on the scale where rows count as independent."""
-        left, axes = self._less_group_means(self._weighted_residuals(values)), self._controls_within_groups
+        left = self._less_group_means(self._weighted_residuals(values))
+        axes = self._controls_within_groups
         return left if axes is None else left - axes @ (axes.T @ left)
 
     def as_weights(self, left: Floats) -> Floats:
@@ -105,7 +111,9 @@ class Rows:
         """
         if not self._shares_taken.any():
             return None
-        controls, others, columns = self.data.held_equal[self.chosen], Controls.none(len(self)), []
+        controls = self.data.held_equal[self.chosen]
+        others = Controls.none(len(self))
+        columns = []
         for codes in map(codes_of, controls.factors):
             if codes.max() < _MOST_LEVELS and paired(self.groups, codes).max() > self.groups.max():
                 columns.append(flags_of(codes))
@@ -114,9 +122,8 @@ class Rows:
         values = sparse.hstack([*columns, controls.regressors], "csr").toarray()
         if not values.shape[1]:
             return None
-        values = self._less_group_means(
-            Baseline(others, self.weights).residuals(values) * np.sqrt(self.weights)[:, None]
-        )
+        residuals = Baseline(others, self.weights).residuals(values)
+        values = self._less_group_means(residuals * np.sqrt(self.weights)[:, None])
         spreads, axes = np.linalg.eigh(values.T @ values)
         kept = spreads > 1e-9 * len(self)
         return values @ (axes[:, kept] / np.sqrt(spreads[kept]))

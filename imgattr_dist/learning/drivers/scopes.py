@@ -11,7 +11,8 @@ from imgattr_dist.learning.drivers.rows import Rows
 
 ALL, WITHIN, BETWEEN = "all", "within", "between"
 OTHER_CATEGORIES = "(others)"
-_MOST_CATEGORIES, _LEAST_CATEGORY_ROWS = 50, 20
+_MOST_CATEGORIES = 50
+_LEAST_CATEGORY_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,8 @@ class Scope:
 
     def of(self, rows: Rows) -> Mask:
         """Which rows are in its category and period."""
-        data, inside = rows.data, np.ones(len(rows), bool)
+        data = rows.data
+        inside = np.ones(len(rows), bool)
         if self.codes is not None:
             inside &= np.isin(data.category_codes[rows.chosen], self.codes)
         if self.is_latest is not None and data.latest is not None:

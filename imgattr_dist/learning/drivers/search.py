@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from imgattr_dist.arrays import Floats, Mask, codes_of, sums_by
+from imgattr_dist.arrays import Floats, Integers, Mask, codes_of, sums_by
 from imgattr_dist.learning.data.attributes import CUSTOM, is_technical
 from imgattr_dist.learning.data.dataset import Dataset
 from imgattr_dist.learning.drivers.design import Design
@@ -21,7 +21,7 @@ from imgattr_dist.learning.drivers.terms import CURVE, LINE, SHOWN, STEP, Term
 MOST_DRIVERS = 12
 # The log Bayes factor that an effect needs, once all the attributes that were tried are allowed for.
 _LEAST_EVIDENCE = 2.0
-CREDIBLE = 0.95
+_CREDIBLE = 0.95
 # The prior: an effect's share of the variation that is left, and the odds of each form and sort of name.
 _SHARES = np.geomspace(0.001, 0.3, 6)
 _ODDS_OF_FORM = {LINE: 0.7, CURVE: 0.3, STEP: 0.7}
@@ -47,7 +47,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class _Effect:
+class _SingleEffect:
     """`probabilities` are of each attribute, and `gain` is the lead's share of what the others leave."""
 
     lead: int
@@ -72,13 +72,14 @@ def search(rows: Rows) -> list[Found]:
 
 class _Searcher:
     def __init__(self, design: Design, data: Dataset) -> None:
-        self._design, odds = design, np.array([prior_odds(term, data) for term in design.terms])
+        self._design = design
+        odds = np.array([prior_odds(term, data) for term in design.terms])
         self._log_priors = np.log(odds / odds.sum())
         self._attributes = codes_of(np.array([term.attribute for term in design.terms]))
 
-    def effects(self) -> list[_Effect]:
+    def effects(self) -> list[_SingleEffect]:
         """Add the strongest effect, then let each earlier one change its lead or leave, until none is left to add."""
-        effects: list[_Effect] = []
+        effects: list[_SingleEffect] = []
         unexplained = 1.0
         for _ in range(2 * MOST_DRIVERS):
             new = self._single_effect([effect.lead for effect in effects])
@@ -90,13 +91,14 @@ class _Searcher:
             refitted = self._refitted([*effects, new])
             if new.evidence < _LEAST_EVIDENCE and len(refitted) <= len(effects):
                 break
-            effects, unexplained = refitted, unexplained * (1 - new.gain)
+            effects = refitted
+            unexplained *= 1 - new.gain
             if len(effects) == MOST_DRIVERS:
                 break
         return self._refitted(effects)
 
-    def _refitted(self, effects: list[_Effect]) -> list[_Effect]:
-        done: list[_Effect] = []
+    def _refitted(self, effects: list[_SingleEffect]) -> list[_SingleEffect]:
+        done: list[_SingleEffect] = []
         for position, effect in enumerate(effects):
             others = [other.lead for other in (*done, *effects[position + 1 :])]
             again = self._single_effect(others, near=effect)
@@ -104,7 +106,7 @@ class _Searcher:
                 done.append(again)
         return done
 
-    def _single_effect(self, others: list[int], near: _Effect | None = None) -> _Effect:
+    def _single_effect(self, others: list[int], near: _SingleEffect | None = None) -> _SingleEffect:
         """The strongest effect beside `others`, or the one that lies `near` an earlier guess."""
         design = self._design
         gains, free, rows = design.additions(others)
@@ -113,7 +115,7 @@ class _Searcher:
             allowed &= design.overlaps(near.lead, near.output) >= RELATED
             allowed[near.lead] = True  # Or a newcomer that overlaps it would force a worse lead on it.
         if not allowed.any():
-            return _Effect(0, 0, -np.inf, 0, np.empty(0))
+            return _SingleEffect(0, 0, -np.inf, 0, np.empty(0))
         log_odds = self._log_odds(gains, free, rows, allowed)
         first, output = (int(index) for index in np.unravel_index(log_odds.argmax(), log_odds.shape))
         allowed &= design.overlaps(first, output) >= RELATED
@@ -125,7 +127,7 @@ class _Searcher:
         chances = softmax(self._log_odds(gains, free, np.full(len(rows), equal_rows), allowed)[:, output])
         probabilities = sums_by(self._attributes, chances)
         lead = int(np.argmax(chances * (self._attributes == probabilities.argmax())))
-        return _Effect(lead, output, evidence, gains[lead, output], probabilities)
+        return _SingleEffect(lead, output, evidence, gains[lead, output], probabilities)
 
     def _log_odds(self, gains: Floats, free: Floats, rows: Floats, allowed: Mask) -> Floats:
         """(terms, outputs): the log of each term's prior times its Bayes factor."""
@@ -137,17 +139,23 @@ class _Searcher:
         log_odds[allowed] = np.logaddexp.reduce(log_factors) - np.log(len(_SHARES)) + self._log_priors[allowed, None]
         return log_odds
 
-    def alternatives(self, effect: _Effect) -> list[Term]:
+    def alternatives(self, effect: _SingleEffect) -> list[Term]:
         """The rest of the fewest attributes that hold the effect with 95% probability, then the lead's near twins."""
-        order = np.argsort(-effect.probabilities, kind="stable")
-        credible = order[: 1 + np.searchsorted(np.cumsum(effect.probabilities[order]), CREDIBLE)]
+        credible = credible_set(effect.probabilities)
         twins = self._attributes[self._design.overlaps(effect.lead, effect.output) >= TWIN]
         term_of = dict(zip(self._attributes.tolist(), self._design.terms, strict=True))
         others = dict.fromkeys([*credible.tolist(), *twins.tolist()])
         return [term_of[attribute] for attribute in others if attribute != self._attributes[effect.lead]]
 
 
+def credible_set(probabilities: Floats) -> Integers:
+    """The fewest positions that hold 95% of the probability, likeliest first."""
+    order = np.argsort(-probabilities, kind="stable")
+    return order[: 1 + np.searchsorted(np.cumsum(probabilities[order]), _CREDIBLE)]
+
+
 def prior_odds(term: Term, data: Dataset) -> float:
+    """How likely a term is before any label is seen, up to a factor. Plain names go before technical ones."""
     if term.form == SHOWN:
         odds = _ODDS_OF_OWN if data.presence.things[term.column].attribute.family == CUSTOM else _ODDS_OF_THING
         return odds / 2 if term.is_only_the_clearest else odds

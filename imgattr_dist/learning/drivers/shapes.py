@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imgattr_dist.arrays import Floats
 from imgattr_dist.learning.drivers.regression import Regression
 from imgattr_dist.learning.drivers.terms import CURVE, LEAST_KNOT_GAP, FittedTerm, Term
 
@@ -44,7 +45,8 @@ def with_best_knots(regression: Regression, position: int, output: int) -> Term:
     term, levels, rows = regression.terms[position], regression.levels[position], regression.rows
     if term.form != CURVE:
         return term
-    target, places = regression.left_to(position, output), np.percentile(levels, _KNEE_KNOTS)
+    target = regression.left_to(position, output)
+    places = np.percentile(levels, _KNEE_KNOTS)
     knees = [places[start : start + 4] for start in range(len(places) - 3)]
     rivals = [replace(term, knots=knots) for knots in [*knees, places[::2]] if np.diff(knots).min() > LEAST_KNOT_GAP]
 
@@ -58,24 +60,34 @@ def with_best_knots(regression: Regression, position: int, output: int) -> Term:
 
 
 def shape_of(regression: Regression, position: int, output: int, fitted: FittedTerm) -> Shape:
+    """Whether a term's effect on an output rises, falls, turns or is a step, and the levels that best show it."""
     if fitted.term.is_either_or:
         return Shape(PRESENT, 0.0, 1.0)
-    levels, heights = fitted.percentiles, fitted.at(fitted.percentiles)[:, output]
-    usual, turns = heights[LOW : HIGH + 1], []
-    for name, sign in ((PEAK, 1), (VALLEY, -1)) if fitted.term.form == CURVE else ():
-        top, far = LOW + int(np.argmax(sign * usual)), min(LOW, HIGH, key=lambda end: sign * heights[end])
-        # Judged further out than the effect is, as a turn can lie well off the middle.
-        sides = [regression.change(position, output, levels[end], levels[top]) for end in (LOWEST, HIGHEST)]
-        least = _TURN_SHARE * np.ptp(heights[LOWEST : HIGHEST + 1])
-        is_clear = all(sign * side.slope[0] > max(_TURN_ERRORS * side.error[0], least) for side in sides)
-        if is_clear and abs(levels[top] - levels[far]) >= _LEAST_WIDTH:
-            turns.append((min(sign * side.slope[0] for side in sides), Shape(name, levels[far], levels[top])))
-    if turns:
-        return max(turns)[1]
+    levels = fitted.percentiles
+    heights = fitted.at(levels)[:, output]
+    if fitted.term.form == CURVE and (turn := _clearest_turn(regression, position, output, levels, heights)):
+        return turn
+    change = heights[HIGH] - heights[LOW]
     end = max(LOWEST, HIGHEST, key=lambda end: abs(heights[end] - heights[50]))
-    if abs(heights[end] - heights[50]) > _EXTREME_RATIO * abs(usual[-1] - usual[0]):
+    if abs(heights[end] - heights[50]) > _EXTREME_RATIO * abs(change):
         rises = (heights[end] > heights[50]) == (end == HIGHEST)
         return Shape(RISES if rises else FALLS, levels[LOW], levels[HIGH], levels[end])
-    change, end_to_end = usual[-1] - usual[0], heights[HIGHEST] - heights[LOWEST]
+    end_to_end = heights[HIGHEST] - heights[LOWEST]
     is_local = bool(end_to_end * change < _LEAST_KEPT * change**2)
     return Shape(RISES if change > 0 else FALLS, levels[LOW], levels[HIGH], is_local=is_local)
+
+
+def _clearest_turn(regression: Regression, position: int, output: int, levels: Floats, heights: Floats) -> Shape | None:
+    """A peak or a valley, if the curve has one. `levels` and `heights` are by percentile."""
+    least = _TURN_SHARE * np.ptp(heights[LOWEST : HIGHEST + 1])
+    turns = []
+    for name, sign in ((PEAK, 1), (VALLEY, -1)):
+        top = LOW + int(np.argmax(sign * heights[LOW : HIGH + 1]))
+        far = min(LOW, HIGH, key=lambda end: sign * heights[end])
+        # Judged further out than the effect is, as a turn can lie well off the middle.
+        sides = [regression.change(position, output, levels[end], levels[top]) for end in (LOWEST, HIGHEST)]
+        is_clear = all(sign * side.slope[0] > max(_TURN_ERRORS * side.error[0], least) for side in sides)
+        if is_clear and abs(levels[top] - levels[far]) >= _LEAST_WIDTH:
+            depth = min(sign * side.slope[0] for side in sides)
+            turns.append((depth, Shape(name, levels[far], levels[top])))
+    return max(turns)[1] if turns else None

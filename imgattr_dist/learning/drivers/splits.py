@@ -19,13 +19,16 @@ from imgattr_dist.learning.drivers.terms import CURVE, LEAST_KNOT_GAP, LINE, Ter
 
 # The most that `q` may be. A difference makes a signal too, so these add to the errors of the verdict.
 LEVELS = {SETS: 0.01, CATEGORIES: 0.02, PERIODS: 0.01}
-_MOST_DIFFERENCES, MOST_SCANNED_ROWS = 6, 50_000
+_MOST_DIFFERENCES = 6
+MOST_SCANNED_ROWS = 50_000
 # With many rows everything differs. To count, effects must lie this share of the largest apart, and this share of the
 # target's deviation.
 _LEAST_OF_LARGEST = {SETS: 1 / 2, CATEGORIES: 1 / 3, PERIODS: 1 / 4}
 _LEAST_OF_TARGET = 0.1
-# The percentiles at which a curve bends, and what each of its weights must gain, in error variances.
-_KNOTS, _PRICE_OF_A_WEIGHT = (2, 50, 98), 3
+# The percentiles at which a curve bends.
+_KNOTS = (2, 50, 98)
+# What each of a curve's weights must gain, in error variances.
+_PRICE_OF_A_WEIGHT = 3
 
 
 class ChangedEffect(NamedTuple):
@@ -68,12 +71,12 @@ def split_drivers(rows: Rows, effects: list[Effect], seed: int, *, is_logged: bo
     # An effect that has gone is a change, and no longer a driver.
     drivers = [own for own in by_attribute.values() if len(own) > 1 or own[0].is_clear]
     drivers.sort(key=lambda own: -sum(effect.variance for effect in own))
-    changed = [
-        (one, pieces) for one, pieces in large if one.kind == PERIODS and may_be_named(one.found.term, rows.data)
-    ]
-    return SplitDrivers(
-        drivers[:MOST_DRIVERS], effects, True, [ChangedEffect(before, after, one.q) for one, (before, after) in changed]
-    )
+    changes = []
+    for difference, contrast in large:
+        if difference.kind == PERIODS and may_be_named(difference.found.term, rows.data):
+            before, after = contrast
+            changes.append(ChangedEffect(before, after, difference.q))
+    return SplitDrivers(drivers[:MOST_DRIVERS], effects, True, changes)
 
 
 def _differences(scan: Scan, rows: Rows, found: list[Found]) -> tuple[list[Difference], list[Found]]:
@@ -107,14 +110,15 @@ def _without(found: list[Found], difference: Difference) -> list[Found]:
 
 
 def _found_beside(rows: Rows, differences: Sequence[Difference]) -> list[Found]:
-    pieces, data = _pieces(rows.data, differences), rows.data
+    """The drivers among the other attributes, with the pieces of these differences held equal."""
+    data = rows.data
+    pieces = _pieces(data, differences)
     whole = replace(rows, chosen=slice(None))
     bases = (one.scope.applied(one.term.basis(one.term.levels(whole.scaled, whole.shown)), whole) for one in pieces)
     controls = data.controls.with_regressors(sparse.hstack([sparse.csr_array(basis) for basis in bases]))
     taken = {one.term.attribute for one in pieces}
-    found = [
-        one for one in search(replace(rows, data=replace(data, controls=controls))) if one.term.attribute not in taken
-    ]
+    controlled = replace(rows, data=replace(data, controls=controls))
+    found = [one for one in search(controlled) if one.term.attribute not in taken]
     return [effect.found for effect in upheld(rows, found, pieces)[: -len(pieces)]]
 
 
@@ -125,7 +129,8 @@ def _pieces(data: Dataset, differences: Sequence[Difference]) -> list[Found]:
         own = [one for one in differences if one.found.term.attribute == attribute]
         kinds = {one.kind for one in own}
         categories = list(compared_categories(data).items()) if CATEGORIES in kinds else [(None, None)]
-        periods, part = (False, True) if PERIODS in kinds else (None,), WITHIN if SETS in kinds else ALL
+        periods = (False, True) if PERIODS in kinds else (None,)
+        part = WITHIN if SETS in kinds else ALL
         scopes = [Scope(part, *category, is_latest) for category, is_latest in product(categories, periods)]
         whole = Rows(data, data.values, data.observed, np.ones(len(data)), slice(None))
         scopes = [scope for scope in scopes if scope.of(whole).any()]
@@ -147,7 +152,8 @@ def _bent_if_better(rows: Rows, new: Difference, others: list[Found], earlier: l
         errors = regression.residuals[:, new.found.output]
         return len(rows) * np.log(errors @ errors + 1e-300) + _PRICE_OF_A_WEIGHT * regression.absorbed
 
-    return min(new, new._replace(found=replace(new.found, term=Term(term.column, CURVE, knots))), key=misfit)
+    bent = replace(new.found, term=Term(term.column, CURVE, knots))
+    return min(new, new._replace(found=bent), key=misfit)
 
 
 def _contrast(rows: Rows, difference: Difference, differences: list[Difference], found: list[Found]) -> list[Effect]:

@@ -54,6 +54,7 @@ class Term(Portable, tag="term"):
         return (values > self.knots[0] if self.is_either_or else values).astype(float)
 
     def basis(self, levels: Floats) -> Floats:
+        """(images, columns): the level itself, and for a curve also its bends."""
         return spline_basis(levels, self.knots) if self.form == CURVE else levels[:, None]
 
 

@@ -31,6 +31,7 @@ def fit_candidate(
     attributes: list[Attribute],
     selector: Estimator | None,
     seed: int,
+    *,
     cross_fit: bool,
 ) -> FittedCandidate:
     """Fit it to `sample`, whose columns are `attributes`, behind a fitted `selector` if there is one.
@@ -74,6 +75,7 @@ def _configured(candidate: Candidate, attributes: list[Attribute], seed: int) ->
 
 
 def calibrated(fitted: FittedCandidate, sample: Sample) -> FittedCandidate:
+    """The candidate with its outputs turned into shares, by `calibration`."""
     outputs = np.asarray(fitted.out_of_fold, float)
     predictor = calibration(fitted.predictor, outputs, sample)
     return replace(fitted, predictor=predictor, out_of_fold=predictor.shares_of(outputs))

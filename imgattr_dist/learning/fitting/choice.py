@@ -59,24 +59,28 @@ class ModelChoice(Contest):
         return own if name in (BLEND, DRIVERS, EMBEDDING) else OnColumns(self.inputs, own)
 
     def outputs(self, data: Dataset) -> Outputs:
+        """Every kind of prediction for some rows, which need not be those that it learned from."""
         inputs = Inputs(self.scaler.transform(data.values), data.embeddings, data.shown, data.categories, data.latest)
         widened = self.side.widened(inputs.scaled, inputs.embeddings, inputs.shown)
         # Within sets, a model that is not linear means nothing on any input but differences.
-        seen, by_bag = View.asked(data).of(widened), View(bags=data.bags if self.pooled else None)
+        seen = View.asked(data).of(widened)
+        by_bag = View(bags=data.bags if self.pooled else None)
         candidates, called = {}, {}
         for name, fitted in self.candidates.items():
             if fitted.candidate.is_classes_only:
                 called[name] = _classes_by(self.predictor(name), seen, data)
             else:
                 candidates[name] = self.predictor(name).predict(widened if name in self.rivals else seen)
-        shared, in_shares = candidates[self.chosen], data.target.in_shares
+        shared = candidates[self.chosen]
+        in_shares = data.target.in_shares
 
         def whole(*, with_level: bool) -> Floats:
             if self.pooled:
                 return self.pooled.finished(by_bag.of(self.pooled.parts(inputs, shared, with_level=with_level)))
             return self.departures.applied(shared, inputs, in_shares=in_shares, with_level=with_level)
 
-        single, outputs = self.departures.applied(shared, inputs, in_shares=in_shares), whole(with_level=True)
+        single = self.departures.applied(shared, inputs, in_shares=in_shares)
+        outputs = whole(with_level=True)
         if self.pooled and self.pooled.side.embedding and data.embeddings is not None and not in_shares:
             candidates[EMBEDDING] = self.pooled.side.embedding.predict(data.embeddings)
         return Outputs(
@@ -101,10 +105,13 @@ class ModelChoice(Contest):
 def choose_model(data: Dataset, candidates: Sequence[Candidate], options: TrainOptions) -> ModelChoice:
     """Everything is fitted to `data` alone, so that any other rows can test the result."""
     data, dropped = _without_outliers(data, options) if options.drop_outliers else (data, [])
-    prepared, interest, seed = Prepared.of(data, options.classes), data.interest_block, options.seed
-    rows, inputs = prepared.rows, np.flatnonzero(interest) if interest.any() else np.arange(len(interest))
+    prepared = Prepared.of(data, options.classes)
+    rows, seed = prepared.rows, options.seed
+    interest = data.interest_block
+    inputs = np.flatnonzero(interest) if interest.any() else np.arange(len(interest))
     plain = Sample(rows.scaled[:, inputs] if interest.any() else rows.scaled, rows.target, rows.weights, data.groups)
-    view, adjusted = View.asked(data, plain.weights), less_controls(data, plain)
+    adjusted = less_controls(data, plain)
+    view = View.asked(data, plain.weights)
     sample = view.sample(adjusted)
     contest = hold_contest(prepared, sample, view, inputs, candidates, seed)
 
@@ -129,10 +136,10 @@ def choose_model(data: Dataset, candidates: Sequence[Candidate], options: TrainO
 
 
 def _classes_by(classifier: Predictor, values: Floats, data: Dataset) -> Integers:
-    rows, called = sample_groups(data.groups, _CLASSIFIED_ROWS, 0), np.full(len(data), -1)
-    called[rows] = (
-        View(bags=None if data.bags is None else data.bags[rows]).of(classifier.predict(values[rows])).argmax(1)
-    )
+    rows = sample_groups(data.groups, _CLASSIFIED_ROWS, 0)
+    by_bag = View(bags=None if data.bags is None else data.bags[rows])
+    called = np.full(len(data), -1)
+    called[rows] = by_bag.of(classifier.predict(values[rows])).argmax(1)
     return called
 
 
@@ -147,7 +154,8 @@ def _set_models(
     within = pooled = None
     if data.sets is not None and not data.question.is_within:
         asked = data.within_sets()
-        view, left = View.asked(asked, plain.weights), less_controls(asked, plain)
+        view = View.asked(asked, plain.weights)
+        left = less_controls(asked, plain)
         within = fit_set_model(asked, plain, left, view, single, with_embedding=with_embedding, seed=seed)
     if data.bags is not None:
         view = replace(View.asked(data, plain.weights), bags=data.bags)
@@ -157,6 +165,7 @@ def _set_models(
 
 def _without_outliers(data: Dataset, options: TrainOptions) -> tuple[Dataset, list[str]]:
     transform = data.target.fitted_transform(data.observed, options.classes, weighted=data.weights is not None)
-    view, scaled = View.asked(data), Scaler.fit(data.values).transform(data.values)
+    view = View.asked(data)
+    scaled = Scaler.fit(data.values).transform(data.values)
     flagged = flag_outliers(view.of(scaled), view.of(transform.working(data.observed))[:, 0])
     return data.rows(~flagged), list(data.images[flagged])

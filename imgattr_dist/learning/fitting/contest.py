@@ -34,31 +34,31 @@ def hold_contest(
 ) -> Contest:
     """`sample` has the columns `inputs`, and the target less the controls, both in the `view`."""
     rows, data = prepared.rows, prepared.rows.data
-    rivals, to_calibrate = [candidate.name for candidate in candidates if candidate.is_rival], set()
+    attributes = [data.attributes[column] for column in inputs]
+    rivals = [c.name for c in candidates if c.is_rival]
     ready_shares = {c.name for c in candidates if c.estimator and c.estimator.gives_shares}
+    to_calibrate: set[str] = set()
     if data.target.in_shares:
-        to_calibrate = {
-            BLEND,
-            DRIVERS,
-            EMBEDDING,
-            *(c.name for c in candidates if not c.is_classes_only),
-        } - ready_shares
-    to_cross_fit, attributes = to_calibrate | set(rivals), [data.attributes[column] for column in inputs]
+        with_outputs = {c.name for c in candidates if not c.is_classes_only} | {BLEND, DRIVERS, EMBEDDING}
+        to_calibrate = with_outputs - ready_shares
+    to_cross_fit = to_calibrate | set(rivals)
     # Shares that are used as they stand must still sum to 1, so the controls' effect stays in their target.
     as_shares = replace(sample, target=rows.target)
     as_classes = replace(sample, target=np.eye(len(prepared.transform.classes))[prepared.classes])
 
     fitted: dict[str, FittedCandidate] = {}
     for candidate in (candidate for candidate in candidates if candidate.estimator):
-        name, selector = candidate.name, fitted[candidate.selector].estimator if candidate.selector else None
+        name = candidate.name
+        selector = fitted[candidate.selector].estimator if candidate.selector else None
         own = as_classes if candidate.classifies else as_shares if name in ready_shares else sample
-        fitted[name] = fit_candidate(candidate, own, attributes, selector, seed, name in to_cross_fit)
+        fitted[name] = fit_candidate(candidate, own, attributes, selector, seed, cross_fit=name in to_cross_fit)
     side, effects, on_the_side = fit_side_models(rows, data.embeddings, sample, view, seed)
     fitted |= on_the_side
     if DRIVERS in to_cross_fit:
         fitted[DRIVERS] = cross_fitted(fitted[DRIVERS], rows, sample, view, seed)
     if blended := blend({name: fitted[name] for name in rivals}, sample, len(attributes)):
-        fitted[BLEND], rivals = blended, [*rivals, BLEND]
+        fitted[BLEND] = blended
+        rivals.append(BLEND)
     fitted |= {name: calibrated(one, as_shares) for name, one in fitted.items() if name in to_calibrate}
 
     def loss(name: str) -> Floats:

@@ -20,7 +20,8 @@ _CHUNK_VALUES = 2_000_000
 
 def fit_departures(data: Dataset, sample: Sample, shared: Floats) -> tuple[Departures, Inputs]:
     """From the `shared` model's out-of-fold outputs for `sample`. Also gives the rows as inputs."""
-    inputs, departures = Inputs(sample.values, None, None, data.categories, data.latest), Departures()
+    inputs = Inputs(sample.values, None, None, data.categories, data.latest)
+    departures = Departures()
     if data.interest_block.any():
         return departures, inputs
     # Where the folder is the label, knowing it would be no prediction.
@@ -37,15 +38,19 @@ def _fitted(sample: Sample, shared: Floats, left: Floats, names_of_rows: np.ndar
     names, codes = np.unique(names_of_rows, return_inverse=True)
     if len(names) < 2:
         return None
-    roots, totals = np.sqrt(sample.weights)[:, None], np.bincount(codes, sample.weights)[:, None]
+    roots = np.sqrt(sample.weights)[:, None]
+    totals = np.bincount(codes, sample.weights)[:, None]
     evidence, _, (levels,) = _shrunk(roots, left * roots, codes, sample.groups)
     if evidence[0] <= _LEAST_EVIDENCE:
         levels = np.zeros(levels.shape)
     # What shrinking leaves of a level is no slope.
     left = (left - (sums_by(codes, left * roots**2) / totals)[codes]) * roots
-    units = np.append(np.ones(sample.values.shape[1]), shared.std(0) + 1e-9)
+    # A slope may be on an attribute or on a shared output, which is scaled to a deviation of 1 like them.
+    attributes = sample.values.shape[1]
+    units = np.append(np.ones(attributes), shared.std(0) + 1e-9)
     values = np.empty((len(sample), len(units)), np.float32, "F")
-    values[:, : -shared.shape[1]], values[:, -shared.shape[1] :] = sample.values, shared / units[-shared.shape[1] :]
+    values[:, :attributes] = sample.values
+    values[:, attributes:] = shared / units[attributes:]
     step = max(1, _CHUNK_VALUES // len(sample))
     chunks = [slice(start, start + step) for start in range(0, len(units), step)]
     centres = np.hstack([sums_by(codes, values[:, chunk] * roots**2) / totals for chunk in chunks])
@@ -57,7 +62,8 @@ def _fitted(sample: Sample, shared: Floats, left: Floats, names_of_rows: np.ndar
     for _ in range(_MOST_SLOPES):
         by_chunk = [_shrunk(centred(chunk), left, codes, sample.groups) for chunk in chunks]
         evidence, gains, own = map(np.concatenate, zip(*by_chunk, strict=True))
-        if not (passes := evidence > _LEAST_EVIDENCE + np.log(len(evidence))).any():
+        passes = evidence > _LEAST_EVIDENCE + np.log(len(evidence))
+        if not passes.any():
             break
         column = int(np.argmax(gains * passes))
         left = left - centred([column]) * own[column][codes]
@@ -81,12 +87,9 @@ def _shrunk(columns: Floats, targets: Floats, codes: Integers, groups: Integers)
 
     def evidence_for(prior: float) -> Floats:
         ratios = prior / variances
+        log_factors = (slopes**2 / variances * ratios / (1 + ratios) - np.log1p(ratios)).sum((0, 2)) / 2
         # The second of two shares only mirrors the first.
-        return (
-            (slopes**2 / variances * ratios / (1 + ratios) - np.log1p(ratios)).sum((0, 2))
-            / 2
-            / min(2, targets.shape[1])
-        )
+        return log_factors / min(2, targets.shape[1])
 
     evidence = np.array([evidence_for(prior) for prior in priors])
     best = priors[evidence.argmax(0)][:, None]

@@ -37,11 +37,12 @@ class Candidate:
 
     @property
     def classifies(self) -> bool:
-        """A classifier runs behind every selector, and sees a score only as classes."""
+        """Whether it is a classifier, which runs behind every selector, and sees a score only as classes."""
         return isinstance(self.estimator, Classifier)
 
     @property
     def is_classes_only(self) -> bool:
+        """Whether only the classes that it gives are kept, to be compared, and not its outputs."""
         return self.classifies and not self.is_rival
 
     @property
@@ -145,6 +146,5 @@ def line_up(target: Target, names: Sequence[str] = (), *, points: bool = False) 
         regressors.append(Candidate("ols", models.LeastSquares(), "lasso"))
     if not target.in_shares and not regressors:  # Something must give the score itself.
         regressors.append(offered["ridge"])
-    return regressors + [
-        replace(c, selector=selector) for selector in (None, *selectors) for c in wanted if c.classifies
-    ]
+    classifiers = [candidate for candidate in wanted if candidate.classifies]
+    return regressors + [replace(c, selector=selector) for selector in (None, *selectors) for c in classifiers]

@@ -16,13 +16,15 @@ def flag_outliers(scaled: Floats, scores: Floats) -> Mask:
     """
     from statsmodels.regression.linear_model import OLS  # Slow to load, and seldom needed.
 
-    rows, centred = len(scores), scaled - scaled.mean(0)
+    rows = len(scores)
+    centred = scaled - scaled.mean(0)
     spread, axes = np.linalg.eigh((centred.T @ centred).astype(float))
     leading = axes[:, spread > 1e-6 * spread.max()][:, ::-1][:, : min(_MAX_COMPONENTS, rows // 10)]
     fit = OLS(scores, np.column_stack([np.ones(rows), centred @ leading])).fit()
     if fit.scale <= 1e-12 * scores.var():
         return np.zeros(rows, bool)
-    influence, freedom = fit.get_influence(), fit.df_resid
+    influence = fit.get_influence()
+    freedom = fit.df_resid
     leverage = influence.hat_matrix_diag
     # A row that is fitted by a component of its own has no residual to judge.
     with np.errstate(divide="ignore", invalid="ignore"):

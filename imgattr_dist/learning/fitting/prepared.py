@@ -26,4 +26,5 @@ class Prepared(NamedTuple):
         working = transform.working(data.observed)
         weights = precision_weights(working, data.weights)
         transform, classes = Yardstick(data, transform, weights).fitted_classes(class_count)
-        return cls(scaler, transform, Rows(data, scaler.transform(data.values), working, weights, slice(None)), classes)
+        rows = Rows(data, scaler.transform(data.values), working, weights, slice(None))
+        return cls(scaler, transform, rows, classes)

@@ -43,16 +43,19 @@ class Departure(Portable, tag="departure"):
     def of(self, scaled: Floats, outputs: Floats, names: np.ndarray, *, with_level: bool) -> Floats:
         """0 for a name that training did not have, and for images that have none."""
         place_of = {name: place for place, name in enumerate(self.names) if name != UNCATEGORISED}
-        places, count = np.array([place_of.get(name, -1) for name in names.tolist()], int), scaled.shape[1]
+        places = np.array([place_of.get(name, -1) for name in names.tolist()], int)
+        attributes = scaled.shape[1]
         added = self.levels[places] if with_level else np.zeros(outputs.shape)
         for index, column in enumerate(self.columns):
-            values = scaled[:, column] if column < count else outputs[:, column - count]
+            values = scaled[:, column] if column < attributes else outputs[:, column - attributes]
             added += (values - self.centres[places, index])[:, None] * self.slopes[places, index]
         return added * (places >= 0)[:, None]
 
 
 @dataclass(frozen=True)
 class Departures(Portable, tag="departures"):
+    """Each is None where nothing departs from the shared model."""
+
     by_category: Departure | None = None
     by_period: Departure | None = None
 
@@ -75,6 +78,8 @@ class Departures(Portable, tag="departures"):
 
 @dataclass(frozen=True)
 class SideModels(Portable, tag="side models"):
+    """The models whose outputs widen the attribute matrix. `embedding` is ridge on the image's embedding."""
+
     drivers: DriverModel
     embedding: Predictor | None
 
@@ -87,6 +92,7 @@ class SideModels(Portable, tag="side models"):
 
     @property
     def reads_embeddings(self) -> bool:
+        """Whether scoring needs them: for the ridge, or to tell which things an image shows."""
         return bool(self.embedding) or any(fitted.term.form == SHOWN for fitted in self.drivers.terms)
 
     def used(self, predictor: Predictor, attributes: int, things: int) -> Mask:
@@ -96,9 +102,8 @@ class SideModels(Portable, tag="side models"):
 
     def trimmed(self, predictor: Predictor, attributes: int) -> "SideModels":
         """Without what a predictor on the widened matrix makes no use of."""
-        of_drivers, of_embedding = np.split(
-            predictor.used(attributes + 2 * len(self.drivers.intercept))[attributes:], 2
-        )
+        outputs = len(self.drivers.intercept)
+        of_drivers, of_embedding = np.split(predictor.used(attributes + 2 * outputs)[attributes:], 2)
         drivers = self.drivers if of_drivers.any() else replace(self.drivers, terms=[])
         return SideModels(drivers, self.embedding if of_embedding.any() else None)
 
@@ -128,6 +133,5 @@ class SetModel(Portable, tag="set model"):
 
     def used(self, attributes: int, things: int) -> Mask:
         """Which attributes, and after them which things, can change its outputs."""
-        return self.side.used(self.predictor, attributes, things) | np.pad(
-            self.departures.used(attributes), (0, things)
-        )
+        by_departures = np.pad(self.departures.used(attributes), (0, things))
+        return self.side.used(self.predictor, attributes, things) | by_departures

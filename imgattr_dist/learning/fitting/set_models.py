@@ -30,7 +30,7 @@ def fit_set_model(
 ) -> SetModel:
     """`single` has the out-of-fold outputs of the model of single images, and `adjusted` the target less controls."""
     sample = view.sample(adjusted)
-    fitted = {one.name: fit_candidate(one, sample, data.attributes, None, seed, True) for one in LINEAR}
+    fitted = {one.name: fit_candidate(one, sample, data.attributes, None, seed, cross_fit=True) for one in LINEAR}
     # A bag's drivers are those of its images, which the single model has.
     rows = Rows(data, plain.values, plain.target, plain.weights, slice(None)) if view.bags is None else None
     side, _, on_the_side = fit_side_models(rows, data.embeddings if with_embedding else None, sample, view, seed)
@@ -47,9 +47,8 @@ def fit_set_model(
         return SetModel(side, own.predictor, mix, departures, None)
     identity = Linear(np.eye(mixed.shape[1]), np.zeros(mixed.shape[1]))
     outputs = departures.applied(mixed, inputs, in_shares=False)
-    return SetModel(
-        side, own.predictor, mix, departures, calibration(identity, outputs, replace(sample, target=plain.target))
-    )
+    shares = calibration(identity, outputs, replace(sample, target=plain.target))
+    return SetModel(side, own.predictor, mix, departures, shares)
 
 
 def _mix(members: list[Floats], sample: Sample) -> Linear:

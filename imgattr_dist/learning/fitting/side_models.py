@@ -38,10 +38,12 @@ def fit_side_models(
         predictor = OnColumns(first_column + np.arange(outputs), Linear(np.eye(outputs), np.zeros(outputs)))
         return FittedCandidate(Candidate(name), predictor, out_of_fold=out_of_fold)
 
-    model, effects, candidates = DriverModel([], np.zeros(outputs)), [], {}
+    model, effects = DriverModel([], np.zeros(outputs)), []
+    candidates = {}
     if rows:
         drivers = fit_drivers(rows, seed)
-        model, effects, candidates[DRIVERS] = drivers.model, drivers.effects, candidate(DRIVERS, attributes, None)
+        model, effects = drivers.model, drivers.effects
+        candidates[DRIVERS] = candidate(DRIVERS, attributes, None)
     if embeddings is None:
         return SideModels(model, None), effects, candidates
     embedded = replace(sample, values=view.of(embeddings))
@@ -54,6 +56,7 @@ def cross_fitted(drivers: FittedCandidate, rows: Rows, sample: Sample, view: Vie
     """The whole search is made again on each inner fold: drivers found on all rows would flatter themselves."""
     outputs = np.empty(rows.target.shape)
     for train, test in splits(sample.folds(seed)):
-        model, held_out = fit_drivers(rows.some(train).sampled(_INNER_ROWS, seed), seed).model, rows.some(test)
+        model = fit_drivers(rows.some(train).sampled(_INNER_ROWS, seed), seed).model
+        held_out = rows.some(test)
         outputs[test] = model.predict(held_out.scaled, held_out.shown)
     return replace(drivers, out_of_fold=view.of(outputs))

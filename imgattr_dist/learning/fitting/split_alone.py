@@ -42,9 +42,8 @@ class SplitAlone:
         outputs = np.tile(self.average, (len(data), 1))
         rows = Rows(data, self.scaler.transform(data.values), outputs, np.ones(len(data)), slice(None))
         for effect in self.effects:
-            outputs += effect.found.scope.applied(
-                effect.fitted.at(effect.found.term.levels(rows.scaled, rows.shown)), rows
-            )
+            levels = effect.found.term.levels(rows.scaled, rows.shown)
+            outputs += effect.found.scope.applied(effect.fitted.at(levels), rows)
         outputs = View(bags=data.bags).of(outputs)
         return Outputs.plain(as_shares(outputs) if data.target.in_shares else outputs, self.average)
 

@@ -26,6 +26,7 @@ class View:
 
     @classmethod
     def asked(cls, data: Dataset, weights: Floats | None = None) -> "View":
+        """The view that the question calls for: within sets under `--within`, and else the rows as they are."""
         return cls(data.sets if data.question.is_within else None, None, weights)
 
     def of(self, values: Floats) -> Floats:

@@ -18,7 +18,7 @@ from imgattr_dist.learning.models.predictors import Linear, Predictor
 from imgattr_dist.learning.validation.folds import assign_folds, splits
 
 INNER_FOLDS = 5
-# Held-out rows enough to choose a step.
+# Held-out rows enough to choose a step: in all or, where `max_rows` is set, for each row that is learned from.
 _TUNING_ROWS, _TUNING_ROWS_A_TRAINING_ROW = 40_000, 4
 _FLOATS = [np.float64, np.float32]
 
@@ -52,6 +52,7 @@ class Sample:
         return sums_by(codes_of(self.groups), self.weights * losses)
 
     def squared_errors(self, outputs: Floats) -> Floats:
+        """Weighted, and summed over each group."""
         return self.by_group(((self.target - outputs) ** 2).sum(1))
 
     def constant(self) -> Predictor:
@@ -129,15 +130,20 @@ class Estimator(BaseEstimator):
         if len(parts) < 2:
             raise ValueError("tuning needs at least two groups of rows, and there is one sample or one group")
         most = _TUNING_ROWS_A_TRAINING_ROW * self.max_rows if self.max_rows else _TUNING_ROWS
-        self.tuning_rows_ = rows = sample_groups(codes_of(sample.groups), most, self.random_state)
-        held_out, target, weights = _HeldOutRows(sample, self.folds_, rows), sample.target[rows], sample.weights[rows]
+        rows = sample_groups(codes_of(sample.groups), most, self.random_state)
+        self.tuning_rows_ = rows
+        held_out = _HeldOutRows(sample, self.folds_, rows)
+        target, weights = sample.target[rows], sample.weights[rows]
+        training = [train for train, _ in parts] + [np.ones(len(sample), bool)]
         self.path_: list[Step] = []
         least = np.inf
-        for *on_folds, on_all in self._walk(sample, [*(train for train, _ in parts), np.ones(len(sample), bool)]):
+        for *on_folds, on_all in self._walk(sample, training):
             out_of_fold = held_out.predicted(on_folds)
             loss = float(self._loss(target, out_of_fold) @ weights)
             if loss < least or not self.path_:
-                least, self.best_step_, self.out_of_fold_ = loss, len(self.path_), out_of_fold
+                least = loss
+                self.best_step_ = len(self.path_)
+                self.out_of_fold_ = out_of_fold
                 self.predictor_, self.fold_predictors_ = on_all, on_folds
             self.path_.append(Step(on_all.used(sample.values.shape[1]), out_of_fold))
             if self.patience and len(self.path_) - self.best_step_ > self.patience:
@@ -214,9 +220,8 @@ def _on_given_folds(values: Floats, target: Floats, weights: Floats, tests: list
     for fold, test in enumerate(tests):
         folds[test] = fold
     rows = np.flatnonzero(weights)
-    _, first, copy_of = np.unique(
-        np.column_stack([folds, values, target])[rows], return_index=True, return_inverse=True, axis=0
-    )
+    whole_rows = np.column_stack([folds, values, target])[rows]
+    _, first, copy_of = np.unique(whole_rows, return_index=True, return_inverse=True, axis=0)
     kept = rows[first]
     return Sample(values[kept], target[kept], sums_by(copy_of, weights[rows]), folds[kept], len(tests))
 
@@ -248,6 +253,8 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class ProbabilisticClassifier(Classifier):
+    """A classifier whose predictor gives probabilities, and not margins."""
+
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability of each of `classes_`."""
         return self._outputs(X)

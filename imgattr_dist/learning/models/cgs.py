@@ -75,7 +75,8 @@ class _Terms:
         # In order of fold, so that each fold is a slice.
         sample = sample.rows(np.argsort(folds, kind="stable")).columns(self.columns)
         self._folds = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(folds))])]
-        self._target, self._shares = sample.target[:, 0], sample.weights / sample.weights.sum()
+        self._target = sample.target[:, 0]
+        self._shares = sample.weights / sample.weights.sum()
         self._correlation, self._term_cost = correlation, term_cost
         self._known: dict[bytes, float] = {}
         self._low, self._high = sample.values.min(0).astype(float), sample.values.max(0).astype(float)
@@ -84,8 +85,9 @@ class _Terms:
         self._mean, self._spread = np.empty((2, len(TRANSFORMS), len(units)))
         for form, function in enumerate(TRANSFORMS.values()):
             values = function(units)
+            self._mean[form] = values.mean(1)
             # sin(pi z) of a 0-or-1 attribute is flat but for rounding, which must not be blown up.
-            self._mean[form], self._spread[form] = values.mean(1), np.where(values.std(1) > 1e-9, values.std(1), np.inf)
+            self._spread[form] = np.where(values.std(1) > 1e-9, values.std(1), np.inf)
             self._table[form] = (values - self._mean[form, :, None]) / self._spread[form, :, None]
 
     def fitness(self, genome: Integers) -> float:

@@ -70,9 +70,8 @@ class DecisionTree(ProbabilisticClassifier):
     leaf: int = 5
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
-        yield _classifying_trees(
-            DecisionTreeClassifier(min_samples_leaf=self.leaf, random_state=self.random_state), sample
-        )
+        tree = DecisionTreeClassifier(min_samples_leaf=self.leaf, random_state=self.random_state)
+        yield _classifying_trees(tree, sample)
 
 
 class RandomForest(ProbabilisticClassifier):

@@ -37,9 +37,10 @@ class DistributionRegressor(Regressor):
     def _loss(self, target: Floats, outputs: Floats) -> Floats:
         return divergence(target, outputs)
 
-    def _scale(self, sample: Sample) -> Floats:
+    def _family_scale(self, sample: Sample) -> Floats:
         """A factor for each attribute that gives every family an equal say, whatever its size; 0 for a constant."""
-        varies, names = np.ptp(sample.values, axis=0) > 0, self.attribute_families
+        varies = np.ptp(sample.values, axis=0) > 0
+        names = self.attribute_families
         families = np.zeros(len(varies), int) if names is None else codes_of(np.array(names))
         return varies / np.sqrt(np.bincount(families, varies).clip(1))[families]
 
@@ -83,7 +84,7 @@ class GlobalWeighting(DistributionRegressor):
         return [len(sample)]
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
-        scale = self._scale(sample)
+        scale = self._family_scale(sample)
         some = sample.values[sample_rows(len(sample), _WIDTH_ROWS, self.random_state)] * scale
         width = float(np.sqrt(squared_distances(some, some)).sum() / max(1, len(some) * (len(some) - 1))) or 1.0
         # A row of weight 0 still has to be able to carry a vote alone.
@@ -111,7 +112,8 @@ class SoftmaxRegression(DistributionRegressor):
     patience = 3
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
-        scale, shares = self._scale(sample)[:, None], (sample.weights / sample.weights.sum())[:, None]
+        scale = self._family_scale(sample)[:, None]
+        shares = (sample.weights / sample.weights.sum())[:, None]
         values, outputs = sample.values, sample.target.shape[1]
 
         def loss(flat: Floats, penalty: float) -> tuple[float, Floats]:

@@ -22,6 +22,7 @@ TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {
 
 
 def to_unit(values: Floats, low: Floats, high: Floats) -> Floats:
+    """From `low`..`high` onto 0..1, clipped."""
     return ((np.asarray(values, float) - low) / np.where(high > low, high - low, 1)).clip(0, 1)
 
 
@@ -37,7 +38,8 @@ class Formula(Predictor, tag="formula"):
     intercept: float
 
     def _predict(self, values: Floats) -> Floats:
-        functions, total = list(TRANSFORMS.values()), np.full(len(values), self.intercept)
+        functions = list(TRANSFORMS.values())
+        total = np.full(len(values), self.intercept)
         units = to_unit(values[:, self.columns], self.low, self.high)
         for unit, transform, weight in zip(units.T, self.transforms, self.weights, strict=True):
             total += weight * functions[transform](unit)
@@ -47,7 +49,10 @@ class Formula(Predictor, tag="formula"):
         return np.isin(np.arange(attributes), self.columns)
 
     def text(self, names: Sequence[str]) -> str:
-        written, total, scalings = list(TRANSFORMS), f"y = {self.intercept:.4g}", []
+        """As in "y = 1.2 + 0.5*z1^2; z1 = unit(name, low, high); ...". `names` are those of all the attributes."""
+        written = list(TRANSFORMS)
+        total = f"y = {self.intercept:.4g}"
+        scalings = []
         for term, (column, weight) in enumerate(zip(self.columns, self.weights, strict=True)):
             function = written[self.transforms[term]].format(f"z{term + 1}")
             total += f" {'-' if weight < 0 else '+'} {abs(weight):.4g}*{function}".replace("*1/", "/")

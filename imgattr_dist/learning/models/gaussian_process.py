@@ -93,7 +93,8 @@ def _variances(parts: Floats, target: Floats) -> Floats:
 
     def loss(logs: Floats) -> tuple[float, Floats]:
         factor = cho_factor(np.tensordot(np.exp(logs), parts, 1))
-        inverse, drift = cho_solve(factor, np.eye(len(target))), (logs - prior) / _PRIOR_SPREAD
+        inverse = cho_solve(factor, np.eye(len(target)))
+        drift = (logs - prior) / _PRIOR_SPREAD
         weights = inverse @ target
         misfit = (weights * target).sum() / 2 + outputs * np.log(np.diag(factor[0])).sum()
         slopes = np.exp(logs) * np.tensordot(parts, outputs * inverse - weights @ weights.T, 2) / 2

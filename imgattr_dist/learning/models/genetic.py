@@ -18,6 +18,8 @@ _CONVERGED = 0.001
 
 @dataclass(frozen=True)
 class Search:
+    """Over genomes of `attributes` genes, each in one of `forms`, with no more than `most_active` switched on."""
+
     attributes: int
     forms: int
     most_active: int
@@ -25,7 +27,8 @@ class Search:
 
     def run(self, fitness: Callable[[Integers], float], size: int, generations: int) -> tuple[Integers, Floats]:
         """The fittest genome, and the best fitness of each generation."""
-        population, history = np.array([self._founder() for _ in range(size)]), []
+        population = np.array([self._founder() for _ in range(size)])
+        history = []
         while True:
             scores = np.array([fitness(genome) for genome in population])
             population = population[np.argsort(-scores, kind="stable")]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from sklearn.svm import SVC, SVR
@@ -16,6 +15,7 @@ from imgattr_dist.learning.models.predictors import Linear, Predictor, Shares
 
 # `uniform` is IW with equal weights (IWS with those is `plain`), and `centre` is IWS on the middle of the image.
 WEIGHTINGS = ("plain", "iw", "iws", "uniform", "centre")
+_BY_CLICKS = ("iw", "iws")
 _COSTS = (0.01, 0.1, 1, 10)
 _DRAWN_RANK_WEIGHTS = 4
 
@@ -25,7 +25,7 @@ def interest_vectors(values: Floats, weighting: str, rank_weights: Floats) -> Fl
     count = values.shape[1] // (CELL_VALUES + RANKS)
     descriptors, clicks = np.hsplit(values, [count * CELL_VALUES])
     cells = np.nan_to_num(descriptors).reshape(-1, count, CELL_VALUES)
-    if weighting in ("iw", "iws"):
+    if weighting in _BY_CLICKS:
         weights = cell_weights(clicks.reshape(-1, count, RANKS), rank_weights)
     else:
         size = math.isqrt(count)
@@ -37,6 +37,8 @@ def interest_vectors(values: Floats, weighting: str, rank_weights: Floats) -> Fl
 
 @dataclass(frozen=True)
 class Weighted(Predictor, tag="interest"):
+    """A predictor that sees the `interest_vectors` of the grid and its clicks."""
+
     weighting: str
     rank_weights: Floats
     inner: Predictor
@@ -46,7 +48,7 @@ class Weighted(Predictor, tag="interest"):
 
     def used(self, attributes: int) -> Mask:
         descriptors = attributes // (CELL_VALUES + RANKS) * CELL_VALUES
-        return (np.arange(attributes) < descriptors) | (self.weighting in ("iw", "iws"))
+        return (np.arange(attributes) < descriptors) | (self.weighting in _BY_CLICKS)
 
 
 class InterestMachine(Regressor):
@@ -59,14 +61,16 @@ class InterestMachine(Regressor):
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         drawn = np.random.default_rng(self.random_state).dirichlet(np.ones(RANKS), _DRAWN_RANK_WEIGHTS)
-        tried = [RANK_WEIGHTS, np.full(RANKS, 1 / RANKS), *drawn] if self.weighting in ("iw", "iws") else [RANK_WEIGHTS]
+        tried = [RANK_WEIGHTS, np.full(RANKS, 1 / RANKS), *drawn] if self.weighting in _BY_CLICKS else [RANK_WEIGHTS]
         for rank_weights in tried:
             vectors = interest_vectors(sample.values, self.weighting, rank_weights)
             # One scale for all columns, so that C means the same for each weighting and rare cells stay small.
-            mean, spread = vectors.mean(0), float(vectors.var(0).sum()) or 1.0
+            spread = float(vectors.var(0).sum()) or 1.0
+            mean = vectors.mean(0)
             gram = (vectors - mean) @ (vectors - mean).T / spread
             for cost in _COSTS:
-                duals, intercepts = zip(*map(partial(_machine, gram, sample, cost), sample.target.T), strict=True)
+                machines = [_machine(gram, sample, cost, output) for output in sample.target.T]
+                duals, intercepts = zip(*machines, strict=True)
                 weights = (vectors - mean).T @ np.column_stack(duals) / spread
                 linear = Linear(weights, np.array(intercepts) - mean @ weights)
                 inner = linear if len(duals) == 1 else Shares(linear, 1.0, np.zeros(len(duals)))

@@ -25,14 +25,17 @@ _MAX_PIVOTS = 1000
 
 
 def sparse_weights(between: Floats, nearest: Integers, reach: Floats, eta: float) -> Floats:
-    weights, moving = np.full(nearest.shape, 1 / nearest.shape[1]), np.arange(len(nearest))
+    """Each query's weights on its `nearest` points. They sum to 1, and a larger `eta` leaves more of them at 0."""
+    weights = np.full(nearest.shape, 1 / nearest.shape[1])
+    moving = np.arange(len(nearest))
     for _ in range(_ROUNDS):
         before = weights[moving]
         penalties = eta * POWER / 2 * (before**2 + EPSILON) ** (POWER / 2 - 1)
         after = minimum_on_simplex(between, nearest[moving], reach[moving], penalties, before > 0)
         after[after < _NEGLIGIBLE] = 0
         weights[moving] = after / after.sum(1, keepdims=True)
-        if not len(moving := moving[np.abs(weights[moving] - before).max(1) >= _SETTLED]):
+        moving = moving[np.abs(weights[moving] - before).max(1) >= _SETTLED]
+        if not len(moving):
             break
     return weights
 
@@ -44,8 +47,12 @@ def minimum_on_simplex(between: Floats, nearest: Integers, reach: Floats, penalt
     the free set, then swap in or out whatever breaks the conditions for a minimum.
     """
     count, size = nearest.shape
-    free, amounts, pulls = allowed.copy(), np.zeros((count, size)), np.zeros((count, size))
-    unsolved, fewest, chances = np.arange(count), np.full(count, size + 1), np.full(count, _CHANCES)
+    free = allowed.copy()
+    amounts, pulls = np.zeros((count, size)), np.zeros((count, size))
+    unsolved = np.arange(count)
+    # For each query: the fewest broken conditions so far, and how many more swaps may fail to lower that.
+    fewest = np.full(count, size + 1)
+    chances = np.full(count, _CHANCES)
     scratch = np.empty((size, size + 1)), np.empty(size, np.int64)
     for _ in range(_MAX_PIVOTS):
         _solve_on_free(between, nearest, reach, penalties, allowed, free, unsolved, amounts, pulls, *scratch)
@@ -76,9 +83,11 @@ def _solve_on_free(
 ) -> None:
     """Set `amounts` to the a with Qa = 1 on the free points, and `pulls` to Qa on the other allowed ones."""
     for query in queries:
-        points, near, amount, size = nearest[query], reach[query], amounts[query], 0
+        points, near, amount = nearest[query], reach[query], amounts[query]
+        size = 0
         for i in range(len(points)):
-            amount[i], pulls[query, i], chosen[size] = 0, 0, i
+            amount[i] = pulls[query, i] = 0
+            chosen[size] = i
             size += free[query, i]
         for i in range(size):
             for j in range(i, size):
@@ -88,7 +97,8 @@ def _solve_on_free(
         # Q is symmetric and positive definite: elimination needs only its upper half, and no pivoting.
         for k in range(size):
             for i in range(k + 1, size):
-                row, above, factor = system[i, i : size + 1], system[k, i : size + 1], system[k, i] / system[k, k]
+                row, above = system[i, i : size + 1], system[k, i : size + 1]
+                factor = system[k, i] / system[k, k]
                 for j in range(len(row)):
                     row[j] -= factor * above[j]
         for i in range(size - 1, -1, -1):

@@ -41,11 +41,11 @@ class LassoNet(Selector):
         self.feature_importances_ = np.zeros(sample.values.shape[1])
         for _ in range(_MAX_PENALTIES):
             for epoch in range(self.epochs):
+                remaining = networks.step(penalty)
                 # Counting part of a step ranks the attributes that leave within the same one.
-                self.feature_importances_[networks.step(penalty)] = penalty * self.path_multiplier ** (
-                    epoch / self.epochs
-                )
-            yield (predictors := networks.export())
+                self.feature_importances_[remaining] = penalty * self.path_multiplier ** (epoch / self.epochs)
+            predictors = networks.export()
+            yield predictors
             if not any(predictor.skip.any() for predictor in predictors):
                 return
             penalty *= self.path_multiplier
@@ -70,15 +70,18 @@ class _Networks:
     """One network for each set of training rows. Arrays run (network, unit, ...), and rows last."""
 
     def __init__(self, sample: Sample, training: Sequence[Mask], hidden: int, hierarchy: float, seed: int) -> None:
-        single = partial(np.array, dtype=np.float32, order="C")
+        as_float32 = partial(np.array, dtype=np.float32, order="C")
         self._hierarchy = hierarchy
         self._random = np.random.default_rng(seed)
-        count, attributes, self._outputs = len(training), sample.values.shape[1], sample.target.shape[1]
+        count = len(training)
+        attributes = sample.values.shape[1]
+        self._outputs = sample.target.shape[1]
         self.target_scale = float(sample.target.std(0).max()) or 1.0
         weights = np.array(training) * sample.weights
         shares = weights / weights.sum(1, keepdims=True)
         self._values = np.ascontiguousarray(sample.values, np.float32)
-        self._target, self._shares = single(sample.target.T / self.target_scale), single(shares[:, None])
+        self._target = as_float32(sample.target.T / self.target_scale)
+        self._shares = as_float32(shares[:, None])
 
         # Correlated attributes make the loss steep along a few directions, which bounds the step.
         gram = Moments.of(sample.rows(sample_rows(len(sample), 2000, seed))).gram
@@ -88,13 +91,14 @@ class _Networks:
         self._rate = min(0.1, 0.7 / max(1.0, float(np.linalg.norm(direction))))
 
         def start(*shape: int, spread: float) -> Floats:
-            return single(np.broadcast_to(self._random.normal(0, spread, shape), (count, *shape)))
+            return as_float32(np.broadcast_to(self._random.normal(0, spread, shape), (count, *shape)))
 
         # The skip weights, then the first layer's.
         self._inputs = start(self._outputs + hidden, attributes, spread=0.5 / np.sqrt(attributes))
         self._inputs[:, : self._outputs] *= 0.2
-        self._first_bias, self._second = start(hidden, 1, spread=0.1), start(self._outputs, hidden, spread=0.1)
-        self._intercept = single((shares @ sample.target / self.target_scale)[:, :, None])
+        self._first_bias = start(hidden, 1, spread=0.1)
+        self._second = start(self._outputs, hidden, spread=0.1)
+        self._intercept = as_float32((shares @ sample.target / self.target_scale)[:, :, None])
         self._velocities = [np.zeros_like(parameter) for parameter in self._parameters]
 
     @property

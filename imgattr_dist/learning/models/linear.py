@@ -14,6 +14,7 @@ _LASSO_STEPS = np.geomspace(1, 1e-3, 100)
 _RIDGE_PENALTIES = np.geomspace(1e3, 1e-4, 29)
 _UNIT_PENALTIES = np.geomspace(1, 1e-7, 71)
 _MANY_ROWS = 10_000
+_CHUNK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,9 @@ class Moments:
     @classmethod
     def of(cls, sample: Sample) -> "Moments":
         shares = sample.weights / sample.weights.sum()
-        chunks = [slice(start, start + 8192) for start in range(0, len(sample), 8192)]
-        mean, target_mean = np.sum([shares[rows] @ sample.values[rows] for rows in chunks], 0), shares @ sample.target
+        chunks = [slice(start, start + _CHUNK_ROWS) for start in range(0, len(sample), _CHUNK_ROWS)]
+        mean = np.sum([shares[rows] @ sample.values[rows] for rows in chunks], 0)
+        target_mean = shares @ sample.target
         target = (sample.target - target_mean) * np.sqrt(shares)[:, None]
         gram, cross = np.zeros((len(mean), len(mean))), np.zeros((len(mean), len(target_mean)))
         for rows in chunks:
@@ -46,22 +48,19 @@ class Moments:
     def merged(cls, parts: Sequence["Moments"], weights: Floats) -> "Moments":
         """Of all the rows of some parts, each of which has this much of the weight."""
 
-        def mean(name: str) -> Floats:
-            return np.average([getattr(part, name) for part in parts], 0, weights)
+        def averaged(arrays: list[Floats]) -> Floats:
+            return np.average(arrays, 0, weights)
 
+        means, target_means = [part.mean for part in parts], [part.target_mean for part in parts]
+        mean, target_mean = averaged(means), averaged(target_means)
+        # A covariance is the mean of those within the parts, plus that of the parts' means.
         roots = np.sqrt(weights / weights.sum())[:, None]
-        apart, target_apart = (
-            roots * ([getattr(part, name) for part in parts] - mean(name)) for name in ("mean", "target_mean")
-        )
-        gram, cross = mean("gram") + apart.T @ apart, mean("cross") + apart.T @ target_apart
-        return cls(
-            mean("mean"),
-            mean("target_mean"),
-            gram,
-            cross,
-            mean("target_covariance") + target_apart.T @ target_apart,
-            None,
-        )
+        apart = roots * (np.array(means) - mean)
+        target_apart = roots * (np.array(target_means) - target_mean)
+        gram = averaged([part.gram for part in parts]) + apart.T @ apart
+        cross = averaged([part.cross for part in parts]) + apart.T @ target_apart
+        target_covariance = averaged([part.target_covariance for part in parts]) + target_apart.T @ target_apart
+        return cls(mean, target_mean, gram, cross, target_covariance, None)
 
     def rows(self) -> tuple[Floats, Floats]:
         """Attributes and target of rows whose products are these moments: the real ones, or fewer that fit alike."""
@@ -73,6 +72,7 @@ class Moments:
         return root[:, : len(self.gram)], root[:, len(self.gram) :]
 
     def predictor(self, weights: Floats) -> Linear:
+        """These weights, with the intercept that fits the means."""
         return Linear(weights, self.target_mean - self.mean @ weights)
 
 
@@ -124,7 +124,8 @@ class _OnMoments(Regressor):
         if len(sample) < _MANY_ROWS:
             return super()._walk(sample, training)
         codes = paired(*(mask.astype(int) for mask in training))
-        weights, first = sums_by(codes, sample.weights), np.unique(codes, return_index=True)[1]
+        weights = sums_by(codes, sample.weights)
+        first = np.unique(codes, return_index=True)[1]
         parts = [Moments.of(sample.rows(codes == code)) for code in range(len(first))]
         merged = (Moments.merged(parts, weights * mask[first]) for mask in training)
         return zip(*(self._along(moments, sample) for moments in merged), strict=False)

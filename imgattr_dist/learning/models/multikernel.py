@@ -22,7 +22,8 @@ class MultipleKernels(Regressor):
     chosen by cross-validation. `attribute_groups` has a label for each column; None makes them all one group.
     """
 
-    tuned, multi_output = True, False
+    tuned = True
+    multi_output = False
     patience = 2
     max_rows = 2000
 
@@ -30,7 +31,9 @@ class MultipleKernels(Regressor):
     attribute_groups: Sequence[str] | None = None
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
-        scores, kernels, total = sample.target[:, 0], [], np.zeros((len(sample), len(sample)))
+        scores = sample.target[:, 0]
+        kernels = []
+        total = np.zeros((len(sample), len(sample)))
         for columns in self._selections(sample):
             gamma, gram = gaussian_gram(sample.values[:, columns])
             if (weight := alignment(gram, scores)) > 0:
@@ -39,12 +42,12 @@ class MultipleKernels(Regressor):
         if not kernels:
             yield from [sample.constant()] * len(_COSTS)
             return
-        weights, spread = [weight for *_, weight in kernels], scores.std()
+        weights = [weight for *_, weight in kernels]
+        spread = scores.std()
         total /= sum(weights)
         for cost in _COSTS:
-            machine = SVR(kernel="precomputed", C=cost * spread, epsilon=0.1 * spread).fit(
-                total, scores, sample.weights
-            )
+            machine = SVR(kernel="precomputed", C=cost * spread, epsilon=0.1 * spread)
+            machine.fit(total, scores, sample.weights)
             members: list[Predictor] = []
             for columns, gamma, weight in kernels:
                 part = export_machines([machine], sample.values[:, columns], gamma)
@@ -66,6 +69,7 @@ class MultipleKernels(Regressor):
 
 def alignment(gram: Floats, scores: Floats) -> float:
     """The cosine between the centred kernel and the outer product of the centred scores; 0 if either is flat."""
-    centred, scores = gram - gram.mean(0) - gram.mean(1)[:, None] + gram.mean(), scores - scores.mean()
+    centred = gram - gram.mean(0) - gram.mean(1)[:, None] + gram.mean()
+    scores = scores - scores.mean()
     size = np.linalg.norm(centred) * (scores @ scores)
     return float(scores @ centred @ scores / size) if size else 0.0

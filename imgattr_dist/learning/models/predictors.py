@@ -30,6 +30,8 @@ class Predictor(Portable):
 
 @dataclass(frozen=True)
 class Linear(Predictor, tag="linear"):
+    """`weights` is (attributes, outputs)."""
+
     weights: Floats
     intercept: Floats
 
@@ -69,19 +71,21 @@ class Kernel(Predictor, tag="kernel"):
     def _predict(self, values: Floats) -> Floats:
         # With each side's squared length as a further column, one product gives all the exponents.
         rows = np.asarray(values, np.float64)
-        exponents = np.column_stack([rows, (rows**2).sum(1), np.ones(len(rows))]) @ self._widened.T
+        exponents = np.column_stack([rows, (rows**2).sum(1), np.ones(len(rows))]) @ self._centre_terms.T
         if exponents.size:
             cv2.exp(exponents, exponents)  # Several times faster than numpy's on most processors.
         return exponents @ self.weights + self.intercept
 
     @property
-    def _widened(self) -> Floats:
+    def _centre_terms(self) -> Floats:
         centres = np.asarray(self.centres, np.float64)
         return self.gamma * np.column_stack([2 * centres, -np.ones(len(centres)), -(centres**2).sum(1)])
 
 
 @dataclass(frozen=True)
 class Neighbours(Predictor, tag="neighbours"):
+    """The mean `outputs` of the `count` nearest training `rows`."""
+
     rows: Floats
     outputs: Floats
     count: int
@@ -119,7 +123,8 @@ class Trees(Predictor, tag="trees"):
 
     def _predict(self, values: Floats) -> Floats:
         nodes = np.tile(self.roots, len(values))
-        rows, moving = np.repeat(np.arange(len(values)), len(self.roots)), np.arange(len(nodes))
+        rows = np.repeat(np.arange(len(values)), len(self.roots))
+        moving = np.arange(len(nodes))
         while len(moving):
             here = nodes[moving]
             right = values[rows[moving], self.attribute[here]] > self.threshold[here]
@@ -148,6 +153,8 @@ class OnColumns(Predictor, tag="on columns"):
 
 @dataclass(frozen=True)
 class Blend(Predictor, tag="blend"):
+    """The mean of its members' outputs."""
+
     members: list[Predictor]
 
     def _predict(self, values: Floats) -> Floats:
@@ -159,6 +166,8 @@ class Blend(Predictor, tag="blend"):
 
 @dataclass(frozen=True)
 class WeightedSum(Blend, tag="weighted sum"):
+    """A blend with a weight for each member."""
+
     weights: Floats
 
     def _predict(self, values: Floats) -> Floats:
@@ -177,6 +186,7 @@ class Shares(Predictor, tag="shares"):
         return self.shares_of(self.inner.predict(values))
 
     def shares_of(self, outputs: Floats) -> Floats:
+        """From outputs that `inner` has already given."""
         return softmax(self.gain * outputs + self.bias, axis=1)
 
     def used(self, attributes: int) -> Mask:

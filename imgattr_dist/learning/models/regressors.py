@@ -32,6 +32,8 @@ class SupportVectorRegression(Regressor):
 
 
 class RegressionForest(Regressor):
+    """The mean of this many `trees`, with at least three rows in each leaf."""
+
     max_rows = 4000
 
     trees: int = 500
@@ -56,15 +58,16 @@ class EliminationForest(Selector):
         while len(columns):
             forest, importances = _grow(sample.columns(columns), self.search_trees, self.random_state)
             yield OnColumns(columns, forest)
-            columns = np.sort(columns[np.argsort(-importances, kind="stable")[: int(_KEPT_A_ROUND * len(columns))]])
+            ranked = columns[np.argsort(-importances, kind="stable")]
+            columns = np.sort(ranked[: int(_KEPT_A_ROUND * len(columns))])
 
     def _tune(self, sample: Sample) -> None:
         super()._tune(sample)
         assert isinstance(self.predictor_, OnColumns) and self.max_rows
-        columns, rows = self.predictor_.columns, sample_rows(len(sample), self.max_rows, self.random_state)
-        self.predictor_ = OnColumns(
-            columns, _grow(sample.rows(rows).columns(columns), self.trees, self.random_state)[0]
-        )
+        columns = self.predictor_.columns
+        rows = sample_rows(len(sample), self.max_rows, self.random_state)
+        forest, _ = _grow(sample.rows(rows).columns(columns), self.trees, self.random_state)
+        self.predictor_ = OnColumns(columns, forest)
 
 
 def _grow(sample: Sample, trees: int, seed: int) -> tuple[Trees, Floats]:

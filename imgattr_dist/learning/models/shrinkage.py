@@ -1,4 +1,4 @@
-"""Two more linear models for many correlated attributes."""
+"""The elastic net and partial least squares: linear models for many correlated attributes."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -21,7 +21,8 @@ class ElasticNet(Selector):
     patience = 6 * len(_L1_RATIOS)
 
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Linear]:
-        moments, penalties = Moments.of(sample), largest_penalty(whole) * _STEPS
+        moments = Moments.of(sample)
+        penalties = largest_penalty(whole) * _STEPS
         # The three paths advance together, so that patience ends them all before their slow, overfitted ends.
         return chain.from_iterable(zip(*(lasso_path(moments, penalties, ratio) for ratio in _L1_RATIOS), strict=True))
 

@@ -52,5 +52,5 @@ class SharedSparse(DistributionRegressor):
     def _path(self, sample: Sample, whole: Sample) -> Iterator[Predictor]:
         if min(self.etas, default=0) <= 0:
             raise InputError("etas must hold numbers above 0")
-        scale = self._scale(sample)
+        scale = self._family_scale(sample)
         return (Mixture(scale, sample.values, sample.target, eta) for eta in self.etas)

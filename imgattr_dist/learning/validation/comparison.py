@@ -41,7 +41,7 @@ def compare_models(folds: list[list[FoldResult]], metric: str) -> Comparison | N
     if len(results) < 2:
         return None
     gaps = {(first, second): results[first] - results[second] for first, second in combinations(results, 2)}
-    adjusted = multipletests([corrected_paired_p(gap) for gap in gaps.values()], method="holm")[1]
+    _, adjusted, *_ = multipletests([corrected_paired_p(gap) for gap in gaps.values()], method="holm")
     pairs = [
         Difference(first=first, second=second, difference=gap.mean(), p=p)
         for ((first, second), gap), p in zip(gaps.items(), adjusted, strict=True)

@@ -54,7 +54,7 @@ class FoldResult:
     dropped: list[str]
 
 
-class _Run(NamedTuple):
+class _FoldRun(NamedTuple):
     tested: Tested
     chosen: str
     used: dict[str, Mask]
@@ -88,9 +88,8 @@ def cross_validate(data: Dataset, fit: Callable[[Dataset], Final], options: Trai
         jobs += [delayed(_run_fold)(data, fit, train, test) for train, test in splits(folds)]
     final, *rest = _side_by_side(jobs, options, "training")
     runs = [rest[start : start + options.folds] for start in range(0, len(rest), options.folds)]
-    yardstick = Yardstick(
-        data, final.transform, precision_weights(final.transform.working(data.observed), data.weights)
-    )
+    weights = precision_weights(final.transform.working(data.observed), data.weights)
+    yardstick = Yardstick(data, final.transform, weights)
     results = [_results(data, own, yardstick) for own in runs]
     return CrossValidation(results, final, data, yardstick, [[run.tested for run in own] for own in runs])
 
@@ -102,7 +101,8 @@ def validate_again(
 
     None if that leaves a fold too little to learn from.
     """
-    data, jobs = validation.data, []
+    data = validation.data
+    jobs = []
     for train, test in splits(validation.held_out().fold):
         if earlier and data.latest is not None:
             train &= ~data.latest
@@ -129,16 +129,16 @@ def _side_by_side(jobs: Sequence[Any], options: TrainOptions, stage: str) -> lis
     return results
 
 
-def _run_fold(data: Dataset, fit: Callable[[Dataset], Fitted], train: Mask, test: Mask) -> _Run:
+def _run_fold(data: Dataset, fit: Callable[[Dataset], Fitted], train: Mask, test: Mask) -> _FoldRun:
     fitted = fit(data.training_rows(train))
-    tested = Tested(
-        np.flatnonzero(test), fitted.transform, data.observed[train].mean(0), fitted.outputs(data.rows(test))
-    )
-    return _Run(tested, fitted.chosen, fitted.used(data), fitted.dropped)
+    outputs = fitted.outputs(data.rows(test))
+    tested = Tested(np.flatnonzero(test), fitted.transform, data.observed[train].mean(0), outputs)
+    return _FoldRun(tested, fitted.chosen, fitted.used(data), fitted.dropped)
 
 
-def _results(data: Dataset, runs: list[_Run], yardstick: Yardstick) -> list[FoldResult]:
-    tested, metrics = [run.tested for run in runs], [dict[str, Metrics]() for _ in runs]
+def _results(data: Dataset, runs: list[_FoldRun], yardstick: Yardstick) -> list[FoldResult]:
+    tested = [run.tested for run in runs]
+    metrics: list[dict[str, Metrics]] = [{} for _ in runs]
     whole = held_out_of(data, tested, yardstick)
     for name in tested[0].outputs.candidates:
         held = held_out_of(data, tested, yardstick, name)

@@ -22,7 +22,8 @@ def assign_folds(target: Floats, groups: Integers | None, count: int, seed: int)
     strata = means.argmax(1) if means.shape[1] > 1 else quantiles
     folds = range(min(count, len(sizes)))
     filled = {stratum: [0] * len(folds) for stratum in strata.tolist()}
-    totals, fold_of = [0] * len(folds), np.empty(len(sizes), int)
+    totals = [0] * len(folds)
+    fold_of = np.empty(len(sizes), int)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     order = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
     for group, size, stratum in zip(order.tolist(), sizes[order].tolist(), strata[order].tolist(), strict=True):

@@ -98,8 +98,8 @@ def held_out_of(data: Dataset, folds: Sequence[Tested], yardstick: Yardstick, ca
         return gathered(lambda fold: fold.transform.class_of(levelled[fold.rows]))
 
     def errors(fold: Tested) -> Floats:
-        truth, mean = fold.transform.working(data.observed[fold.rows]), fold.outputs.average
-        guesses = (mean, fold.outputs.without_images, fold.outputs.with_images)
+        truth = fold.transform.working(data.observed[fold.rows])
+        guesses = (fold.outputs.average, fold.outputs.without_images, fold.outputs.with_images)
         return np.column_stack([((truth - guess) ** 2).sum(1) for guess in guesses])
 
     predicted = gathered(asked)

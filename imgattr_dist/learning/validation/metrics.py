@@ -76,7 +76,7 @@ def divergence(observed: Floats, predicted: Floats) -> Floats:
 
 
 def as_shares(values: Floats) -> Floats:
-    """A linear model's guesses, which may fall below 0."""
+    """Rows that sum to 1, from a linear model's guesses, which may fall below 0."""
     values = values.clip(SHARE_FLOOR)
     return values / values.sum(1, keepdims=True)
 
@@ -93,15 +93,19 @@ def class_metrics(observed: Integers, predicted: Integers) -> Metrics:
 def score_metrics(observed: Floats, predicted: Floats, classes: Integers) -> Metrics:
     """Scores come as one column. With two `classes`, `auc` says how well the prediction parts them."""
     truth, guess = observed[:, 0], predicted[:, 0]
-    r2, rmse = r2_score(truth, guess) if np.ptp(truth) else 0, root_mean_squared_error(truth, guess)
-    metrics = Metrics(pearson=pearson(truth, guess), spearman=spearman(truth, guess), r2=r2, rmse=rmse)
-    return (
-        metrics | auc_metrics(observed, np.hstack([-predicted, predicted]), classes) if classes.max() == 1 else metrics
+    metrics = Metrics(
+        pearson=pearson(truth, guess),
+        spearman=spearman(truth, guess),
+        r2=r2_score(truth, guess) if np.ptp(truth) else 0,
+        rmse=root_mean_squared_error(truth, guess),
     )
+    if classes.max() != 1:
+        return metrics
+    return metrics | auc_metrics(observed, np.hstack([-predicted, predicted]), classes)
 
 
 def auc_metrics(observed: Floats, predicted: Floats, classes: Integers) -> Metrics:
-    """The area under the ROC curve of each class that occurs against the rest, averaged."""
+    """The area under the ROC curve of each class that occurs against the rest, averaged; 0.5 if only one occurs."""
     present = np.unique(classes)
     return Metrics(auc=roc_auc_score(classes[:, None] == present, predicted[:, present]) if len(present) > 1 else 0.5)
 

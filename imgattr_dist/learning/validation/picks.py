@@ -41,14 +41,18 @@ def picks_of(data: Dataset, held: HeldOut, weights: Floats, rows: Mask | None = 
     observed = data.observed[:, [output]]
     # An image is not the best for having had the top of the page.
     merit = Baseline(data.controls.with_factor(data.sets), weights).residuals(observed) if data.controls else observed
-    columns, chosen = np.column_stack([observed, merit, held.within[:, output]]), slice(None) if rows is None else rows
+    columns = np.column_stack([observed, merit, held.within[:, output]])
+    chosen = slice(None) if rows is None else rows
     sets = codes_of(data.sets[chosen])
     photos = paired(sets, codes_of((data.images if data.bags is None else data.bags)[chosen]))
     first = np.unique(photos, return_index=True)[1]
-    sets, (label, merit, guess) = sets[first], pooled(columns[chosen], photos, weights[chosen])[first].T
+    sets = sets[first]
+    label, merit, guess = pooled(columns[chosen], photos, weights[chosen])[first].T
 
-    is_best, is_picked, sizes = _is_highest(merit, sets), _is_highest(guess, sets), np.bincount(sets)
-    several, differs = sizes > 1, np.bincount(sets, is_best) < sizes
+    is_best, is_picked = _is_highest(merit, sets), _is_highest(guess, sets)
+    sizes = np.bincount(sets)
+    several = sizes > 1
+    differs = np.bincount(sets, is_best) < sizes
     if not differs.any():
         return None
     merit, guess = centred(np.column_stack([merit, guess]), sets).T
@@ -57,7 +61,8 @@ def picks_of(data: Dataset, held: HeldOut, weights: Floats, rows: Mask | None = 
         """Where predictions tie, the mean over those images."""
         return np.bincount(sets, values * is_picked) / np.bincount(sets, is_picked)
 
-    gain, level = of_pick(merit)[several].mean(), (np.bincount(sets, label) / sizes)[several].mean()
+    gain = of_pick(merit)[several].mean()
+    level = (np.bincount(sets, label) / sizes)[several].mean()
     return Picks(
         column=data.question.sets or "category",
         outcome=data.target.outcomes[output],

@@ -24,6 +24,7 @@ class Slopes:
         return 2 * scipy.stats.t.sf(np.abs(self.slope) / self.error, self.freedom)
 
     def margin(self, level: float) -> Floats:
+        """Half the width of each confidence interval, at a `level` such as 0.95."""
         return scipy.stats.t.isf((1 - level) / 2, self.freedom) * self.error
 
 
@@ -37,18 +38,21 @@ def group_robust_slopes(
     baseline's.
     """
     weighted = regressors * weights[:, None]
-    spreads, products = sums_by(groups, weighted * regressors), sums_by(groups, weighted * target[:, None])
-    spread, product, total = spreads.sum(0), products.sum(0), weights @ target**2
+    spreads = sums_by(groups, weighted * regressors)
+    products = sums_by(groups, weighted * target[:, None])
+    spread, product = spreads.sum(0), products.sum(0)
+    total = weights @ target**2
+    freedom = max(1, len(target) - absorbed - 1)
     rest = spread - spreads
     testable = (spread > 1e-6 * len(target)) & (rest.min(0) > 1e-6 * spread) & (total > 1e-10 * len(target))
     testable &= len(target) > absorbed + 2
     spread, rest = np.where(testable, spread, 1), np.where(testable, rest, 1)
     slope = np.where(testable, product / spread, 0)
     jackknife = inflation * (((product - products) / rest - slope) ** 2).sum(0)
-    classical = np.maximum(total - slope * product, 1e-12 * total) / max(1, len(target) - absorbed - 1) / spread
+    classical = np.maximum(total - slope * product, 1e-12 * total) / freedom / spread
     error = np.where(testable, np.sqrt(np.maximum(jackknife, classical)), np.inf)
     carriers = 1 / np.where(testable, ((spreads / spread) ** 2).sum(0), 1)
-    return Slopes(slope, error, np.clip(carriers, 1, max(1, len(target) - absorbed - 1)))
+    return Slopes(slope, error, np.clip(carriers, 1, freedom))
 
 
 def slopes_by_level(
@@ -60,16 +64,18 @@ def slopes_by_level(
     vary. It is taken as if there were no slope, which keeps a level of a few groups from seeming sure. Unless `wary`,
     a level with more groups gets the robust variance of its fitted slope.
     """
-    cells, sizes = paired(levels, groups), np.bincount(levels)[:, None]
-    of_cells, level_of_cell = sums_by(cells, regressors * target[:, None]), np.empty(cells.max() + 1, int)
+    sizes = np.bincount(levels)[:, None]
+    cells = paired(levels, groups)
+    level_of_cell = np.empty(cells.max() + 1, int)
     level_of_cell[cells] = levels
+    cell_products = sums_by(cells, regressors * target[:, None])
     cell_spreads = sums_by(cells, regressors**2)
-    spreads, products = sums_by(level_of_cell, cell_spreads), sums_by(level_of_cell, of_cells)
+    spreads, products = sums_by(level_of_cell, cell_spreads), sums_by(level_of_cell, cell_products)
     classical = spreads * np.bincount(levels, target**2)[:, None] / (sizes - 1).clip(1)
     if not wary:
         is_fitted = np.bincount(level_of_cell)[:, None] >= _GROUPS_TO_FIT
-        of_cells -= cell_spreads * (is_fitted * products / (spreads + 1e-300))[level_of_cell]
-    noise = np.maximum(sums_by(level_of_cell, of_cells**2), classical)
+        cell_products -= cell_spreads * (is_fitted * products / (spreads + 1e-300))[level_of_cell]
+    noise = np.maximum(sums_by(level_of_cell, cell_products**2), classical)
     varies = (spreads > 1e-6 * sizes) & (noise > 0)
     divisors = np.where(varies, spreads, np.inf)
     return products / divisors, np.where(varies, noise / divisors**2, np.inf), spreads
