@@ -11,15 +11,15 @@ from statistics import median
 import numpy as np
 import pandas as pd
 import psutil
-from PIL import Image
 
-from benchmarks.common import DATA, ROOT, record
+from benchmarks.common import DATA, OUT, ROOT, record
 from benchmarks.jobs import released_source
+from benchmarks.pixel import large_photos
 from imgattr_dist import Scorer
 
 TRAINING_PHOTOS, NEW_PHOTOS = 300, 40
-# By megapixels: the size, and how many files.
-JPEGS = {2: ((1732, 1155), 400), 24: ((6000, 4000), 80)}
+# By megapixels: how often each of the large photos is repeated.
+REPEATS = {24: 10, 2: 50}
 OASIS = DATA / "oasis"
 
 
@@ -49,25 +49,8 @@ def compared(figures, measure="seconds"):
 
 def linked(paths, folder):
     folder.mkdir()
-    for path in paths:
-        (folder / path.name).symlink_to(path)
-    return folder
-
-
-def large_jpegs(photos, size, count, folder):
-    """Mosaics of real photos, with a camera's grain, at the quality that phones save with."""
-    random, files = np.random.default_rng(0), []
-    for _ in range(4):
-        mosaic = Image.new("RGB", size)
-        for left in range(0, size[0], 1000):
-            for top in range(0, size[1], 800):
-                mosaic.paste(Image.open(random.choice(photos)).resize((1000, 800)), (left, top))
-        grainy = np.asarray(mosaic) + random.normal(0, 2, (*size[::-1], 1)).astype(np.float32)
-        files.append(folder.with_name(f"{folder.name}-{len(files)}.jpg"))
-        Image.fromarray(grainy.clip(0, 255).astype(np.uint8)).save(files[-1], quality=90)
-    folder.mkdir()
-    for number in range(count):
-        (folder / f"{number}.jpg").symlink_to(files[number % len(files)])
+    for number, path in enumerate(paths):
+        (folder / f"{number}.jpg").symlink_to(path)
     return folder
 
 
@@ -110,7 +93,7 @@ def main():
     with released_source() as release, tempfile.TemporaryDirectory() as temporary:
         sources, scratch, jobs = {"release": release, "now": ROOT}, Path(temporary), {}
         images, sheet = linked(photos[:TRAINING_PHOTOS], scratch / "images"), scratch / "labels.csv"
-        labels[:TRAINING_PHOTOS].assign(image=[path.name for path in photos[:TRAINING_PHOTOS]]).to_csv(sheet)
+        labels[:TRAINING_PHOTOS].assign(image=[f"{number}.jpg" for number in range(TRAINING_PHOTOS)]).to_csv(sheet)
         for own, source in sources.items():
             run(source, "doctor", "--families", "default")  # Converts the models and compiles the kernels.
             jobs[own] = run(source, "extract", images, store := scratch / f"{own}-store", "--workers", 2)
@@ -118,11 +101,11 @@ def main():
         figures = {"default_job": compared(jobs), **cold_starts(sources, scratch, new[0])}
         figures["warm_scorer_ms"] = warm_scorer_ms(scratch / "now-run", photos[:NEW_PHOTOS])
         figures["score_drift"] = score_drift(sources, scratch, linked(new, scratch / "new"))
-        for megapixels, (size, count) in JPEGS.items():
-            folder = large_jpegs(photos, size, count, scratch / f"jpegs{megapixels}")
+        for megapixels, files in zip(REPEATS, zip(*large_photos(OUT / "large"), strict=True), strict=True):
+            folder = linked(files * REPEATS[megapixels], scratch / f"jpegs{megapixels}")
             pixel = ("--families", "pixel", "--engine", "inline")
             times = {own: run(source, "extract", folder, f"{folder}-{own}", *pixel) for own, source in sources.items()}
-            figures[f"pixel_{megapixels}_megapixels"] = compared(times) | {"files": count}
+            figures[f"pixel_{megapixels}_megapixels"] = compared(times) | {"files": len(files) * REPEATS[megapixels]}
     record("against_release", figures)
 
 

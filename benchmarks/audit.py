@@ -12,12 +12,14 @@ from PIL import Image, ImageOps
 
 from benchmarks.common import DATA, OUT, record, store_of
 from imgattr_dist import audit, extract, pick, score, train
+from imgattr_dist.attributes.neural.supported import SIGLIP_2
 from tests.support import damage
 from tests.support.damage import saved
 
 COLLECTIONS = ("oasis", "voc", "houses")
 PHOTOS_A_COLLECTION = 40
 ORIGINAL, COPY, SOUND = "original", "copy", "sound"
+MARKS = ["watermarked", "blank", SOUND]
 CLEANVISION = {
     "blurred": "blurry",
     "dark": "dark",
@@ -133,6 +135,19 @@ def covers(run, store, files):
     }
 
 
+def watermarks_by(encoder, folder):
+    """The share flagged as watermarked, and as blank, with another model for the embedding."""
+    store, families = OUT / "stores" / f"damaged-{Path(encoder).name}", "quality,embedding"
+    extract(folder, store, families=families, categories=MARKS, settings={"embedding": {"model": encoder}})
+    stores = {name: store_of(name, "pixel,quality,concepts", encoder=encoder) for name in COLLECTIONS}
+    figures = {}
+    for name, own in (stores | {"damaged": store}).items():
+        found = audit(own, OUT / "audits" / own.name).table.to_pandas()
+        flags = pd.DataFrame({fault: found.faults.str.contains(fault) for fault in ("watermarked", "blank")})
+        figures |= flags.groupby(found.category).mean().T.to_dict() if own == store else {name: dict(flags.mean())}
+    return figures
+
+
 def main():
     folder, store, figures = OUT / "damaged", OUT / "stores" / "damaged", {"sound_flagged": {}}
     files = plant(folder)
@@ -170,6 +185,7 @@ def main():
     run, labels = OUT / "audits" / "run", DATA / "oasis" / "labels.csv"
     train(store_of("oasis"), labels, run, target="beauty", group="theme", families="default")
     figures["covers"] = covers(run, store, files)
+    figures["siglip_2"] = watermarks_by(SIGLIP_2, folder)
     record("audit", figures)
 
 

@@ -126,13 +126,13 @@ def added_peak_mb(path, warm_up):
     return status_mb("VmHWM") - before
 
 
-def large_figures(baseline):
+def large_figures():
     large, small = zip(*large_photos(OUT / "large"), strict=True)
-    figures = {"baseline_loading_ms_at_24_megapixels": cpu_ms(baseline["load"], large[:4])}
+    figures = {}
     for name, paths in (("24_megapixels", large), ("2_megapixels", small)):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             peak = fresh.submit(added_peak_mb, paths[3], sample("oasis", 1)[0]).result()
-        figures[name] = {"ms": cpu_ms(pixel_values, paths), "added_peak_mb": peak}
+        figures[name] = {"added_peak_mb": peak}
     first, second = (
         pd.DataFrame(map(pixel_values, paths)).drop(columns=["size", "aspect"]) for paths in (large, small)
     )
@@ -150,7 +150,7 @@ def main():
     with one_thread():
         figures = {name: speed(baseline, name) | agreement(baseline, name) for name in ("oasis", "savoias")}
         figures["posters"] = speed(baseline, "movies")
-        figures |= {"family_ms": family_costs(), "large_jpegs": large_figures(baseline)}
+        figures |= {"family_ms": family_costs(), "large_jpegs": large_figures()}
     record("pixel", figures)
 
 

@@ -36,7 +36,7 @@ services:
 
   worker:
     <<: *imgattr
-    command: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --memory-limit, 3GiB, --no-dashboard]
+    command: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --memory-limit, 2GiB, --no-dashboard]
     depends_on: [minio, scheduler]
     restart: unless-stopped
     deploy:

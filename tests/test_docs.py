@@ -14,7 +14,7 @@ from tests.support.data import blotches, encoded
 from tests.support.running import BIN, ROOT
 from tests.support.stores import write_sheet
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page):

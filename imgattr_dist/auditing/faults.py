@@ -14,7 +14,7 @@ from imgattr_dist.attributes import quality
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.kernels.exposure import ON_BACKDROP
 from imgattr_dist.attributes.quality import MINIATURE, MINIATURE_LENGTH
-from imgattr_dist.auditing.likeness import has_known_embedding, likenesses
+from imgattr_dist.auditing.likeness import known_encoder, likenesses
 from imgattr_dist.duplicates.alignment import planes_of
 from imgattr_dist.learning.data.phrases import EMBEDDING
 from imgattr_dist.options.thresholds import SIGNS
@@ -86,7 +86,8 @@ class Inspector:
 
     def __init__(self, families: Sequence[Family | StoredFamily], thresholds: Mapping[str, float]) -> None:
         known = quality.family()
-        self.thresholds, self.sees_watermarks = thresholds, has_known_embedding(families)
+        self.thresholds, self._encoder = thresholds, known_encoder(families)
+        self.sees_watermarks = self._encoder is not None
         self.sees_quality = any((own.name, own.version) == (known.name, known.version) for own in families)
         self.columns = ["status", "width", "height"]
         self.columns += [column.name for column in known.columns] if self.sees_quality else []
@@ -98,7 +99,7 @@ class Inspector:
         def measured(name: str) -> Floats:
             return rows[f"quality_{name}"].to_numpy() if self.sees_quality else unknown
 
-        watermark, placeholder = likenesses(rows[EMBEDDING]) if self.sees_watermarks else (unknown, unknown)
+        watermark, placeholder = likenesses(rows[EMBEDDING], self._encoder) if self._encoder else (unknown, unknown)
         side = np.maximum(rows["width"].to_numpy(), rows["height"].to_numpy())
         flat, tones, factor = measured("flat"), measured("range"), measured("enlargement")
         has_ground = (flat > 0.7) | (measured("backdrop") >= ON_BACKDROP)

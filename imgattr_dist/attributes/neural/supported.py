@@ -33,11 +33,15 @@ class Encoder(Supported):
     """`steps` has, for concepts with an opposite, the cosine from which an image has the quality.
 
     `make bench ONLY=opposite_concepts` gives them. A concept that has none is never put into words.
+
+    `fault_offsets` are how much more than SigLIP it finds an ordinary photo like a watermark, a house photo like a
+    listing, and an ordinary photo like a placeholder. With those taken off, one set of the audit's thresholds serves.
     """
 
     resampling: Resampling
     tokenizer_file: str
     steps: Mapping[str, float] = field(hash=False)
+    fault_offsets: tuple[float, float, float] = (0, 0, 0)
 
 
 ENCODERS = (
@@ -69,6 +73,7 @@ ENCODERS = (
         resampling=Resampling.BILINEAR,
         tokenizer_file="tokenizer.model",
         steps={},
+        fault_offsets=(0.016, -0.02, 0.02),
     ),
 )
 DETECTOR = Supported(
