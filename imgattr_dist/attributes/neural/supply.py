@@ -6,10 +6,10 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
-
+from imgattr_dist.attributes.neural.cache import write_once
 from imgattr_dist.errors import JobError
 
 # Weights and converted networks. A worker fetches only those that it runs.
@@ -39,16 +39,8 @@ class Supply:
             folder.parent.mkdir(0o700, exist_ok=True)
             if folder.parent.lstat().st_uid != os.getuid():
                 raise PermissionError("it is another user's")
-            folder.mkdir(exist_ok=True)
             for name, digest in self.files.items():
                 if name.endswith(large) if large else not name.endswith(_LARGE):
-                    self._provide(folder / name, digest)
+                    write_once(folder / name, partial(self.fetch, digest))
         except OSError as error:
             raise JobError(f"a worker cannot keep models in {folder.parent} ({error}); set its TMPDIR") from error
-
-    def _provide(self, path: Path, digest: str) -> None:
-        if not path.exists():
-            with FileLock(f"{path}.lock"):
-                if not path.exists():
-                    self.fetch(digest, partial := Path(f"{path}.partial"))
-                    partial.replace(path)
