@@ -1,6 +1,7 @@
 """Sharing a machine's cards among its workers. Stand-ins take the cards' place, and so does torch on the CPU."""
 
 import os
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,9 +10,10 @@ import psutil
 import pytest
 from skimage import data
 
-from imgattr_dist.attributes.neural.cards import link
-from imgattr_dist.attributes.neural.cards.channel import DEVICES_VARIABLE, Model
-from imgattr_dist.attributes.neural.cards.dispatch import LARGEST_BATCH, Dispatcher
+from imgattr_dist.attributes.neural.cards import link, server
+from imgattr_dist.attributes.neural.cards.channel import DEVICES_VARIABLE, Cards, Model, address
+from imgattr_dist.attributes.neural.cards.dispatch import LARGEST_BATCH, Dispatcher, NoCard
+from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.networks import Kind
 from imgattr_dist.attributes.registry import build_families
 from tests.support.pictures import photo, picture
@@ -37,7 +39,7 @@ class StandIn:
         self.batches.append((model, len(images)))
         return [(image[0, 0, 0],) for image in images]
 
-    def unload(self):
+    def unload(self, model):
         self.unloaded.set()
 
 
@@ -54,7 +56,7 @@ def test_workers_images_are_batched_by_model_and_shape_and_each_gets_its_own_bac
     card.may_go.clear()
     dispatcher = Dispatcher([card])
     wake = dispatcher._wake_cards
-    monkeypatch.setattr(dispatcher, "_wake_cards", lambda: (wake(), queued.release()))
+    monkeypatch.setattr(dispatcher, "_wake_cards", lambda model: (wake(model), queued.release()))
     with ThreadPoolExecutor(5) as workers:
         first = workers.submit(dispatcher.run, ENCODER, numbered([0]))
         assert card.is_busy.wait(20)
@@ -78,7 +80,9 @@ def test_a_card_with_little_memory_takes_smaller_batches():
     dispatcher = Dispatcher([card := StandIn(room=5)])
     assert dispatcher.run(ENCODER, numbered(range(40))) == outputs(range(40))
     assert [size for _, size in card.batches] == [5] * 8
-    assert dispatcher.cards == (["card"], [])
+    card.room = LARGEST_BATCH
+    assert dispatcher.run(ENCODER, numbered([1] * 10_000)) == outputs([1] * 10_000)
+    assert max(size for _, size in card.batches) == LARGEST_BATCH
 
 
 @pytest.mark.parametrize("broken", [{"error": RuntimeError("no kernel image\nis available")}, {"room": 0}])
@@ -87,11 +91,19 @@ def test_a_card_that_fails_leaves_its_work_to_the_others_and_at_last_to_the_work
     good.may_go = bad.unloaded
     dispatcher = Dispatcher([bad, good])
     assert dispatcher.run(ENCODER, numbered(range(200))) == outputs(range(200))
-    cause = "no kernel image" if "error" in broken else "full"
-    assert dispatcher.cards == (["good"], [f"bad cannot run the models ({cause})"])
     good.error = RuntimeError("it fell off the bus")
-    assert dispatcher.run(ENCODER, numbered([1, 2])) is None
-    assert dispatcher.run(ENCODER, numbered([3])) is None
+    cause = "no kernel image" if "error" in broken else "full"
+    for _ in range(2):
+        with pytest.raises(NoCard, match=rf"^bad failed \({cause}\); good failed \(it fell off the bus\)$"):
+            dispatcher.run(ENCODER, numbered([1, 2]))
+
+
+def test_a_model_that_fails_costs_no_other_model_its_cards():
+    dispatcher = Dispatcher([card := StandIn(error=OSError("its folder has gone"))])
+    with pytest.raises(NoCard):
+        dispatcher.run(DETECTOR, numbered([1, 2]))
+    card.error = None
+    assert dispatcher.run(ENCODER, numbered([1, 2])) == outputs([1, 2])
 
 
 def servers():
@@ -106,11 +118,11 @@ def servers():
 
 @pytest.fixture
 def devices(monkeypatch):
-    monkeypatch.setattr(link, "_link", link._Link())
+    monkeypatch.setattr(link, "_next_try", {})
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", f"test-{os.getpid()}")
     yield lambda names: monkeypatch.setenv(DEVICES_VARIABLE, names)
-    for server in (running := servers()):
-        server.kill()
+    for process in (running := servers()):
+        process.kill()
     psutil.wait_procs(running, 20)
 
 
@@ -123,26 +135,25 @@ def test_two_workers_share_one_server_and_give_the_table_of_the_cpu(folder, devi
     devices("cpu,cuda:7")
     with caplog.at_level("INFO"):
         folder.extract(families="embedding", engine="dask", workers=2, rebuild=True)
-    assert "the models run on cpu" in caplog.text and "cuda:7 cannot run the models" in caplog.text
-    (server,) = servers()
+    assert "the models run on cpu" in caplog.text and "cuda:7 failed" in caplog.text
+    assert len(servers()) == 1
     ours, theirs = (np.frombuffer(b"".join(one.to_pylist()), "f2") for one in (folder.table()["embedding"], on_the_cpu))
     cosines = (ours.astype(float) * theirs).reshape(9, -1).sum(1)
     assert cosines.min() > 0.98 and (ours != theirs).any()
-    assert server.wait(90) in (None, 0)
 
 
 @pytest.mark.slow
-def test_a_worker_goes_on_when_the_server_dies(devices, caplog):
+def test_a_server_that_dies_is_started_again(devices, caplog):
     devices("cpu")
     (content,), pictures = build_families(["content"]), [picture(photo()), picture(data.astronaut())]
     content.measure(pictures[:1])
     assert not servers()
     on_a_card = content.measure(pictures)
-    (server,) = servers()
-    server.kill()
-    on_the_cpu = content.measure(pictures)
-    assert "is lost" in caplog.text
-    for found in (on_a_card, on_the_cpu):
+    (first,) = servers()
+    first.kill()
+    on_the_next = content.measure(pictures)
+    assert len(servers()) == 1 and "CPU" not in caplog.text
+    for found in (on_a_card, on_the_next):
         assert [found[f"{kind}_count"].tolist() for kind in ("cat", "person", "face")] == [[1, 0], [0, 1], [0, 1]]
 
 
@@ -152,7 +163,23 @@ def test_with_no_card_that_works_the_cpu_does_it_all_and_says_so_once(devices, c
     expected = embedding.measure(pictures)["embedding"]
     devices("cuda:7")
     assert all((embedding.measure(pictures)["embedding"] == expected).all() for _ in range(2))
-    assert caplog.text.count("cuda:7 cannot run the models") == 1
+    assert caplog.text.count("cuda:7 failed") == 1
+
+
+def test_each_thread_gets_its_own_answers_and_an_idle_server_ends(devices, monkeypatch, tmp_path):
+    devices("stand-in")
+    monkeypatch.setattr(server, "_IDLE_SECONDS", 2)
+    monkeypatch.setattr(Checkpoint, "with_weights", tmp_path)
+
+    def answer(number):
+        return link.run_on_cards(Kind.ENCODER, Checkpoint("any"), numbered([number, number + 1]))
+
+    with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor(9) as threads:
+        listener.bind(address())
+        listener.listen()
+        serving = threads.submit(server.serve, listener, Cards(["card"], []), Dispatcher([StandIn()]))
+        assert list(threads.map(answer, range(100))) == [outputs([number, number + 1]) for number in range(100)]
+        serving.result(30)
 
 
 def test_a_gpu_without_torch_is_pointed_out(devices, monkeypatch):

@@ -82,9 +82,11 @@ def test_phrases_are_read_as_transformers_reads_them(model):
         "it's 1,234.5",
     ]
     checkpoint, tokenize = Checkpoint(model), AutoTokenizer.from_pretrained(Checkpoint(model).folder)
-    expected = tokenize(phrases, padding="max_length", max_length=64, truncation=True).input_ids
+    expected = tokenize(
+        [phrase.lower() for phrase in phrases], padding="max_length", max_length=64, truncation=True
+    ).input_ids
     assert [text_model.token_numbers(checkpoint, phrase) for phrase in phrases] == expected
-    ours, theirs = (module.phrase_features(checkpoint, phrases[:2]) for module in (text_model, in_torch))
+    ours, theirs = (module.phrase_features(checkpoint, phrases[1:3]) for module in (text_model, in_torch))
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 

@@ -62,8 +62,12 @@ def _judged(name: str, sums: Integers, boxes: NDArray, side: int, least: float) 
     limits = sums.shape[1] - 1, sums.shape[0] - 1
     crops = np.hstack([np.maximum(boxes[:, :2], 1) - 1, np.minimum(boxes[:, 2:], limits)]).astype(np.int32)
     in_view = (crops[:, 2:] > crops[:, :2]).all(axis=1)
-    batches = np.array_split(crops[in_view], 1 + len(crops) // _CROPS_AT_ONCE)
-    outputs = [_network(name).run(None, {"pixels": _resampled(sums, batch, side, side)}) for batch in batches]
+    outputs = []
+    for batch in np.array_split(crops[in_view], 1 + len(crops) // _CROPS_AT_ONCE):
+        # The runtime's own arrays, if kept, would hold on to the memory of the whole run.
+        outputs.append(
+            [one.copy() for one in _network(name).run(None, {"pixels": _resampled(sums, batch, side, side)})]
+        )
     chances, *others = map(np.concatenate, zip(*outputs, strict=True))
     return [values[chances[:, 1] >= least] for values in (boxes[in_view], chances[:, 1], *others)]
 

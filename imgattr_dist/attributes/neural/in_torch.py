@@ -1,6 +1,7 @@
 """Models as transformers runs them: on cards, and where there is no converted copy. This module imports torch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -41,21 +42,26 @@ class TorchNetwork:
         as_it_is = self._kind == Kind.DETECTOR and bool(self._processor.size.get("shortest_edge"))
         options = {"do_resize": not as_it_is, "return_tensors": "pt", "device": self._device}
         pixels = self._processor(images=list(map(Image.fromarray, images)), **options).pixel_values.to(self._device)
-        with torch.autocast(self._device.type, torch.float16, enabled=self._device.type != "cpu"):
-            outputs = self._outputs(pixels)
-        overflowed = not all(np.isfinite(array).all() for arrays in outputs for array in arrays)
-        return self._outputs(pixels) if overflowed else outputs
+        if self._device.type != "cpu":
+            # Half precision can overflow, and then full precision does the batch again.
+            with suppress(FloatingPointError), torch.autocast(self._device.type, torch.float16):
+                return self._outputs(pixels)
+        return self._outputs(pixels)
 
     def _outputs(self, pixels: torch.Tensor) -> list[Outputs]:
         if self._kind == Kind.ENCODER:
-            vectors = self._model.get_image_features(pixel_values=pixels).pooler_output
-            return [(vector,) for vector in vectors.float().cpu().numpy()]
+            vectors = _finite(self._model.get_image_features(pixel_values=pixels).pooler_output)
+            return [(vector,) for vector in vectors.numpy()]
         raw = self._model(pixel_values=pixels)
-        raw.logits, raw.pred_boxes = raw.logits.float().cpu(), raw.pred_boxes.float().cpu()
-        if raw.logits.isnan().any():  # The next step would drop such queries, and so find nothing.
-            return [(raw.logits.numpy(),)]
+        raw.logits, raw.pred_boxes = _finite(raw.logits), _finite(raw.pred_boxes)
         found = self._processor.post_process_object_detection(raw, 0)
         return [(one["scores"].numpy(), one["labels"].numpy(), one["boxes"].numpy()) for one in found]
+
+
+def _finite(outputs: torch.Tensor) -> torch.Tensor:
+    if not outputs.isfinite().all():
+        raise FloatingPointError("the model's outputs are not finite")
+    return outputs.float().cpu()
 
 
 @torch.inference_mode()

@@ -63,6 +63,7 @@ ENCODERS = (
             "text": -0.035,
         },
     ),
+    # Its shipped vectors for the concepts `hdr` and `render` were read with capitals, as release 0.1.0 stored them.
     Encoder(
         SIGLIP_2,
         commit="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
@@ -72,7 +73,18 @@ ENCODERS = (
         memory_mb=200,
         resampling=Resampling.BILINEAR,
         tokenizer_file="tokenizer.model",
-        steps={},
+        steps={
+            "outdoors": 0.022,
+            "nature": 0.039,
+            "black_and_white": 0.005,
+            "blur": 0.02,
+            "close_up": 0.049,
+            "photograph": 0.095,
+            "curves": 0.038,
+            "text": 0,
+            "noise": 0.055,
+            "pixelation": 0.042,
+        },
         fault_offsets=(0.016, -0.02, 0.02),
     ),
 )

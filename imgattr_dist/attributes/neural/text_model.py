@@ -35,9 +35,11 @@ def token_numbers(checkpoint: Checkpoint, phrase: str) -> list[int]:
     if not path.exists():
         raise InputError(f"model {checkpoint.location} has no {path.name}, which phrases need; copy all of its files")
     pieces = _tokenizer(path)
+    # Both models saw only lower case. To SigLIP 2, a phrase with capitals would mean next to nothing.
+    phrase = phrase.lower()
     padding = pieces.pad_id()
     if checkpoint.encoder.name == SIGLIP:
-        bare = phrase.lower().translate(dict.fromkeys(map(ord, string.punctuation)))
+        bare = phrase.translate(dict.fromkeys(map(ord, string.punctuation)))
         phrase, padding = " ".join(bare.split()), pieces.eos_id()
     numbers = [*pieces.encode(phrase.encode(errors="replace"))[: _LENGTH - 1], pieces.eos_id()]
     return numbers + [padding] * (_LENGTH - len(numbers))

@@ -9,45 +9,41 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from typing import Any
 
 from imgattr_dist.attributes.neural.cards.channel import DEVICES_VARIABLE, Cards, Model, address, trusted
+from imgattr_dist.attributes.neural.cards.dispatch import NoCard
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.networks import TORCH_EXTRA, Kind, Outputs, Rgb
 
 log = logging.getLogger(__name__)
 
 _START_SECONDS, _ANSWER_SECONDS = 60, 600
-_STARTS = 3
+# After the cards have failed with a model, they are not asked for it again for this long.
+_REST_SECONDS = 600
 
-
-class _Link(threading.local):
-    server: Connection | None = None
-    starts_left = _STARTS
-
-
-_link = _Link()
+_next_try: dict[Checkpoint, float] = {}
 
 
 def run_on_cards(kind: Kind, checkpoint: Checkpoint, images: Sequence[Rgb]) -> list[Outputs] | None:
     """None if the caller must do the work. A lone image is not worth starting a card for."""
-    if not _link.server and (len(images) < 2 or not _link.starts_left or not _has_cards() or not _has_torch()):
+    is_resting = time.monotonic() < _next_try.get(checkpoint, 0)
+    if len(images) < 2 or is_resting or not _has_cards() or not _has_torch():
         return None
     try:
-        answer = _ask(kind, checkpoint, images)
-    except (EOFError, OSError) as error:
-        answer = Cards([], [_lost(error)])
-        _link.starts_left = 0 if isinstance(error, TimeoutError) else _link.starts_left - 1
-    else:
-        if not isinstance(answer, Cards):
-            return answer
-        _link.starts_left = 0
-    log.warning("%s, so this worker runs the models on the CPU", "; ".join(answer.problems))
-    _link.server = None
-    return None
+        with suppress(EOFError, ConnectionError):  # The server may just have ended, for lack of work.
+            return _ask(kind, checkpoint, images)
+        return _ask(kind, checkpoint, images)
+    except (NoCard, EOFError, OSError) as error:
+        log.warning(
+            "%s, so this worker runs the %s on the CPU", error if isinstance(error, NoCard) else _lost(error), kind
+        )
+        _next_try[checkpoint] = time.monotonic() + _REST_SECONDS
+        return None
 
 
 def look_at_cards() -> Cards:
@@ -57,27 +53,26 @@ def look_at_cards() -> Cards:
     if not _has_torch():
         return Cards([], [f"this machine has a GPU, which needs torch: {TORCH_EXTRA}"])
     try:
-        server, cards = _connect()
+        with _connect() as server:
+            return _receive(server)
     except (EOFError, OSError) as error:
         return Cards([], [_lost(error)])
-    server.close()
-    return cards
 
 
-def _ask(kind: Kind, checkpoint: Checkpoint, images: Sequence[Rgb]) -> list[Outputs] | Cards:
-    """The outputs, or the state of the cards if none is left."""
-    server, _link.server = _link.server, None  # An exchange that is cut short would leave its answer for the next.
-    if not server:
-        server, cards = _connect()
+def _ask(kind: Kind, checkpoint: Checkpoint, images: Sequence[Rgb]) -> list[Outputs]:
+    """Each request has a connection of its own, so no thread or forked process can get another's answer."""
+    with _connect() as server:
+        cards = _receive(server)
         if not cards.working:
-            return cards
-    server.send((Model(kind, str(checkpoint.with_weights)), list(images)))
-    answer = _receive(server)
-    _link.server = server
+            raise NoCard("; ".join(cards.problems))
+        server.send((Model(kind, str(checkpoint.with_weights)), list(images)))
+        answer = _receive(server)
+    if isinstance(answer, NoCard):
+        raise answer
     return answer
 
 
-def _connect() -> tuple[Connection, Cards]:
+def _connect() -> Connection:
     with socket.socket(socket.AF_UNIX) as channel:
         if channel.connect_ex(address()):
             _start_server()
@@ -86,8 +81,7 @@ def _connect() -> tuple[Connection, Cards]:
                 if time.monotonic() > deadline:
                     raise TimeoutError("it did not start")
                 time.sleep(0.1)
-        server = trusted(channel)
-    return server, _receive(server)
+        return trusted(channel)
 
 
 def _start_server() -> None:

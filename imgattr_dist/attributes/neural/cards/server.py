@@ -1,4 +1,4 @@
-"""The one process of a machine that uses its cards. The first worker starts it, and it ends soon after the last."""
+"""The one process of a machine that uses its cards. A worker starts it, and it ends once none asks any more."""
 
 import os
 import socket
@@ -7,44 +7,49 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from imgattr_dist.attributes.neural.cards.channel import address, trusted
-from imgattr_dist.attributes.neural.cards.dispatch import Dispatcher, problem_of
+from imgattr_dist.attributes.neural.cards.channel import Cards, address, trusted
+from imgattr_dist.attributes.neural.cards.dispatch import Dispatcher, NoCard, problem_of
 
-# Long enough for a job's workers to start once its driver has looked at the cards.
-_LINGER_SECONDS = 20
+# Long enough for the pauses within a job. After it, the cards are free for other programs.
+_IDLE_SECONDS = 60
 
 
-def serve(listener: socket.socket) -> None:
-    dispatcher, threads = _dispatcher(), list[threading.Thread]()
-    listener.settimeout(1)
+def serve(listener: socket.socket, cards: Cards, dispatcher: Dispatcher) -> None:
+    """Answer each connection's one request, until there has been none for a while."""
+    answering: list[threading.Thread] = []
     needed_at = time.monotonic()
-    while time.monotonic() - needed_at < _LINGER_SECONDS:
+    listener.settimeout(1)
+    while time.monotonic() - needed_at < _IDLE_SECONDS:
         with suppress(TimeoutError, PermissionError), listener.accept()[0] as channel:
-            threads.append(threading.Thread(target=_answer, args=(trusted(channel), dispatcher), daemon=True))
-            threads[-1].start()
-        if threads:
-            threads, needed_at = [thread for thread in threads if thread.is_alive()], time.monotonic()
+            answering.append(threading.Thread(target=_answer, args=(trusted(channel), cards, dispatcher), daemon=True))
+            answering[-1].start()
+        if answering:
+            needed_at = time.monotonic()
+            answering = [thread for thread in answering if thread.is_alive()]
 
 
-def _dispatcher() -> Dispatcher:
+def _answer(worker: Connection, cards: Cards, dispatcher: Dispatcher) -> None:
+    with worker, suppress(EOFError, OSError):
+        worker.send(cards)
+        try:
+            worker.send(dispatcher.run(*worker.recv()))
+        except NoCard as refusal:
+            worker.send(refusal)
+
+
+def _start_cards() -> tuple[Cards, Dispatcher]:
     try:
         from imgattr_dist.attributes.neural.cards.torch_card import find_cards
     except Exception as error:  # A broken installation of torch raises any kind.
-        return Dispatcher([], [problem_of("torch", error)])
-    return Dispatcher(*find_cards())
-
-
-def _answer(worker: Connection, dispatcher: Dispatcher) -> None:
-    with worker, suppress(EOFError, OSError):
-        worker.send(dispatcher.cards)
-        while True:
-            worker.send(dispatcher.run(*worker.recv()) or dispatcher.cards)
+        return Cards([], [problem_of("torch", error)]), Dispatcher([])
+    working, problems = find_cards()
+    return Cards([card.name for card in working], problems), Dispatcher(working)
 
 
 if __name__ == "__main__":
-    # Of several that start at once, all but one stop here, before they load torch.
+    # Of several that start at once, all but one stop at the bind, before they load torch.
     with socket.socket(socket.AF_UNIX) as own, suppress(OSError):
         own.bind(address())
         own.listen(socket.SOMAXCONN)
-        serve(own)
+        serve(own, *_start_cards())
     os._exit(0)  # A card's thread may be stuck in its driver.

@@ -34,9 +34,8 @@ class TorchCard:
         except torch.OutOfMemoryError as error:
             raise MemoryError("it has too little free memory") from error
 
-    def unload(self) -> None:
-        self._networks.clear()
-        torch.cuda.empty_cache()
+    def unload(self, model: Model) -> None:
+        self._networks.pop(model, None)
 
 
 def find_cards() -> tuple[list[TorchCard], list[str]]:
