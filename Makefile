@@ -44,7 +44,8 @@ lint: $(VENV)/.developing
 bench: $(VENV)/.developing
 	$(BIN)/python -m benchmarks $(ONLY)
 
-minio: $(VENV)/.developing
+minio: install
+	$(BIN)/pip install --quiet py-rattler
 	$(BIN)/python -m infra.minio
 
 docs: $(VENV)/.developing

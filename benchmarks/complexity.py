@@ -11,7 +11,7 @@ from imgattr_dist.learning.models.formulas import TRANSFORMS
 from imgattr_dist.learning.validation.metrics import score_metrics, spearman
 from imgattr_dist.threads import one_thread
 
-TARGETS = {"scenes": 0.83, "art": 0.91, "suprematism": 0.91}
+CATEGORIES = ("scenes", "art", "suprematism")
 MODELS = ("cgs", "elastic-net", "pls", "forest", "forest-rfe", "svr", "fsmkl", "ridge", "gp")
 # Named beforehand, as the nearest to the best single measure of earlier studies: JPEG error after Sobel.
 SINGLE = "JPEG(Sobel(V), High)"
@@ -60,15 +60,12 @@ def compare_on_compression():
     return {
         "planted_formula": {"recovered": sum(recovered), "of": len(recovered)},
         "cgs_10_folds_on_art": out_of_fold("art", families="compression", models="cgs", folds=10),
-        "compression_alone": {category: on_the_329(category) for category in TARGETS},
+        "compression_alone": {category: on_the_329(category) for category in CATEGORIES},
     }
 
 
 def with_default_families():
-    return {
-        category: {"target": target} | out_of_fold(category, families="default,compression")
-        for category, target in TARGETS.items()
-    }
+    return {category: out_of_fold(category, families="default,compression") for category in CATEGORIES}
 
 
 def main():

@@ -85,7 +85,7 @@ ENCODERS = (
             "noise": 0.055,
             "pixelation": 0.042,
         },
-        fault_offsets=(0.016, -0.02, 0.02),
+        fault_offsets=(0.016, -0.047, 0.02),
     ),
 )
 DETECTOR = Supported(
