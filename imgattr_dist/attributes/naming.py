@@ -32,6 +32,11 @@ def follows_its_name(attribute: str) -> bool:
     return not _UNTRUE.fullmatch(attribute)
 
 
+def is_of_the_file(attribute: str) -> bool:
+    """Whether it is a file's size or shape, which often only marks the camera or the source."""
+    return attribute in ("size", "aspect")
+
+
 def is_count(attribute: str) -> bool:
     """Its label is then a plural, such as "people"."""
     return attribute.endswith("_count")

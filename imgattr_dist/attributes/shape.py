@@ -27,7 +27,7 @@ COLUMNS = (
     ),
     Column("thirds_s", "saturation in the centre", "The mean saturation of the middle ninth of the image.", "0 to 1"),
     Column("thirds_v", "brightness in the centre", "The mean brightness of the middle ninth of the image.", "0 to 1"),
-    Column("size", "resolution", "The original's width plus its height.", "pixels"),
+    Column("size", "width plus height", "The original's width plus its height.", "pixels"),
     Column("aspect", "width relative to height", "The original's width divided by its height.", "ratio"),
 )
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imgattr_dist.arrays import Floats, Mask
+from imgattr_dist.arrays import Floats, Integers, Mask
 from imgattr_dist.attributes import quality
 from imgattr_dist.attributes.family import Family
 from imgattr_dist.attributes.kernels.exposure import ON_BACKDROP
@@ -67,6 +67,16 @@ class Inspection:
     def faults(self) -> Mask:
         """A column for each of `FAULTS`."""
         return np.column_stack([self.severity(fault) > 0 for fault in FAULTS])
+
+    def shared_stamps(self, rows: Integers, starts: Integers) -> Mask:
+        """Which photos are marked hardly more than all others of their set, as by an agency's stamp on each.
+
+        `rows` holds one set after another, and they begin at `starts`.
+        """
+        threshold = self.thresholds.get("watermarked", SIGNS["watermarked"].threshold)
+        readings = self.readings[rows, list(SIGNS).index("watermarked")]
+        faintest = np.repeat(np.fmin.reduceat(readings, starts), np.diff(starts, append=len(rows)))
+        return (faintest > threshold / 2) & (readings - faintest < threshold)
 
     def reasons(self, row: int, fault: str | None = None) -> list[str]:
         """What was measured, in words, for each sign that shows."""

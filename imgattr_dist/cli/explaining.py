@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from imgattr_dist.runs.explanation import Explanation
 
 _LISTED_ATTRIBUTES = 8
+_SHOT, _SUBJECT = "What a photographer can change", "What the image is of"
+_FILE = "The file itself, which may only mark the camera or the source"
 
 
 def show_explain(result: "Explanation", given: Given) -> Output:
@@ -48,8 +50,8 @@ def _by_driver(result: "Explanation") -> list[str]:
         return difference(value if abs(value) > scale / 1000 else 0, result.in_shares)
 
     lines = ["The figure before each driver is how far it puts this image above or below an average one."]
-    for title, of_the_shot in (("What a photographer can change", True), ("What the image is of", False)):
-        items = [item for item in result.advice if item.is_of_the_shot == of_the_shot]
+    for title in (_SHOT, _SUBJECT, _FILE):
+        items = [item for item in result.advice if _title_for(item) == title]
         rows = []
         for item in items:
             advice = f" {_advice(item, figure(item.gain))}." if result.better else ""
@@ -57,6 +59,14 @@ def _by_driver(result: "Explanation") -> list[str]:
         lines += _section(title, rows)
     (rest,) = (item["contribution"] for item in result.contributions if item["attribute"] == UNNAMED)
     return [*lines, "", f"What no name covers: {figure(rest)}", "", *_closing(result)]
+
+
+def _title_for(item: "Advice") -> str:
+    from imgattr_dist.attributes.naming import is_of_the_file
+
+    if is_of_the_file(item.attribute):
+        return _FILE
+    return _SHOT if item.is_of_the_shot else _SUBJECT
 
 
 def _section(title: str, rows: list[list[str]]) -> list[str]:
@@ -72,10 +82,13 @@ def _standing(item: "Advice") -> str:
         return amount(item.value)
     if not 1 < item.percentile < 99:
         return f"{amount(item.value)}, among the very {'lowest' if item.percentile < 50 else 'highest'}"
-    return f"{amount(item.value)}, more than in {item.percentile}% of the training images"
+    side, share = ("more", item.percentile) if item.percentile >= 50 else ("less", 100 - item.percentile)
+    return f"{amount(item.value)}, {side} than in {share}% of the training images"
 
 
 def _advice(item: "Advice", gain: str) -> str:
+    if item.is_thing and item.value is not None and bool(item.value) == bool(item.best_low):
+        return "That does best"
     best = _what_does_best(item)
     return f"{best}, which goes with {gain}" if item.gain else best
 
@@ -97,10 +110,12 @@ def _closing(result: "Explanation") -> list[str]:
     if not result.better:
         return ["For advice, name the best class with --best."]
     aim = f"more “{result.outcome}”" if result.in_shares else f"{result.better} {result.outcome}"
-    return [
-        f"This takes {aim} to be better; --best changes that.",
-        "A gain is what went with that range in the training images. To learn whether a change brings it, test it.",
-    ]
+    lines = [f"This takes {aim} to be better; --best changes that."]
+    if any(item.gain for item in result.advice):
+        lines.append(
+            "A gain is what went with that range in the training images. To learn whether a change brings it, test it."
+        )
+    return lines
 
 
 def _by_attribute(result: "Explanation") -> list[str]:

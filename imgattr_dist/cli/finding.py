@@ -15,7 +15,8 @@ _SHOWN_METRICS = ("ndcg@10", "recall@10", "ndcg@50", "recall@50")
 def show_similar(found: "Found", given: Given) -> Output:
     lines = aligned([(f"{match.score:.4f}", match.image) for match in found.results])
     page = [f"Page: {given['page']}"] if "page" in given else []
-    return Output(found, [*lines, f"Searched {counted(found.searched, 'image')} by {found.by}.", *page])
+    caveat = " These are the nearest, even if none shows it." if found.by == "text" else ""
+    return Output(found, [*lines, f"Searched {counted(found.searched, 'image')} by {found.by}.{caveat}", *page])
 
 
 def show_fit(run: "RecommendRun", given: Given) -> Output:

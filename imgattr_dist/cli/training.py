@@ -10,10 +10,11 @@ from imgattr_dist.names import counted, first_few
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from imgattr_dist.runs.summary import RunSummary
+    from imgattr_dist.runs.summary import ModelSummary, RunSummary
     from imgattr_dist.workflows.demo import Demo
     from imgattr_dist.workflows.train import Run
 
+_LISTED_CLASSIFIERS = 3
 _ALONE = {"drivers": "drivers alone", "embedding": "embedding and ridge"}
 
 
@@ -53,9 +54,18 @@ def _metrics_table(summary: "RunSummary", shown: tuple[str, ...]) -> list[str]:
         rows |= {name: dict(metrics) for name, metrics in summary.named_baselines.items()}
     rows["chance"] = chance
     rows[f"each {'shared ' if summary.has_departures else ''}model, mean of the folds:"] = {}
-    rows |= {f"  {model.name}": dict(model.metrics) for model in summary.models}
+    rows |= {f"  {model.name}": dict(model.metrics) for model in _models_shown(summary)}
     table = [[name, *("" if row.get(m) is None else f"{row[m]:.3f}" for m in shown)] for name, row in rows.items()]
     return aligned([["out of fold", *shown], *table])
+
+
+def _models_shown(summary: "RunSummary") -> list["ModelSummary"]:
+    """Those that have no row already, and of the many classifiers the best few. The report has them all."""
+    classifiers = [model for model in summary.models if model.classifies]
+    best = sorted(classifiers, key=lambda model: -model.metrics.accuracy)[:_LISTED_CLASSIFIERS]
+    return [
+        model for model in summary.models if model.name not in summary.alone and (model in best or not model.classifies)
+    ]
 
 
 def change_lines(sentences: list[str]) -> list[str]:
@@ -84,7 +94,9 @@ def _drivers(run: "Run") -> list[str]:
     if run.model.card.signal_is_only_drivers:
         lines.append("The signal rests on these alone: the model did not predict unseen images reliably.")
     elif run.summary.drivers_miss_most:
-        lines.append("On unseen images these predict far less than the whole model: most of what it sees has no name.")
+        lines.append(
+            "On unseen images, the whole model predicts far better than this list: most of what it sees has no name."
+        )
     return [*lines, ""]
 
 

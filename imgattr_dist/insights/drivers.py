@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imgattr_dist.attributes.naming import is_count, measure_is_of_the_shot
+from imgattr_dist.attributes.naming import is_count, is_of_the_file, measure_is_of_the_shot
 from imgattr_dist.insights.driver_record import Driver
 from imgattr_dist.insights.findings import INTERVAL
 from imgattr_dist.insights.wording import Contrast, amount, capitalised, noun_of, sentence
@@ -93,7 +93,7 @@ def _driver(rank: int, effect: Effect, rows: Rows, final: ModelChoice) -> Driver
         category=scope.category,
         scope=WITHIN if is_within else scope.part,
         outcome=outcome,
-        sentence=_qualified(said, attribute.label, effect, data),
+        sentence=_qualified(said, attribute, effect, data),
         label=attribute.label,
         alternative_labels=[other.label for other in others],
         is_of_the_shot=thing.is_of_the_shot if thing else measure_is_of_the_shot(attribute.name),
@@ -101,15 +101,17 @@ def _driver(rank: int, effect: Effect, rows: Rows, final: ModelChoice) -> Driver
     )
 
 
-def _qualified(said: str, label: str, effect: Effect, data: Dataset) -> str:
+def _qualified(said: str, attribute: Attribute, effect: Effect, data: Dataset) -> str:
     """The sentence, after the words for where it holds."""
     scope = effect.found.scope
     question = data.question
     noun = noun_of(question.sets)
     if not effect.is_clear:
-        said = f"No clear difference goes with {label}."
+        said = f"No clear difference goes with {attribute.label}."
     elif effect.shape.extreme is not None:
         said += " Elsewhere it matters little."
+    if effect.is_clear and is_of_the_file(attribute.name):
+        said += " This may only mark the camera or the source."
     openings = [f"since {question.latest_start}"] if scope.is_latest else []
     if scope.category is not None:
         openings.append(f"in {category_in_words(scope.category)}")

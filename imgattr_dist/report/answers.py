@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from imgattr_dist.attributes.naming import is_of_the_file
 from imgattr_dist.insights.analysis import Analysis
 from imgattr_dist.insights.drivers import category_in_words, words_of
 from imgattr_dist.insights.wording import amount, capitalised, exact, levels, noun_of
@@ -164,6 +165,7 @@ def _clauses(analysis: Analysis, *, do_better: bool) -> list[str]:
     categories = dict[str, list[str]]()
     for driver, effect, curve in zip(analysis.drivers, analysis.effects, analysis.curves, strict=True):
         is_advice = driver.is_of_the_shot and driver.is_clear and driver.scope != BETWEEN
+        is_advice &= not is_of_the_file(driver.attribute)
         if not (is_advice and curve and curve.named_do_better == do_better):
             continue
         clause = re.sub(", (around .*),$", r" (\1)", words_of(effect, analysis.data, analysis.final)[1])

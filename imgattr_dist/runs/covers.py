@@ -97,9 +97,13 @@ class Chooser:
         each = Inspection(photos.readings, photos.unreadable, inspector.thresholds)
         faults = Inspection.joined([each], pa.chunked_array([photos.contents], pa.string())).faults[rows]
         scores = photos.scores[rows]
+        counting = faults.copy()
+        counting[each.shared_stamps(rows, starts), FAULTS.index("watermarked")] = False
         if inspector.sees_quality:
-            faults |= faults_beside_twins(photos.evidence, rows, starts, inspector.thresholds)
-        order = np.lexsort([-self._sign * scores, self._screen.tiers(faults), np.isnan(scores), sets])
+            beside_twins = faults_beside_twins(photos.evidence, rows, starts, inspector.thresholds)
+            faults |= beside_twins
+            counting |= beside_twins
+        order = np.lexsort([-self._sign * scores, self._screen.tiers(counting), np.isnan(scores), sets])
         faults, scores = faults[order], scores[order]
         unscored = np.isnan(scores)
         return pa.table(

@@ -51,7 +51,7 @@ def join_keys(sheet: Sheet, column: str, images: Sequence[str], source: str = ""
     left_out = sheet.left_out("rows match no image", unmatched, lambda row: f": {keys[row] or '(empty)'}")
     left_out += sheet.left_out("rows have an ambiguous key", keys.each(ambiguous.__contains__), rivals)
     if len(found) == len(ambiguous):
-        problems = f"{'. '.join(map(str, left_out))}. Images are named like {list(images[:2])}"
+        problems = f"{'. '.join(map(str, left_out))}. Images are named like {', '.join(images[:2])}"
         hint = "" if pattern else ". If a key stands for several images, give --key-pattern"
         raise InputError(f"no row of {sheet.name} names one image: {problems}{hint}")
     left_out += LeftOut.of("of the sheet's folders, which the table lacks (their rows were used without them)", ignored)

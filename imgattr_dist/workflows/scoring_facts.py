@@ -71,7 +71,7 @@ def keys_of_images(images: list[str], pattern: str) -> dict[str, str]:
     """What `--key-pattern` draws from each image that it matches."""
     keys = {images[position]: key for position, key in drawn_keys(images, pattern) if key}
     if images and not keys:
-        raise InputError(f"--key-pattern matches no image; they are named like {images[:2]}")
+        raise InputError(f"--key-pattern matches no image; they are named like {', '.join(images[:2])}")
     unmatched = [image for image in images if image not in keys]
     subject = "file does" if len(unmatched) == 1 else "files do"
     for item in LeftOut.of(f"{subject} not match --key-pattern", unmatched):

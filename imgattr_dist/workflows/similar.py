@@ -128,7 +128,8 @@ def _find(snapshot: Snapshot, image: Location) -> _Query:
         return _Query(source + name, name, row)
     if "://" not in url and not os.path.exists(url):
         examples = [part for part in snapshot.commit.parts if part.rows][:1]
-        known = snapshot.read(["image"], examples)["image"][:2].to_pylist()
+        names = snapshot.read(["image"], examples)["image"][:2].to_pylist()
+        known = ", ".join(names)
         raise InputError(f"{name} is neither a file nor an image of the store, whose images are named like {known}")
     key = url.removeprefix(source)
     row = stored_row(snapshot, key) if url.startswith(source) else None

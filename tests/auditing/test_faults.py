@@ -4,17 +4,19 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
+from imgattr_dist.attributes.neural.supported import SIGLIP, SIGLIP_2
 from imgattr_dist.attributes.registry import build_families
-from imgattr_dist.auditing.faults import Inspector, named
+from imgattr_dist.auditing.faults import Inspection, Inspector, named
 from imgattr_dist.extraction.unstored import measure_file
+from imgattr_dist.options.thresholds import SIGNS
 from tests.support import damage
 from tests.support.damage import saved
 from tests.support.data import encoded
 from tests.support.photos import NAMES, photo
 
 
-def faults(image, families=("quality",), **thresholds):
-    built = build_families(families)
+def faults(image, families=("quality",), model=SIGLIP, **thresholds):
+    built = build_families(families, {"embedding": {"model": model}})
     row = measure_file(image if isinstance(image, bytes) else saved(image), built)
     return named(Inspector(built, thresholds).inspect(row).faults)[0].as_py()
 
@@ -111,8 +113,16 @@ def test_thresholds_move_the_line_either_way():
 
 
 @pytest.mark.slow
-def test_watermarks_are_told_from_a_banner_s_own_text():
+def test_a_stamp_is_shared_only_if_every_photo_of_the_set_seems_to_bear_it():
+    readings = np.full((8, len(SIGNS)), np.nan, np.float32)
+    readings[:, list(SIGNS).index("watermarked")] = [0.04, 0.06, np.nan, 0.0, 0.06, 0.03, 0.06, 0.15]
+    shared = Inspection(readings, np.zeros(8, bool), {}).shared_stamps(np.arange(8), np.array([0, 3, 5]))
+    assert np.flatnonzero(shared).tolist() == [0, 1, 5, 6]
+
+
+@pytest.mark.parametrize("model", [SIGLIP, SIGLIP_2])
+def test_watermarks_are_told_from_a_banner_s_own_text(model):
     image, families = photo("motorcycle"), ("quality", "embedding")
     marked = [damage.watermarked(image, style, 0.5, seeded()) for style in ("tiled", "centre")]
     sound = [image, damage.banner(image, seeded())]
-    assert [faults(one, families) for one in marked + sound] == ["watermarked", "watermarked", "", ""]
+    assert [faults(one, families, model) for one in marked + sound] == ["watermarked", "watermarked", "", ""]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 
+from imgattr_dist import pick
 from imgattr_dist.attributes.registry import build_families
 from imgattr_dist.learning.data.attributes import attributes_of
 from imgattr_dist.storage.store import Store
@@ -40,6 +41,23 @@ def test_causes_come_out_with_their_shape_and_size_in_one_order_everywhere(learn
     assert list(sheet.sentence) == run.headlines == sorted(run.headlines, key=page.index)
     metrics = json.loads(Path(run.path, "metrics.json").read_text())
     assert metrics["drivers"] == 3 and metrics["drivers_pearson"] > 0.9
+
+
+def test_a_file_s_shape_is_named_with_a_caution_and_is_no_advice(learn, random):
+    names = [column.name for column in build_families(["shape"])[0].columns]
+    values = random.normal(size=(ROWS, len(names)))
+    run = learn(None, real={"shape": values}, y=values[:, names.index("aspect")] + random.normal(0, 1, ROWS))
+    assert shapes(run) == [("aspect", "rises")]
+    assert run.headlines[0].endswith("This may only mark the camera or the source.")
+    assert "No way of shooting a photo stood out." in Path(run.path, "report.html").read_text()
+
+
+def test_covers_from_labels_that_a_listing_shares_come_with_a_warning(learn, random, tmp_path, caplog):
+    listing = np.arange(120) // 3
+    x = random.normal(size=(40, 2))[listing]
+    run = learn(x + random.normal(0, 0.3, x.shape), y=x[:, 0], sku=listing, options={"group": "sku"})
+    pick(run.path, tmp_path / "store", sheet=tmp_path / "labels.csv", within="sku")
+    assert "has not learned which makes the better cover" in caplog.text
 
 
 def test_of_near_twins_the_plain_name_leads(learn, random):

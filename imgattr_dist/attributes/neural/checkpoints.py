@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,8 @@ from imgattr_dist.attributes.neural import supply
 from imgattr_dist.attributes.neural.cache import cached_file
 from imgattr_dist.attributes.neural.supported import SUPPORTED, Encoder, Supported
 from imgattr_dist.errors import InputError, JobError
+
+log = logging.getLogger(__name__)
 
 _WANTED_FILES = ["*.safetensors", "*.json", "*.model", "*.txt"]
 _PATIENCE_SECONDS = 10
@@ -144,6 +147,7 @@ def _download(name: str) -> Path:
     commit = SUPPORTED[name].commit if name in SUPPORTED else None
     try:
         model_info(name, timeout=_PATIENCE_SECONDS)  # With no network, the download would retry for half a minute.
+        log.info("downloading %s, once", name)
         return Path(snapshot_download(name, revision=commit, allow_patterns=_WANTED_FILES))
     except Exception as error:  # The hub client, its HTTP library and the disk each have their own kinds.
         cause = str(error).strip().partition("\n")[0]
