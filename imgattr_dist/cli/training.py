@@ -62,7 +62,7 @@ def _metrics_table(summary: "RunSummary", shown: tuple[str, ...]) -> list[str]:
 def _models_shown(summary: "RunSummary") -> list["ModelSummary"]:
     """Those that have no row already, and of the many classifiers the best few. The report has them all."""
     classifiers = [model for model in summary.models if model.classifies]
-    best = sorted(classifiers, key=lambda model: -model.metrics.accuracy)[:_LISTED_CLASSIFIERS]
+    best = sorted(classifiers, key=lambda model: -(model.metrics.accuracy or 0))[:_LISTED_CLASSIFIERS]
     return [
         model for model in summary.models if model.name not in summary.alone and (model in best or not model.classifies)
     ]

@@ -34,8 +34,8 @@ def pick(options: PickOptions) -> pa.Table:
         log.warning("within the sets that it was tested on, this run's model did not pick clearly better than chance")
     if model.pipeline.pooled and not model.pipeline.within:
         log.warning(
-            "a listing's photos shared one label in training, so this run has not learned which makes the better cover: "
-            "each cover is only the photo with the best predicted %s. To learn covers, train on each photo's own clicks",
+            "a listing's photos shared one label in training, so this run has not learned which makes the better "
+            "cover: each is only the photo with the best predicted %s. For covers, train on each photo's own clicks",
             model.target.name,
         )
     facts = read_facts(options, images, options.within)
