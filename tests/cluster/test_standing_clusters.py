@@ -33,7 +33,7 @@ def test_workers_that_cannot_do_the_job_are_named(folder, scheduler, without_img
     with started(scheduler.worker, env=without_imgattr, **QUIET), pytest.raises(JobError, match="install the same"):
         folder.extract(engine="dask", address=scheduler.address)
     small = [*scheduler.worker, "--memory-limit", "900MiB"]
-    with started(small, **QUIET), pytest.raises(InputError, match=r"0\.9 GiB.*--memory-limit 1GiB"):
+    with started(small, **QUIET), pytest.raises(InputError, match=r"0\.9 GiB.*--memory-limit 2GiB"):
         folder.extract(engine="dask", address=scheduler.address, families="default")
 
 
