@@ -124,21 +124,18 @@ def _in_cache(name: str) -> Path | None:
     """A model that is in the cache is used as it is, with no request."""
     import huggingface_hub.constants
 
-    if pin := SUPPORTED.get(name):  # Its place is known, and the hub's client is slow to import.
-        folder = Path(
-            huggingface_hub.constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}/snapshots", pin.commit
-        )
+    pin = SUPPORTED.get(name)
+    if pin:  # Its place is known, and the hub's client is slow to import.
+        snapshots = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
+        folder = snapshots / pin.commit
     else:
         try:
             folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_WANTED_FILES, local_files_only=True))
         except (OSError, ValueError):
             return None
     # Another program may have cached only the files that it needed.
-    return (
-        None
-        if _missing(folder, (*_NEEDED_FILES, *([pin.tokenizer_file] if isinstance(pin, Encoder) else [])))
-        else folder
-    )
+    needed = (*_NEEDED_FILES, pin.tokenizer_file) if isinstance(pin, Encoder) else _NEEDED_FILES
+    return None if _missing(folder, needed) else folder
 
 
 def _download(name: str) -> Path:

@@ -39,9 +39,8 @@ def run_on_cards(kind: Kind, checkpoint: Checkpoint, images: Sequence[Rgb]) -> l
             return _ask(kind, checkpoint, images)
         return _ask(kind, checkpoint, images)
     except (NoCard, EOFError, OSError) as error:
-        log.warning(
-            "%s, so this worker runs the %s on the CPU", error if isinstance(error, NoCard) else _lost(error), kind
-        )
+        cause = error if isinstance(error, NoCard) else _lost(error)
+        log.warning("%s, so this worker runs the %s on the CPU", cause, kind)
         _next_try[checkpoint] = time.monotonic() + _REST_SECONDS
         return None
 
