@@ -8,7 +8,6 @@ from imgattr_dist import train
 
 FAMILIES = ("gist", "elements", "principles", "default")
 MEASURES = ("kl", "ssd", "bhattacharyya", "r2", "accuracy")
-TARGET_KL = 0.44
 
 
 def measure(store, families):
@@ -24,7 +23,7 @@ def measure(store, families):
 
 def main():
     store = store_of("abstract", ",".join(FAMILIES))
-    record("emotion", {"target_kl": TARGET_KL} | {families: measure(store, families) for families in FAMILIES})
+    record("emotion", {families: measure(store, families) for families in FAMILIES})
 
 
 if __name__ == "__main__":
