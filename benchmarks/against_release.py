@@ -43,8 +43,8 @@ def run(source, *arguments):
     return {"seconds": seconds, "cpu_seconds": cpu_seconds, "worker_mb": worker_mb, "with_torch": len(with_torch)}
 
 
-def compared(figures, measure="seconds"):
-    return figures | {"times_faster": figures["release"][measure] / figures["now"][measure]}
+def compared(figures):
+    return figures | {"times_faster": figures["release"]["seconds"] / figures["now"]["seconds"]}
 
 
 def linked(paths, folder):

@@ -16,3 +16,8 @@ def message_of(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "stopped by a signal; finished work is kept for the next run"
     return f"{type(error).__name__}: {error}"
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's message, which may run to a page."""
+    return str(error).strip().partition("\n")[0]

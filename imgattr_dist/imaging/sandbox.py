@@ -43,6 +43,12 @@ def decode_safely(data: bytes, *, at_full_size: bool = False) -> Picture:
         raise UnreadableImage("crashed", "the decoder crashed on this file, twice") from None
 
 
+def environment_without_keys() -> dict[str, str]:
+    """For a process of ours that must find the same modules, and has no business with the storage."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    return environment | {"PYTHONPATH": os.pathsep.join(sys.path)}
+
+
 def _decoder() -> "_Decoder":
     decoder = getattr(_per_thread, "decoder", None)
     if decoder is None or not decoder.stop.alive or decoder.owner != os.getpid():
@@ -57,8 +63,7 @@ class _Decoder:
         self.owner = os.getpid()
         self._socket, theirs = socket.socketpair()
         # It parses untrusted bytes, so it gets no keys.
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-        environment |= ONE_THREAD_ENVIRONMENT | {"MALLOC_ARENA_MAX": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+        environment = environment_without_keys() | ONE_THREAD_ENVIRONMENT | {"MALLOC_ARENA_MAX": "1"}
         with theirs:
             command = [sys.executable, "-P", "-m", __name__]
             quiet = subprocess.DEVNULL

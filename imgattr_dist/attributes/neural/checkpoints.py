@@ -12,7 +12,7 @@ from typing import Any
 from imgattr_dist.attributes.neural import supply
 from imgattr_dist.attributes.neural.cache import cached_file
 from imgattr_dist.attributes.neural.supported import SUPPORTED, Encoder, Supported
-from imgattr_dist.errors import InputError, JobError
+from imgattr_dist.errors import InputError, JobError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ def _download(name: str) -> Path:
         log.info("downloading %s, once", name)
         return Path(snapshot_download(name, revision=commit, allow_patterns=_WANTED_FILES))
     except Exception as error:  # The hub client, its HTTP library and the disk each have their own kinds.
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise (JobError if _may_pass(error) else InputError)(
             f"model {name} is not a folder here and could not be downloaded ({cause}). Check the name and the "
             f"connection, or run `hf download {name} --local-dir FOLDER` on a machine with internet, copy FOLDER "

@@ -16,7 +16,7 @@ from imgattr_dist.attributes.neural.scene import Scene
 from imgattr_dist.imaging.formats import SIDE
 from imgattr_dist.imaging.picture import Picture
 
-SHORTEST_SIDE = 32  # One cell of a detector's last feature map.
+_SHORTEST_SIDE = 32  # One cell of a detector's last feature map.
 # A face counts where a person is more likely than not. That rules out most animals, and saves searching.
 _LIKELY_PERSON = 0.5
 _VOC_NAMES = {"airplane": "aeroplane", "motorcycle": "motorbike", "sofa": "couch", "diningtable": "dining table"}
@@ -24,14 +24,17 @@ _VOC_NAMES = {"airplane": "aeroplane", "motorcycle": "motorbike", "sofa": "couch
 
 def find_scenes(checkpoint: Checkpoint, pictures: Sequence[Picture], confidence: float, side: int) -> list[Scene]:
     """The detector sees each picture at `side` pixels on its long side."""
-    outputs = runtime.run(Kind.DETECTOR, checkpoint, [at_size(picture.rgb, side) for picture in pictures])
-    return [scene_of(checkpoint, one.rgb, found, confidence) for one, found in zip(pictures, outputs, strict=True)]
+    images = [at_size(picture.rgb, side) for picture in pictures]
+    outputs = runtime.run(Kind.DETECTOR, checkpoint, images)
+    # Faces are sought at the full side, which the detector's images usually have already.
+    for_faces = images if side == SIDE else [picture.rgb for picture in pictures]
+    return [scene_of(checkpoint, rgb, found, confidence) for rgb, found in zip(for_faces, outputs, strict=True)]
 
 
 def at_size(rgb: Rgb, side: int = SIDE) -> Rgb:
     """Enlarged too, so that what is found does not hang on a file's resolution."""
     scale = side / max(rgb.shape[:2])
-    rows, columns = (max(SHORTEST_SIDE, round(length * scale)) for length in rgb.shape[:2])
+    rows, columns = (max(_SHORTEST_SIDE, round(length * scale)) for length in rgb.shape[:2])
     return np.asarray(Image.fromarray(rgb).resize((columns, rows), Image.Resampling.BICUBIC))
 
 

@@ -12,6 +12,8 @@ from imgattr_dist.attributes.neural.networks import Kind, Rgb
 from imgattr_dist.attributes.neural.supported import ENCODER_SIDE
 from imgattr_dist.imaging.picture import Picture
 
+_PHRASES_AT_ONCE = 16
+
 
 def encode_pictures(checkpoint: Checkpoint, pictures: Sequence[Picture]) -> NDArray[np.float32]:
     outputs = runtime.run(Kind.ENCODER, checkpoint, [encoder_input(checkpoint, picture.rgb) for picture in pictures])
@@ -27,10 +29,13 @@ def encoder_input(checkpoint: Checkpoint, rgb: Rgb) -> Rgb:
 
 def encode_phrases(checkpoint: Checkpoint, phrases: Sequence[str]) -> NDArray[np.float32]:
     if checkpoint.encoder:
-        return _unit_rows(text_model.phrase_features(checkpoint, phrases))
-    from imgattr_dist.attributes.neural import in_torch
+        features_of = text_model.phrase_features
+    else:
+        from imgattr_dist.attributes.neural import in_torch
 
-    return _unit_rows(in_torch.phrase_features(checkpoint, phrases))
+        features_of = in_torch.phrase_features
+    batches = (phrases[start : start + _PHRASES_AT_ONCE] for start in range(0, len(phrases), _PHRASES_AT_ONCE))
+    return _unit_rows(np.concatenate([features_of(checkpoint, batch) for batch in batches]))
 
 
 def _unit_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -11,15 +11,13 @@ from PIL import Image
 
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.networks import TORCH_EXTRA, Kind, Outputs, Rgb
-from imgattr_dist.errors import InputError
+from imgattr_dist.errors import InputError, first_line
 
 try:
     import torch
     import transformers
 except ImportError as error:
     raise InputError(f"a model other than SigLIP, SigLIP 2 and DETR needs torch: {TORCH_EXTRA}") from error
-
-_PHRASES_AT_ONCE = 16
 
 
 class TorchNetwork:
@@ -70,8 +68,7 @@ def phrase_features(checkpoint: Checkpoint, phrases: Sequence[str]) -> NDArray[n
     # SigLIP reads the last position, and was trained with every text padded to the full length.
     length = model.config.text_config.max_position_embeddings
     tokens = tokenize(list(phrases), padding="max_length", max_length=length, truncation=True, return_tensors="pt")
-    batches = tokens.input_ids.split(_PHRASES_AT_ONCE)
-    return torch.cat([model.get_text_features(input_ids=batch).pooler_output for batch in batches]).numpy()
+    return model.get_text_features(input_ids=tokens.input_ids).pooler_output.numpy()
 
 
 @cache
@@ -97,5 +94,5 @@ def _load(loader: Any, checkpoint: Checkpoint, **options: object) -> Any:
     except MemoryError:
         raise
     except Exception as error:  # Each file format fails in its own way.
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise InputError(f"model {checkpoint.location} cannot be loaded by {loader.__name__}: {cause}") from error

@@ -17,15 +17,13 @@ from imgattr_dist.errors import InputError
 Tokens = NDArray[np.float32]
 
 _LAYERS, _HEADS, _LENGTH = 12, 12, 64
-_PHRASES_AT_ONCE = 16
 _EPSILON = 1e-6
 
 
 def phrase_features(checkpoint: Checkpoint, phrases: Sequence[str]) -> NDArray[np.float32]:
     numbers = np.array([token_numbers(checkpoint, phrase) for phrase in phrases])
     with safe_open(checkpoint.with_weights / WEIGHTS_FILE, "numpy") as file:
-        model, starts = _TextModel(file), range(0, len(numbers), _PHRASES_AT_ONCE)
-        return np.concatenate([model.features(numbers[start : start + _PHRASES_AT_ONCE]) for start in starts])
+        return _TextModel(file).features(numbers)
 
 
 def token_numbers(checkpoint: Checkpoint, phrase: str) -> list[int]:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from imgattr_dist.attributes.neural.cards.channel import Model
 from imgattr_dist.attributes.neural.networks import Outputs, Rgb
+from imgattr_dist.errors import first_line
 
 LARGEST_BATCH = 64
 # A card that was short of memory doubles its batches again over this many, as the shortage may have passed.
@@ -105,5 +106,5 @@ class Dispatcher:
 
 
 def problem_of(card: str, error: Exception) -> str:
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    cause = first_line(error) or type(error).__name__
     return f"{card} failed ({cause})"

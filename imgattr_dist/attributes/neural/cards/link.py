@@ -19,6 +19,7 @@ from imgattr_dist.attributes.neural.cards.channel import DEVICES_VARIABLE, Cards
 from imgattr_dist.attributes.neural.cards.dispatch import NoCard
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.networks import TORCH_EXTRA, Kind, Outputs, Rgb
+from imgattr_dist.imaging.sandbox import environment_without_keys
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +86,7 @@ def _connect() -> Connection:
 
 def _start_server() -> None:
     """In a session of its own, since it serves other workers after this one has gone."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+    environment = environment_without_keys()
     quiet = subprocess.DEVNULL
     command = [sys.executable, "-P", "-m", f"{__package__}.server"]
     server = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment, start_new_session=True)
