@@ -62,7 +62,7 @@ class Attempt:
         options = self.survey.options
         done = 0
         failures: list[dict[str, str]] = []
-        results = self.compute.run(self._tasks(self.compute.prepared(self.survey.goal.wanted)))
+        results = self.compute.run(self._tasks(self.compute.prepared_to_measure(self.survey.goal.wanted)))
         options.progress("measuring", done, total)
         for result in results:
             if result.piece:

@@ -47,12 +47,18 @@ class Compute(ExitStack):
             for family in families:
                 if family.prepare:
                     family.prepare()
-            on_a_cluster = is_on_a_cluster(self._options)
-            if not on_a_cluster and any(family.measure and family.model_files for family in families):
-                _say_which_cards_work()
-            shelf = self._shelf if on_a_cluster else None
+            shelf = self._shelf if is_on_a_cluster(self._options) else None
             self._prepared = share_models(versions, families, shelf) if shelf else versions
         return self._prepared
+
+    def prepared_to_measure(self, families: Sequence[Family]) -> FamilyVersions:
+        """Also says which cards work. That starts their server, which a run that reads no image does without."""
+        is_first = self._prepared is None
+        versions = self.prepared(families)
+        runs_models = any(family.measure and family.model_files for family in families)
+        if is_first and runs_models and not is_on_a_cluster(self._options):
+            _say_which_cards_work()
+        return versions
 
     @property
     def slots(self) -> int:

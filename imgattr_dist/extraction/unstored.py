@@ -49,7 +49,7 @@ def measure_listing(
     done, total = 0, len(objects)
     witnesses = [objects["image"][row].as_py() for row in random.sample(range(total), min(WITNESSES, total))]
     with Compute(options, families, shelf) as compute:
-        blank = MeasureTask(compute.prepared(families), source, None, witnesses)
+        blank = MeasureTask(compute.prepared_to_measure(families), source, None, witnesses)
         results = compute.run(measure_tasks(blank, measured, Rows(objects.to_reader()), total, compute.slots))
         options.progress("measuring", done, total)
         for result in results:

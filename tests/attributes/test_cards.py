@@ -143,6 +143,15 @@ def test_two_workers_share_one_server_and_give_the_table_of_the_cpu(folder, devi
 
 
 @pytest.mark.slow
+def test_a_run_that_reads_no_image_starts_no_server(folder, devices):
+    folder.put("a/0.png", 0)
+    folder.extract(families="embedding")
+    devices("cpu")
+    assert folder.extract(families="embedding,concepts").committed
+    assert not servers()
+
+
+@pytest.mark.slow
 def test_a_server_that_dies_is_started_again(devices, caplog):
     devices("cpu")
     (content,), pictures = build_families(["content"]), [picture(photo()), picture(data.astronaut())]
