@@ -15,6 +15,8 @@ COPY pyproject.toml README.md LICENSE ./
 COPY imgattr_dist imgattr_dist
 # For machines with a GPU: --build-arg EXTRAS=torch
 ARG EXTRAS=
+# The package is this folder, which has no version to pin.
+# hadolint ignore=DL3013
 RUN pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}" \
     && useradd --uid 1000 --create-home imgattr && install -d -o imgattr /home/imgattr/.cache
 # The driver downloads and converts models on first use, into ~/.cache: keep that on a volume.
