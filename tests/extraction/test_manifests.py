@@ -269,7 +269,7 @@ def test_csv_as_it_is_saved(folder, tmp_path, monkeypatch, text, is_large):
         (b"a/000.png\n", "needs a header"),
         (b"key,category\na/000.png,x\nb/00", "cut short"),
         (b"PAR1 cut short", "cannot be read"),
-        (gzip.compress(b"key\n" + b"a/000.png\n" * 99)[:-12], "cannot be read"),
+        (gzip.compress(b"key\n" + b"a/000.png\n" * 99, mtime=0)[:-12], "cannot be read"),
     ],
 )
 def test_a_broken_manifest_is_named(folder, tmp_path, content, message):
