@@ -104,7 +104,7 @@ def read_labels(
 
     means, held = _averaged(pool, target, values, weights, varying)
     first = pool.first_rows
-    links = [pool.links(keys), *([pool.links(groups.codes)] if groups else [])]
+    links = [pool.key_links, *([pool.links(groups.codes)] if groups else [])]
     question = Question(
         sets=columns.sets,
         is_within=bool(options.within),
@@ -175,7 +175,7 @@ def _own_and_varying(controls: list[Control], slots: Integers) -> tuple[list[Int
 
 
 def _check_pool(pool: Pool, controls: list[Control], columns: Columns) -> None:
-    images, labels = len(np.unique(pool.images)), len(np.unique(pool.slots))
+    images, labels = len(np.unique(pool.images)), pool.slots.max() + 1
     if len(pool) > images + MAX_REPEATS:
         problem = f"{images:,} images have {len(pool):,} labels, one for each {columns.sets or 'category or period'}"
         raise InputError(f"{problem} that they are in; the limit is {MAX_REPEATS:,} more labels than images")

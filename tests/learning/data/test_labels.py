@@ -245,7 +245,7 @@ def test_a_key_pattern_gives_a_product_s_images_one_label_and_one_group(read):
     images = ["SKU1/a.jpg", "SKU1/b.jpg", "SKU2/a.jpg"]
     labels = read("sku,score\nsku1,4\nSKU2,9\n", images, key="sku", key_pattern="^([^/]+)/")
     assert list(scores(labels, images).values()) == [4, 4, 9]
-    assert labels.sources.tolist() == [0, 0, 1] and labels.links[0][1].tolist() == [1, 1, 2]
+    assert labels.sources.tolist() == labels.links[0][1].tolist() == [0, 0, 1]
 
 
 def test_a_group_merged_over_several_rows_holds_for_all_of_them(read):
