@@ -38,6 +38,7 @@ class Compute(ExitStack):
         super().__init__()
         self._options, self._families, self._shelf, self._before_work = options, families, shelf, before_work
         self._prepared: FamilyVersions | None = None
+        self._has_named_cards = False
 
     def prepared(self, families: Sequence[Family]) -> FamilyVersions:
         """Fetch the families' models, so that one that cannot be had stops the run here."""
@@ -53,11 +54,11 @@ class Compute(ExitStack):
 
     def prepared_to_measure(self, families: Sequence[Family]) -> FamilyVersions:
         """Also says which cards work. That starts their server, which a run that reads no image does without."""
-        is_first = self._prepared is None
         versions = self.prepared(families)
         runs_models = any(family.measure and family.model_files for family in families)
-        if is_first and runs_models and not is_on_a_cluster(self._options):
+        if runs_models and not self._has_named_cards and not is_on_a_cluster(self._options):
             _say_which_cards_work()
+            self._has_named_cards = True
         return versions
 
     @property
