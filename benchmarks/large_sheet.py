@@ -1,4 +1,4 @@
-"""The default `train` on long sheets of daily clicks for 300 images, each in a process capped at 4 GB."""
+"""The default `train` on long sheets of daily clicks for 300 images, each in a process with capped memory."""
 
 import json
 import os
@@ -48,31 +48,35 @@ def make(folder):
     (folder / "too_many_rows.csv").write_bytes(b"image,ctr,impressions\n" + b"1,1,1\n" * (MAX_SHEET_BYTES // 6 - 4))
 
 
-def capped(*command):
+def capped(*command, cap=CAP):
     started = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, *map(str, command)],
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)),
     ) as process:
         output = process.stdout.read()
         _, _, usage = os.wait4(process.pid, 0)
     return output, {"seconds": time.perf_counter() - started, "peak_gb": usage.ru_maxrss * 1024 / 1e9}
 
 
+def trained(sheet, *options, cap=CAP):
+    train = ("train", sheet.parent / "store", sheet, sheet.parent / "run", *TRAIN, *options)
+    output, cost = capped("-m", "imgattr_dist", *train, "--json", cap=cap)
+    result = json.loads(output or '{"error": "killed"}')
+    outcome = result.get("error") or {name: result[name] for name in ("images", "pearson", "findings")}
+    return {"megabytes": sheet.stat().st_size / 1e6, "outcome": outcome} | cost
+
+
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        folder, figures = Path(scratch), {}
+        folder = Path(scratch)
         with ProcessPoolExecutor(1) as pool:
             pool.submit(make, folder).result()
-        for sheet in sorted(folder.glob("*.*")):
-            output, cost = capped(
-                "-m", "imgattr_dist", "train", folder / "store", sheet, folder / "run", *TRAIN, "--json"
-            )
-            result = json.loads(output or '{"error": "killed"}')
-            outcome = result.get("error") or {name: result[name] for name in ("images", "pearson", "findings")}
-            figures[sheet.name] = {"megabytes": sheet.stat().st_size / 1e6, "outcome": outcome} | cost
+        figures = {sheet.name: trained(sheet) for sheet in sorted(folder.glob("*.*"))}
+        for option, column in (("--group", "image"), ("--time", "day")):
+            figures[option] = trained(folder / "at_the_size_limit.csv", option, column, cap=3 * CAP)
         script = "import sys, pandas; pandas.read_csv(sys.argv[1]).groupby('image')[['clicks', 'impressions']].sum()"
         figures["pandas_only_adding_up"] = capped("-c", script, folder / "ten_million.csv")[1]
     record("large_sheet", figures)

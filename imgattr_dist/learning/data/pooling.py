@@ -22,6 +22,7 @@ class Pool:
         self.slots = codes_of(keys) if context is None else paired(keys, context)
         row_of_slot = np.empty(self.slots.max() + 1, int)
         row_of_slot[self.slots] = np.arange(len(keys))
+        # Made after `row_of_slot`, so that only one array as long as the sheet is added at a time.
         self._by_slot = flags_of(self.slots, weights).T
 
         key_of_slot = keys[row_of_slot]
