@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from benchmarks.common import DATA, OUT, ROOT, record
+from benchmarks.common import DATA, OUT, ROOT, linked, record
 from benchmarks.jobs import released_source
 from benchmarks.pixel import large_photos
 from imgattr_dist import Scorer
@@ -30,9 +30,9 @@ def run(source, *arguments):
     with tempfile.TemporaryFile() as output:
         process = psutil.Popen(command, stdout=output, env=os.environ | {"PYTHONPATH": str(source)})
         while process.returncode is None:
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError, IndexError):  # A child may end at any moment.
                 for child in process.children(recursive=True):
-                    peaks[child.pid] = int(Path(f"/proc/{child.pid}/status").read_text().split("VmHWM:")[-1].split()[0])
+                    peaks[child.pid] = int(Path(f"/proc/{child.pid}/status").read_text().split("VmHWM:")[1].split()[0])
                     with_torch |= {child.pid} if "libtorch" in Path(f"/proc/{child.pid}/maps").read_text() else set()
             with suppress(psutil.TimeoutExpired):
                 process.returncode = process.wait(2)
@@ -45,13 +45,6 @@ def run(source, *arguments):
 
 def compared(figures):
     return figures | {"times_faster": figures["release"]["seconds"] / figures["now"]["seconds"]}
-
-
-def linked(paths, folder):
-    folder.mkdir()
-    for number, path in enumerate(paths):
-        (folder / f"{number}.jpg").symlink_to(path)
-    return folder
 
 
 def cold_starts(sources, scratch, photo):

@@ -23,6 +23,14 @@ def store_of(name, families="default", workers=None, encoder=SIGLIP):
     return store
 
 
+def linked(paths, folder):
+    """A new folder of links to these photos, named by their places in the list."""
+    folder.mkdir()
+    for number, path in enumerate(paths):
+        (folder / f"{number}.jpg").symlink_to(path)
+    return folder
+
+
 def record(name, figures):
     """Print a benchmark's figures and keep them in out/bench/NAME.json."""
     text = json.dumps(figures, indent=2, default=float)
