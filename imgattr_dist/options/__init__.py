@@ -35,14 +35,10 @@ class ComputeOptions(Options):
             raise InputError("--address needs --engine dask or --engine spark")
 
 
-class SourceOptions(ComputeOptions):
-    """Which images are meant, and how their bucket is reached."""
+class AccessOptions(Options):
+    """How the images' bucket is reached."""
 
     _: KW_ONLY
-    manifest: types.File | None = None
-    """take the images from this CSV, Parquet, folder of them or S3 Inventory, in place of a listing"""
-    manifest_columns: types.ManifestColumns = field(default_factory=dict)
-    """name the manifest's column of image, category, etag, size or time, as in image=photo_url"""
     images_profile: Annotated[str, Flag("NAME")] | None = None
     """the AWS profile for IMAGES, if it has other keys than the rest"""
     images_endpoint: Annotated[str, types.endpoint, Flag("URL")] | None = None
@@ -54,16 +50,29 @@ class SourceOptions(ComputeOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.manifest == "":
-            raise InputError("--manifest is empty")
-        if self.manifest_columns and not self.manifest:
-            raise InputError("--manifest-column needs --manifest")
         if self.images_public and self.requester_pays:
             raise InputError("--requester-pays needs keys, so it does not go with --images-public")
 
     @property
     def access(self) -> Access:
         return Access(self.images_profile, self.images_endpoint, self.images_public, self.requester_pays)
+
+
+class SourceOptions(AccessOptions, ComputeOptions):
+    """Which images are meant."""
+
+    _: KW_ONLY
+    manifest: types.File | None = None
+    """take the images from this CSV, Parquet, folder of them or S3 Inventory, in place of a listing"""
+    manifest_columns: types.ManifestColumns = field(default_factory=dict)
+    """name the manifest's column of image, category, etag, size or time, as in image=photo_url"""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.manifest == "":
+            raise InputError("--manifest is empty")
+        if self.manifest_columns and not self.manifest:
+            raise InputError("--manifest-column needs --manifest")
 
 
 class ExtractOptions(SourceOptions):
@@ -140,7 +149,7 @@ class GcOptions(StatusOptions):
     """count, and remove nothing"""
 
 
-class DoctorOptions(Options):
+class DoctorOptions(AccessOptions):
     """Check this machine, and access to some locations."""
 
     locations: Annotated[Sequence[types.Place], Flag("LOCATION", "locations", repeated=True)] = ()

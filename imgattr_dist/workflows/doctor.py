@@ -22,7 +22,8 @@ from imgattr_dist.options import DoctorOptions
 from imgattr_dist.options.fields import command
 from imgattr_dist.runs.folder import RunFolder
 from imgattr_dist.storage.health import Effort, check_parts
-from imgattr_dist.storage.objects import Location
+from imgattr_dist.storage.locations import connect
+from imgattr_dist.storage.objects import USUAL, Access, Location
 from imgattr_dist.storage.store import Snapshot, Store
 from imgattr_dist.version import __version__
 from imgattr_dist.workflows.extract import measure
@@ -40,7 +41,10 @@ def doctor(options: DoctorOptions) -> list[Check]:
     """Each of `families` measures a test image, which fetches its models. By default only those with none do."""
     checks: dict[str, Callable[[], str]] = {"imgattr": _installation, "workers": _workers, "spark": _spark, "gpu": _gpu}
     checks |= {f"family {name}": partial(_family, name) for name in expand_aliases(options.families or ["pixel"])}
-    checks |= {f"location {number}": partial(_location, place) for number, place in enumerate(options.locations, 1)}
+    # Stores and runs are written with the usual keys, so a location with access of its own holds images.
+    check_location = _location if options.access == USUAL else partial(_images, access=options.access)
+    for number, place in enumerate(options.locations, 1):
+        checks[f"location {number}"] = partial(check_location, place)
     return [_run(name, check) for name, check in checks.items()]
 
 
@@ -90,10 +94,15 @@ def _location(location: Location) -> str:
         return f"{store.url} is a whole, writable store at snapshot {commit.number}, and commits there are safe"
     if purpose := RunFolder(location).purpose():
         return _run_folder(store.url, purpose)
-    for entry in islice(store.objects.list(blocked=lambda key, problem: None), 1):
-        store.objects.fetch(entry.key, lambda head, size: False)
-        return f"{store.url} can be listed and read"
-    return f"{store.url} can be reached, and is empty"
+    return _images(location)
+
+
+def _images(location: Location, access: Access = USUAL) -> str:
+    objects = connect(location, access)
+    for entry in islice(objects.list(blocked=lambda key, problem: None), 1):
+        objects.fetch(entry.key, lambda head, size: False)
+        return f"{objects.url} can be listed and read"
+    return f"{objects.url} can be reached, and is empty"
 
 
 def _run_folder(url: str, purpose: str) -> str:

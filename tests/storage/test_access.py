@@ -9,6 +9,7 @@ import pytest
 from imgattr_dist import InputError, audit, score, train
 from imgattr_dist.storage.locations import open_objects, read_file
 from imgattr_dist.storage.objects import Access
+from imgattr_dist.workflows.doctor import doctor
 from imgattr_dist.workflows.operate import errors, gc, rollback
 from infra.minio import BUCKET, client, free_port, running_minio
 from tests.support.data import blotches, encoded
@@ -39,6 +40,13 @@ def test_a_public_bucket_at_another_endpoint_needs_no_keys_then_or_later(bucket,
     assert summary.measured == 3
     audit(bucket.store, tmp_path)
     assert "data:image/jpeg" in (tmp_path / "audit.html").read_text() and "could not be read" not in caplog.text
+
+
+def test_doctor_tries_a_public_bucket_as_extract_would(bucket, partner):
+    access = {"images_endpoint": partner["AWS_ENDPOINT_URL"], "images_public": True}
+    *_, public, closed = doctor([f"s3://{BUCKET}/open", f"s3://{BUCKET}/closed"], **access)
+    assert public.ok and "can be listed and read" in public.detail
+    assert not closed.ok and "closed" in closed.detail
 
 
 def test_images_with_a_profile_of_their_own(bucket, partner, tmp_path, monkeypatch):
