@@ -150,11 +150,16 @@ class GcOptions(StatusOptions):
 
 
 class DoctorOptions(AccessOptions):
-    """Check this machine, and access to some locations."""
+    """Check this machine, and access to some locations. The options for IMAGES concern the first."""
 
     locations: Annotated[Sequence[types.Place], Flag("LOCATION", "locations", repeated=True)] = ()
     families: types.Names = ()
     """try these, fetching their models (default: pixel)"""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.access != Access() and not self.locations:
+            raise InputError("the options for IMAGES need a location: give IMAGES first")
 
 
 class AuditOptions(Options):

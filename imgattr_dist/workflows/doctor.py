@@ -23,7 +23,7 @@ from imgattr_dist.options.fields import command
 from imgattr_dist.runs.folder import RunFolder
 from imgattr_dist.storage.health import Effort, check_parts
 from imgattr_dist.storage.locations import connect
-from imgattr_dist.storage.objects import USUAL, Access, Location
+from imgattr_dist.storage.objects import USUAL, Access, Location, Objects
 from imgattr_dist.storage.store import Snapshot, Store
 from imgattr_dist.version import __version__
 from imgattr_dist.workflows.extract import measure
@@ -41,10 +41,9 @@ def doctor(options: DoctorOptions) -> list[Check]:
     """Each of `families` measures a test image, which fetches its models. By default only those with none do."""
     checks: dict[str, Callable[[], str]] = {"imgattr": _installation, "workers": _workers, "spark": _spark, "gpu": _gpu}
     checks |= {f"family {name}": partial(_family, name) for name in expand_aliases(options.families or ["pixel"])}
-    # Stores and runs are written with the usual keys, so a location with access of its own holds images.
-    check_location = _location if options.access == USUAL else partial(_images, access=options.access)
-    for number, place in enumerate(options.locations, 1):
-        checks[f"location {number}"] = partial(check_location, place)
+    checks |= {f"location {number}": partial(_location, place) for number, place in enumerate(options.locations, 1)}
+    if options.access != USUAL:
+        checks["location 1"] = partial(_images, options.locations[0], options.access)
     return [_run(name, check) for name, check in checks.items()]
 
 
@@ -94,15 +93,24 @@ def _location(location: Location) -> str:
         return f"{store.url} is a whole, writable store at snapshot {commit.number}, and commits there are safe"
     if purpose := RunFolder(location).purpose():
         return _run_folder(store.url, purpose)
-    return _images(location)
+    if _reads_a_file(store.objects):
+        return f"{store.url} can be listed and read"
+    return f"{store.url} can be reached, and is empty"
 
 
-def _images(location: Location, access: Access = USUAL) -> str:
+def _images(location: Location, access: Access) -> str:
     objects = connect(location, access)
+    if not _reads_a_file(objects):
+        raise InputError(f"there are no files in {objects.url}")
+    return f"{objects.url} can be listed and read"
+
+
+def _reads_a_file(objects: Objects) -> bool:
+    """False if there is none. Raises if the first cannot be read."""
     for entry in islice(objects.list(blocked=lambda key, problem: None), 1):
         objects.fetch(entry.key, lambda head, size: False)
-        return f"{objects.url} can be listed and read"
-    return f"{objects.url} can be reached, and is empty"
+        return True
+    return False
 
 
 def _run_folder(url: str, purpose: str) -> str:

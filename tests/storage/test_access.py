@@ -44,9 +44,15 @@ def test_a_public_bucket_at_another_endpoint_needs_no_keys_then_or_later(bucket,
 
 def test_doctor_tries_a_public_bucket_as_extract_would(bucket, partner):
     access = {"images_endpoint": partner["AWS_ENDPOINT_URL"], "images_public": True}
-    *_, public, closed = doctor([f"s3://{BUCKET}/open", f"s3://{BUCKET}/closed"], **access)
-    assert public.ok and "can be listed and read" in public.detail
-    assert not closed.ok and "closed" in closed.detail
+    bucket.fill(1)
+    bucket.extract()
+    *_, images, store = doctor([f"s3://{BUCKET}/open", bucket.store], **access)
+    assert images.ok and "can be listed and read" in images.detail and "whole, writable store" in store.detail
+    for wrong in ("closed", "mistyped"):
+        check = doctor([f"s3://{BUCKET}/{wrong}"], **access)[-1]
+        assert not check.ok and wrong in check.detail
+    with pytest.raises(InputError, match="give IMAGES first"):
+        doctor(**access)
 
 
 def test_images_with_a_profile_of_their_own(bucket, partner, tmp_path, monkeypatch):
