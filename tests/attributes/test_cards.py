@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,6 +16,7 @@ from imgattr_dist.attributes.neural.cards.channel import DEVICES_VARIABLE, Cards
 from imgattr_dist.attributes.neural.cards.dispatch import LARGEST_BATCH, Dispatcher, NoCard
 from imgattr_dist.attributes.neural.checkpoints import Checkpoint
 from imgattr_dist.attributes.neural.networks import Kind
+from imgattr_dist.attributes.neural.supported import DETR
 from imgattr_dist.attributes.registry import build_families
 from tests.support.pictures import photo, picture
 
@@ -35,7 +37,6 @@ class StandIn:
         assert self.may_go.wait(20)
         if self.error or len(images) > self.room:
             raise self.error or MemoryError("full")
-        assert len({image.shape for image in images}) == 1
         self.batches.append((model, len(images)))
         return [(image[0, 0, 0],) for image in images]
 
@@ -51,7 +52,7 @@ def outputs(numbers):
     return [(number,) for number in numbers]
 
 
-def test_workers_images_are_batched_by_model_and_shape_and_each_gets_its_own_back(monkeypatch):
+def test_workers_images_are_batched_by_model_and_each_gets_its_own_back(monkeypatch):
     card, queued = StandIn(), threading.Semaphore(0)
     card.may_go.clear()
     dispatcher = Dispatcher([card])
@@ -66,7 +67,7 @@ def test_workers_images_are_batched_by_model_and_shape_and_each_gets_its_own_bac
         assert all(queued.acquire(timeout=20) for _ in range(5))
         card.may_go.set()
     assert [one.result() for one in (first, *later)] == list(map(outputs, ([0], [1, 2], [7, 8, 9], [3], [4])))
-    assert sorted(card.batches) == [(DETECTOR, 1), (DETECTOR, 3), (ENCODER, 1), (ENCODER, 3)]
+    assert sorted(card.batches) == [(DETECTOR, 4), (ENCODER, 1), (ENCODER, 3)]
 
 
 def test_every_card_gets_work():
@@ -104,6 +105,23 @@ def test_a_model_that_fails_costs_no_other_model_its_cards():
         dispatcher.run(DETECTOR, numbered([1, 2]))
     card.error = None
     assert dispatcher.run(ENCODER, numbered([1, 2])) == outputs([1, 2])
+
+
+@pytest.mark.slow
+def test_a_card_that_gives_up_on_a_model_frees_its_weights(monkeypatch):
+    from imgattr_dist.attributes.neural.cards.torch_card import TorchCard
+    from imgattr_dist.attributes.neural.in_torch import TorchNetwork
+
+    card, freed = TorchCard("cpu"), threading.Event()
+
+    def fail(network, inputs):
+        weakref.finalize(network._model, freed.set)
+        raise MemoryError("full")
+
+    monkeypatch.setattr(TorchNetwork, "_outputs", fail)
+    with pytest.raises(NoCard):
+        Dispatcher([card]).run(Model(Kind.DETECTOR, str(Checkpoint(DETR).folder)), numbered([1], rows=5))
+    assert freed.wait(20)
 
 
 def servers():

@@ -66,6 +66,18 @@ def test_torch_finds_what_the_converted_detector_finds():
         np.testing.assert_allclose(plain.objects, ours.objects, atol=0.05)
 
 
+@pytest.mark.parametrize("card", [None, "cpu"])
+def test_in_torch_a_batch_of_mixed_shapes_gives_what_each_image_gives_alone(card):
+    """A card pads them to one shape, and a core takes each shape apart."""
+    photos = [photo(), data.astronaut()[:, 90:333], data.coffee()[:33], photo()[::-1]]
+    images = [detection.at_size(rgb, 200) for rgb in photos]
+    on_a_core = TorchNetwork(Kind.DETECTOR, Checkpoint(DETR))
+    together = TorchNetwork(Kind.DETECTOR, Checkpoint(DETR), card)(images)
+    for image, outputs in zip(images, together, strict=True):
+        for found, alone in zip(outputs, on_a_core([image])[0], strict=True):
+            np.testing.assert_allclose(found, alone, atol=1e-3)
+
+
 @pytest.mark.parametrize("size", [(512, 384), (300, 512), (200, 130)])
 def test_faces_are_those_that_the_first_release_found_with_facenet_pytorch(size):
     from facenet_pytorch import MTCNN

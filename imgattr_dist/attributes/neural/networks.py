@@ -18,5 +18,4 @@ class Kind(StrEnum):
 
 Rgb = NDArray[np.uint8]
 Outputs = tuple[NDArray, ...]
-# From images of one shape.
 Network = Callable[[Sequence[Rgb]], list[Outputs]]

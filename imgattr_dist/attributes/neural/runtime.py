@@ -1,6 +1,5 @@
 """Where a network runs: on this machine's cards if it has any, and else on this process's core."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -21,15 +20,7 @@ def prepare(kind: Kind, checkpoint: Checkpoint) -> None:
 
 
 def run(kind: Kind, checkpoint: Checkpoint, images: Sequence[Rgb]) -> list[Outputs]:
-    if outputs := run_on_cards(kind, checkpoint, images):
-        return outputs
-    by_shape = defaultdict(list)
-    for index, image in enumerate(images):
-        by_shape[image.shape].append(index)
-    network, results = _on_this_core(kind, checkpoint), dict[int, Outputs]()
-    for indices in by_shape.values():
-        results |= dict(zip(indices, network([images[index] for index in indices]), strict=True))
-    return [results[index] for index in range(len(images))]
+    return run_on_cards(kind, checkpoint, images) or _on_this_core(kind, checkpoint)(images)
 
 
 def onnx_session(file: Path | bytes) -> Any:

@@ -19,7 +19,7 @@ class Card(Protocol):
     name: str
 
     def run(self, model: Model, images: Sequence[Rgb]) -> list[Outputs]:
-        """The images have one shape. Raises `MemoryError` if the card has no room for so many."""
+        """Raises `MemoryError` if the card has no room for so many."""
 
     def unload(self, model: Model) -> None: ...
 
@@ -66,11 +66,12 @@ class Dispatcher:
                     self._put_back(batch, {})
                 else:
                     self._put_back(batch, {card: problem_of(card.name, error)})
-                    card.unload(model)
             else:
                 limits[model] = min(LARGEST_BATCH, limits[model] * 2 ** (1 / _RECOVERY_BATCHES))
                 for one, outputs in answered:
                     one.outputs.set_result(outputs)
+            if card in self._problems[model]:  # Only here, as the error held on to the model.
+                card.unload(model)
 
     def _next_batch(self, card: Card, limits: dict[Model, float]) -> list[_Waiting]:
         """The image that has waited longest, and those that can run with it."""
@@ -84,8 +85,8 @@ class Dispatcher:
             batch: list[_Waiting] = []
             rest: list[_Waiting] = []
             for one in self._queue:
-                is_alike = one.model == first.model and one.image.shape == first.image.shape
-                (batch if is_alike and len(batch) < int(limits[first.model]) else rest).append(one)
+                fits = one.model == first.model and len(batch) < int(limits[first.model])
+                (batch if fits else rest).append(one)
             self._queue = rest
             return batch
 

@@ -1,8 +1,10 @@
 """A card as torch drives it. Importing this module imports torch."""
 
+import gc
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 import torch
 
@@ -36,6 +38,9 @@ class TorchCard:
 
     def unload(self, model: Model) -> None:
         self._networks.pop(model, None)
+        gc.collect()  # A model and its hooks refer to each other.
+        with suppress(RuntimeError):  # A broken card fails at this too.
+            torch.cuda.empty_cache()
 
 
 def find_cards() -> tuple[list[TorchCard], list[str]]:
