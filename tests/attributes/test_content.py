@@ -78,6 +78,21 @@ def test_in_torch_a_batch_of_mixed_shapes_gives_what_each_image_gives_alone(card
             np.testing.assert_allclose(found, alone, atol=1e-3)
 
 
+def test_half_precision_only_rounds_and_a_batch_that_overflows_is_done_again_in_full():
+    network, images = TorchNetwork(Kind.DETECTOR, Checkpoint(DETR), "cpu"), [detection.at_size(photo(), 64)]
+
+    def gap_to_full_precision():
+        scores = []
+        for in_half_precision in (True, False):
+            network._in_half_precision = in_half_precision
+            scores.append(network(images)[0][0])
+        return np.abs(scores[0] - scores[1]).max()
+
+    assert 0 < gap_to_full_precision() < 0.05
+    network._model._model.model.input_projection.weight *= 1e7
+    assert gap_to_full_precision() == 0
+
+
 @pytest.mark.parametrize("size", [(512, 384), (300, 512), (200, 130)])
 def test_faces_are_those_that_the_first_release_found_with_facenet_pytorch(size):
     from facenet_pytorch import MTCNN

@@ -29,6 +29,7 @@ class TorchNetwork:
 
     def __init__(self, kind: Kind, checkpoint: Checkpoint, card: str | None = None) -> None:
         self._kind, self._device = kind, torch.device(card or "cpu")
+        self._in_half_precision = self._device.type != "cpu"
         self._processor = _load(transformers.AutoImageProcessor, checkpoint)
         if kind == Kind.DETECTOR:
             model = _model(transformers.AutoModelForObjectDetection, checkpoint)
@@ -59,7 +60,7 @@ class TorchNetwork:
     def _batch(self, images: Sequence[Rgb], **options: object) -> list[Outputs]:
         pictures = list(map(Image.fromarray, images))
         inputs = self._processor(images=pictures, return_tensors="pt", device=self._device, **options).to(self._device)
-        if self._device.type != "cpu":
+        if self._in_half_precision:
             # Half precision can overflow, and then full precision does the batch again.
             with suppress(FloatingPointError), torch.autocast(self._device.type, torch.float16):
                 return self._outputs(inputs)
