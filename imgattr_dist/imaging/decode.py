@@ -80,9 +80,9 @@ def _decode_file(first: Image.Image, data: bytes, at_full_size: bool) -> Picture
         # The first picture carries the tags that hold for all.
         if profile := first.info.get("icc_profile"):
             image.info.setdefault("icc_profile", profile)
-        image.getexif().setdefault(ExifTags.Base.Orientation, _orientation(first))
-        turned = _orientation(image) >= _FIRST_SIDEWAYS
-        picture = _decode_frame(image, main.data, None, at_full_size)
+        inherited = None if ExifTags.Base.Orientation in image.getexif() else _orientation(first)
+        turned = (inherited or _orientation(image)) >= _FIRST_SIDEWAYS
+        picture = _decode_frame(image, main.data, None, at_full_size, inherited)
     if main.raw_size:
         picture.width, picture.height = main.raw_size[::-1] if turned else main.raw_size
         picture.warning = "a camera's raw file, measured from its preview"
@@ -90,7 +90,10 @@ def _decode_file(first: Image.Image, data: bytes, at_full_size: bool) -> Picture
     return picture
 
 
-def _decode_frame(image: Image.Image, data: bytes, points: CodePoints | None, at_full_size: bool) -> Picture:
+def _decode_frame(
+    image: Image.Image, data: bytes, points: CodePoints | None, at_full_size: bool, orientation: int | None = None
+) -> Picture:
+    """`orientation` is for a frame that has none of its own."""
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise UnreadableImage("too large", f"{width}x{height} pixels; the limit is {MAX_PIXELS:,}")
@@ -99,7 +102,7 @@ def _decode_frame(image: Image.Image, data: bytes, points: CodePoints | None, at
     image.load()
     if not drafted:
         width, height = image.size  # Loading turns a TIFF upright.
-    orientation, profile = _orientation(image), image.info.get("icc_profile")
+    orientation, profile = orientation or _orientation(image), image.info.get("icc_profile")
 
     quality = jpeg_quality(image)  # A converted image has no tables.
     image = _eight_bit(image)

@@ -115,7 +115,7 @@ def shop(tmp_path_factory):
     root, random = tmp_path_factory.mktemp("shop"), np.random.default_rng(0)
     place = Place(root)
     for number, gain in enumerate([*np.linspace(0.7, 1, 40), *np.linspace(0.2, 0.4, 24)]):
-        left, top = random.integers(0, [200, 70])
+        left, top = random.integers(0, [200, 70]).tolist()
         part = photo(NAMES[number % 5]).crop((left, top, left + 280, top + 240)).rotate(90 * (number % 4), expand=True)
         place.put(f"{number:02d}.jpg", saved(dimmed(part, gain)))
     place.extract(families="colour,quality")

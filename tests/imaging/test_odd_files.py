@@ -37,10 +37,14 @@ def test_a_tiff_is_measured_from_its_main_picture_and_not_its_thumbnail(options)
     assert (picture.width, picture.height) == (1200, 900) and gap(picture.rgb, decode(encoded(LARGE)).rgb) == 0
 
 
-def test_the_thumbnail_s_orientation_holds_for_the_main_picture():
-    picture = decode(tiff_behind_thumbnail(LARGE, orientation=6))
-    assert (picture.width, picture.height) == (900, 1200)
-    assert gap(picture.rgb, decode(encoded(np.rot90(LARGE, -1))).rgb) < 0.5
+@pytest.mark.parametrize(
+    ("orientation", "own", "turns"), [(6, None, -1), (3, None, 2), (6, 6, -1), (6, 1, 0), (1, 8, 1)]
+)
+def test_the_thumbnail_s_orientation_holds_for_a_main_picture_that_has_none(orientation, own, turns):
+    picture = decode(tiff_behind_thumbnail(LARGE, orientation=orientation, own_orientation=own))
+    upright = np.rot90(LARGE, turns)
+    assert (picture.height, picture.width) == upright.shape[:2]
+    assert gap(picture.rgb, decode(encoded(upright)).rgb) < 0.5
 
 
 def test_a_raw_file_is_measured_from_a_large_preview_or_not_at_all():

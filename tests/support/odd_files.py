@@ -21,7 +21,9 @@ def cut_out(shape, level=255, format="PNG"):
     return encoded(image, format)
 
 
-def tiff_behind_thumbnail(scene, *, nested=True, raw=False, preview=None, orientation=1, **options):
+def tiff_behind_thumbnail(
+    scene, *, nested=True, raw=False, preview=None, orientation=1, own_orientation=None, **options
+):
     """The scene comes after a 160x120 thumbnail, or below it as in a DNG. `raw` makes it a sensor's mosaic."""
     file, image = io.BytesIO(), Image.fromarray(scene)
     with tifffile.TiffWriter(file, **options) as tiff:
@@ -31,7 +33,8 @@ def tiff_behind_thumbnail(scene, *, nested=True, raw=False, preview=None, orient
         if raw:
             tiff.write(scene[..., 1], photometric="cfa", metadata=None)
         else:
-            tiff.write(scene, compression="zlib", metadata=None)
+            own_tags = [(274, "H", 1, own_orientation, True)] if own_orientation else []
+            tiff.write(scene, compression="zlib", extratags=own_tags, metadata=None)
         if preview:
             tiff.write(np.array(image.resize(preview)), subfiletype=1, metadata=None)
     return file.getvalue()
