@@ -23,8 +23,8 @@ MENDS = 1
 NEAR_WHITE, _SHAPE_OPACITY = 245, 32
 
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False, decode_threads=1)
-# Pillow's own guard would refuse a 200-megapixel phone photo.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Pillow's own guard would refuse a 200-megapixel phone photo. It allows an AVIF only half of this number.
+Image.MAX_IMAGE_PIXELS = 2 * MAX_PIXELS
 # Editors keep megabytes of history in a PNG's text, and Pillow would stop at one.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_BYTES
 
@@ -38,8 +38,8 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-# From this orientation on, width and height change places.
-_FIRST_SIDEWAYS = 5
+# In these orientations, width and height change places.
+_SIDEWAYS = (5, 6, 7, 8)
 
 
 def check_file(head: bytes, size: int) -> None:
@@ -81,7 +81,7 @@ def _decode_file(first: Image.Image, data: bytes, at_full_size: bool) -> Picture
         if profile := first.info.get("icc_profile"):
             image.info.setdefault("icc_profile", profile)
         inherited = None if ExifTags.Base.Orientation in image.getexif() else _orientation(first)
-        turned = (inherited or _orientation(image)) >= _FIRST_SIDEWAYS
+        turned = (inherited or _orientation(image)) in _SIDEWAYS
         picture = _decode_frame(image, main.data, None, at_full_size, inherited)
     if main.raw_size:
         picture.width, picture.height = main.raw_size[::-1] if turned else main.raw_size
@@ -123,7 +123,7 @@ def _decode_frame(
         warning = "white on transparency, so measured on grey"
     if orientation in _TO_UPRIGHT:
         image = image.transpose(_TO_UPRIGHT[orientation])
-        if orientation >= _FIRST_SIDEWAYS:
+        if orientation in _SIDEWAYS:
             width, height = height, width
     mended = on_grey or points is not None
     return Picture(np.array(image), width, height, warning, mended, quality, full_size)

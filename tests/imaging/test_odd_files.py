@@ -55,6 +55,18 @@ def test_a_raw_file_is_measured_from_a_large_preview_or_not_at_all():
         decode(tiff_behind_thumbnail(LARGE, raw=True))
 
 
+@pytest.mark.parametrize(("orientation", "size"), [(6, (900, 1200)), (9, (1200, 900))])
+def test_a_raw_file_s_size_turns_only_if_its_pixels_do(orientation, size):
+    picture = decode(tiff_behind_thumbnail(LARGE, raw=True, preview=(800, 600), orientation=orientation))
+    assert (picture.width, picture.height) == size
+
+
+@pytest.mark.slow
+def test_an_avif_of_over_half_the_most_pixels_is_read():
+    picture = decode(encoded(Image.new("L", (15_000, 8_600), 90), "AVIF", speed=10, subsampling="4:0:0"))
+    assert (picture.width, picture.height) == (15_000, 8_600) and np.abs(picture.rgb - 90.0).max() <= 2
+
+
 def test_a_stale_pointer_does_no_harm_to_a_whole_first_picture():
     file = io.BytesIO()
     tifffile.imwrite(file, SCENE, extratags=[(331, "I", 1, 400, True)], metadata=None)
